@@ -1,0 +1,29 @@
+"""Run unmodified MindSpore programs on PyTorch.
+
+This package is also MindSpore's namespace: `import ms2torch as ms`. That part loads on first use,
+so that the pytest plugin and the command line do not import torch.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from ms2torch.compat import importing as _importing
+from ms2torch.compat.importing import install
+
+if TYPE_CHECKING:
+    from ms2torch.commands.compare import compare
+    from ms2torch.compat.namespace import *
+
+_importing.serve_own_paths()
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    """`%load_ext ms2torch`."""
+    install()
+
+
+def __getattr__(name: str) -> Any:
+    return _importing.root_attribute(name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_importing.root_attribute("__all__"), "compare"})

@@ -1,0 +1,3 @@
+from ms2torch.commands.cli import main
+
+main()

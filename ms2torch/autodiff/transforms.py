@@ -1,0 +1,168 @@
+"""`GradOperation`, `grad` and `value_and_grad`: what each takes, and how it nests its results."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ms2torch.autodiff.engine import Gradients, differentiate
+from ms2torch.core.arguments import argument
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
+from ms2torch.core.parameter import Parameter
+from ms2torch.core.runner import identify, runner
+from ms2torch.core.state import state
+from ms2torch.core.wrapping import TensorBase
+
+
+class GradientFunction:
+    """The function that a gradient transform returns."""
+
+    _always_graph = False
+    _fuse: str | None = None
+
+    def __init__(self, function: Callable[..., Any], weights: Any) -> None:
+        if not callable(function):
+            raise located(
+                TypeError, f"a gradient needs a Cell or function, not {type(function).__name__}."
+            )
+        self.function = function
+        self.one_weight = isinstance(weights, Parameter)
+        self.weights = (weights,) if self.one_weight else () if weights is None else tuple(weights)
+        for weight in self.weights:
+            if not isinstance(weight, Parameter):
+                raise located(
+                    TypeError, f"the weights must be Parameters, not {type(weight).__name__}."
+                )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if state.inline:
+            return self._forward(*args, **kwargs)
+        return runner.run(self, args, kwargs)
+
+    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def _identity(self) -> tuple[Any, Any]:
+        holder, key = identify(self.function)
+        return holder, (type(self), key)
+
+
+def _tensor_positions(values: Any) -> list[int]:
+    return [i for i, value in enumerate(values) if isinstance(value, TensorBase)]
+
+
+class _OperationGradient(GradientFunction):
+    def __init__(self, operation: "GradOperation", function: Any, weights: Any) -> None:
+        if operation.get_by_list and weights is None and isinstance(function, Cell):
+            weights = function.trainable_params()
+        super().__init__(function, weights if operation.get_by_list else None)
+        self.operation = operation
+
+    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        operation = self.operation
+        sens: Any = 1
+        if operation.sens_param and "sens" in kwargs:
+            sens = kwargs.pop("sens")
+        elif operation.sens_param:
+            if not args:
+                raise located(TypeError, "with sens_param=True, the last argument must be 'sens'.")
+            sens, args = args[-1], args[:-1]
+        if operation.get_all:
+            positions = _tensor_positions([*args, *kwargs.values()])
+        else:
+            positions = [] if operation.get_by_list else _tensor_positions(args[:1])
+        found = differentiate(self.function, args, kwargs, positions, self.weights, sens)
+        if not operation.get_by_list:
+            return found.inputs if operation.get_all or not found.inputs else found.inputs[0]
+        weights = found.weights[0] if self.one_weight else found.weights
+        return (found.inputs, weights) if operation.get_all else weights
+
+
+class GradOperation:
+    """Makes gradient functions: for the first input, for all inputs, or for weights."""
+
+    def __init__(
+        self, get_all: bool = False, get_by_list: bool = False, sens_param: bool = False
+    ) -> None:
+        for name, flag in (
+            ("get_all", get_all),
+            ("get_by_list", get_by_list),
+            ("sens_param", sens_param),
+        ):
+            if not isinstance(flag, bool):
+                argument(self, name, flag, bool)
+        self.get_all = get_all
+        self.get_by_list = get_by_list
+        self.sens_param = sens_param
+
+    def __call__(self, fn: Callable[..., Any], weights: Any = None) -> GradientFunction:
+        return _OperationGradient(self, fn, weights)
+
+
+class _FunctionalGradient(GradientFunction):
+    def __init__(
+        self, fn: Any, position: Any, weights: Any, has_aux: bool, ids: bool, with_value: bool
+    ) -> None:
+        super().__init__(fn, weights)
+        if position is None and weights is None:
+            raise located(ValueError, "'grad_position' and 'weights' cannot both be None.")
+        positions = () if position is None else position
+        self.positions = positions if isinstance(positions, tuple) else (positions,)
+        for index in self.positions:
+            if type(index) is not int:
+                raise located(
+                    TypeError, f"'grad_position' must be an int or tuple of ints, not {position!r}."
+                )
+            if index < 0:
+                raise located(ValueError, f"'grad_position' cannot be negative, as in {position}.")
+        self.has_weights = weights is not None
+        self.has_aux = has_aux
+        self.ids = ids
+        self.with_value = with_value
+
+    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        given = [*args, *kwargs.values()]
+        for index in self.positions:
+            if index >= len(given):
+                raise located(
+                    RuntimeError, f"'grad_position' is {index}, but there are {len(given)} inputs."
+                )
+        positions = [i for i in self.positions if isinstance(given[i], TensorBase)]
+        found = differentiate(self.function, args, kwargs, positions, self.weights, 1, self.has_aux)
+        gradients = self._nested(positions, found)
+        if self.with_value:
+            return found.output, gradients
+        return (gradients, tuple(found.output[1:])) if self.has_aux else gradients
+
+    def _nested(self, positions: list[int], found: Gradients) -> Any:
+        inputs: Any = found.inputs
+        weights: Any = found.weights
+        if self.ids:
+            inputs = tuple(zip(positions, inputs, strict=True))
+            weights = tuple(zip([weight.name for weight in self.weights], weights, strict=True))
+        inputs = inputs[0] if len(inputs) == 1 else inputs
+        weights = weights[0] if self.one_weight else weights
+        if self.positions and self.has_weights:
+            return inputs, weights
+        return weights if self.has_weights else inputs
+
+
+def grad(
+    fn: Callable[..., Any],
+    grad_position: Any = 0,
+    weights: Any = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+) -> GradientFunction:
+    """The function that gives the gradients of `fn`, and with `has_aux` its other results."""
+    return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, False)
+
+
+def value_and_grad(
+    fn: Callable[..., Any],
+    grad_position: Any = 0,
+    weights: Any = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+) -> GradientFunction:
+    """The function that gives the result of `fn` and its gradients, from one call."""
+    return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, True)

@@ -1,0 +1,87 @@
+"""`jit` and `ms_function`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ms2torch.capture.running import rewrapped
+from ms2torch.core import context
+from ms2torch.core.arguments import argument
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
+from ms2torch.core.runner import identify, runner
+from ms2torch.core.state import state
+
+#: Options that tune MindSpore's own compiler or cache. None of them changes a result.
+_TUNING = (
+    "backend", "capture_mode", "mode", "dynamic", "fullgraph", "input_signature", "hash_args",
+    "compile_once", "obj", "disable_format_transform", "exec_order", "infer_boost",
+)  # fmt: skip
+
+
+class _Jitted:
+    _always_graph = True
+
+    def __init__(self, function: Callable[..., Any], fuse: str | None, owner: Any = None) -> None:
+        self.function = function
+        self._fuse = fuse
+        #: For a method, its Cell, which then keeps the compiled code.
+        self.owner = owner
+
+    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def _identity(self) -> tuple[Any, Any]:
+        holder, key = identify(self.function)
+        return (holder if self.owner is None else self.owner), ("jit", key)
+
+
+def _with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if state.graph_meaning:
+        return function(*args, **kwargs)
+    state.graph_meaning = True
+    try:
+        return function(*rewrapped(args), **rewrapped(kwargs))
+    finally:
+        state.graph_meaning = False
+
+
+def jit(
+    function: Callable[..., Any] | None = None,
+    *,
+    fn: Callable[..., Any] | None = None,
+    jit_level: str = "",
+    jit_config: context.JitConfig | None = None,
+    **tuning: Any,
+) -> Any:
+    """Run a function as a graph, whatever the program's mode."""
+    for name in tuning:
+        if name not in _TUNING:
+            raise located(TypeError, f"jit has no option {name!r}.")
+    level = jit_config.jit_config_dict["jit_level"] if jit_config else jit_level
+    fuse = context.fuse_at_level(argument("jit", "jit_level", level, context.JitLevel))
+
+    def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(body, updated=())
+        def jitted(*args: Any, **kwargs: Any) -> Any:
+            if torch.compiler.is_dynamo_compiling() or (state.inline and state.graph_meaning):
+                return _with_graph_meaning(body, args, kwargs)
+            owner = args[0] if args and isinstance(args[0], Cell) else None
+            return runner.run(_Jitted(body, fuse, owner), args, kwargs)
+
+        return jitted
+
+    body = fn if function is None else function
+    return decorate if body is None else decorate(body)
+
+
+def ms_function(
+    fn: Callable[..., Any] | None = None,
+    obj: Any = None,
+    input_signature: Any = None,
+    **options: Any,
+) -> Any:
+    """1.x's name for `jit`."""
+    return jit(fn, **options)

@@ -1,0 +1,78 @@
+"""Compiled code: one function for Dynamo to trace, with a cache of graphs that is its own."""
+
+import itertools
+import types
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+from ms2torch.core import devices
+from ms2torch.core.runner import Target
+from ms2torch.core.wrapping import TensorBase
+from ops_map import torch_private
+from ops_map.environment import current_device
+
+#: The most graphs that one program may hold. Past it, a root is no longer captured whole.
+RECOMPILE_LIMIT = 32
+
+#: Fusing must not change a seeded run, or round half-precision values differently.
+_INDUCTOR_SETTINGS = {"fallback_random": True, "emulate_precision_casts": True}
+
+_numbers = itertools.count()
+
+
+class NotTraced(Exception):
+    """Dynamo is switched off, so nothing was run."""
+
+
+def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    # Naming torch also keeps Dynamo from skipping a frame that holds only wrappers.
+    if not torch.compiler.is_dynamo_compiling():
+        raise NotTraced("torch.compile is disabled")
+    return target._forward(*args, **kwargs)
+
+
+@cache
+def _settings() -> Callable[[], Callable[[], None]]:
+    return torch_private.dynamo_settings(RECOMPILE_LIMIT)
+
+
+class Program:
+    def __init__(self, *, fused: bool) -> None:
+        self.fused = fused
+        #: How many graphs have been captured.
+        self.graphs = 0
+        torch_private.prepare_dynamo(TensorBase)
+        # Dynamo keeps graphs by code object, and which sizes vary by that object's name.
+        name = f"root_{next(_numbers)}"
+        entry = types.FunctionType(_enter.__code__.replace(co_name=name), globals(), name)
+        self._compiled = torch.compile(entry, backend=self._build, fullgraph=True)
+
+    def __call__(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        undo = _settings()()
+        try:
+            return self._compiled(target, args, kwargs)
+        finally:
+            undo()
+
+    def _build(self, graph: Any, inputs: list[Any]) -> Any:
+        _drop_unused_aliases(graph)
+        backend = devices.KINDS[current_device().type].backend
+        if not self.fused:
+            built = graph.forward
+        elif backend == "inductor":
+            built = torch_private.build_with_inductor(graph, inputs, _INDUCTOR_SETTINGS)
+        else:
+            built = torch_private.build_with_backend(backend, graph, inputs)
+        self.graphs += 1
+        return built
+
+
+def _drop_unused_aliases(module: Any) -> None:
+    """The end of a gradient detaches every tensor made under it, and would keep them all alive."""
+    for node in reversed(module.graph.nodes):
+        if node.op == "call_method" and node.target in ("detach", "view_as") and not node.users:
+            module.graph.erase_node(node)
+    module.recompile()

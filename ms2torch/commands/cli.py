@@ -1,0 +1,146 @@
+"""The `ms2torch` command."""
+
+import importlib.metadata
+import os
+import sys
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from ms2torch.commands import run as running
+from ms2torch.options import HELP, checked, options, variable
+
+app = typer.Typer(
+    help="Run unmodified MindSpore programs on PyTorch.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _option(name: str) -> Any:
+    return typer.Option(f"--{name}", help=f"{HELP[name]} [{variable(name)}]", show_default=False)
+
+
+Device = Annotated[str | None, _option("device")]
+Mode = Annotated[str | None, _option("mode")]
+Fuse = Annotated[str | None, _option("fuse")]
+Api = Annotated[str | None, _option("api")]
+Strict = Annotated[bool, _option("strict")]
+Program = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="SCRIPT [ARGS]...", help="A script, `-m module`, or any command."),
+]
+
+#: Everything from the program's name on is the program's.
+_STOP_AT_PROGRAM = {"ignore_unknown_options": True, "allow_interspersed_args": False}
+
+
+def _fail(message: object) -> NoReturn:
+    print(f"ms2torch: {message}", file=sys.stderr)
+    raise typer.Exit(2)
+
+
+def _chosen(**given: str | bool | None) -> dict[str, str]:
+    try:
+        options.read_environment()
+        return {name: checked(name, v, f"--{name}") for name, v in given.items() if v}
+    except ValueError as error:
+        _fail(error)
+
+
+def _command(program: list[str] | None, chosen: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    variables = running.environment(chosen)
+    try:
+        return running.command_line(program or [], variables), variables
+    except running.UsageError as error:
+        _fail(error)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ms2torch {importlib.metadata.version('ms2torch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(context_settings=_STOP_AT_PROGRAM)
+def run(
+    program: Program = None,
+    device: Device = None,
+    mode: Mode = None,
+    fuse: Fuse = None,
+    api: Api = None,
+    strict: Strict = False,
+) -> None:
+    """Run a program with `mindspore` resolved to ms2torch, in its subprocesses too."""
+    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
+    words, variables = _command(program, chosen)
+    try:
+        os.execvpe(words[0], words, variables)
+    except OSError as error:
+        _fail(f"cannot start {words[0]}: {error.strerror}.\n  For a shell script, use `bash`.")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def test(
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH... [pytest args]", help="Test files.")
+    ] = None,
+    device: Device = None,
+    mode: Mode = None,
+    fuse: Fuse = None,
+    api: Api = None,
+    strict: Strict = False,
+) -> None:
+    """Run MindSpore test files with pytest."""
+    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
+    words = ["-m", "pytest", "-p", "ms2torch.commands.pytest_plugin", "--ms2torch"]
+    words, variables = _command([*words, *(arguments or [])], chosen)
+    os.execvpe(words[0], words, variables)
+
+
+@app.command(context_settings=_STOP_AT_PROGRAM)
+def compare(
+    program: Program = None,
+    device: Device = None,
+    mode: Mode = None,
+    fuse: Fuse = None,
+    api: Api = None,
+    strict: Strict = False,
+) -> None:
+    """Run a program, and compare each outermost call eager and fused.
+
+    Exit status: 0 same, 1 different, 2 nothing compared or the program failed.
+    """
+    from ms2torch.commands.findings import compare_program
+
+    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
+    raise typer.Exit(compare_program(*_command(program, chosen)))
+
+
+@app.command()
+def ops(
+    name: Annotated[str | None, typer.Argument(help="One primitive, to show in full.")] = None,
+) -> None:
+    """List what is translated, to which torch ops, and how it differs."""
+    import ms2torch.core  # noqa: F401 (it must be the first to import torch)
+    from ms2torch.commands import listing
+
+    try:
+        listing.show(name)
+    except LookupError as error:
+        _fail(error)
+
+
+def main() -> None:
+    app(prog_name="ms2torch")

@@ -1,0 +1,46 @@
+"""The pytest plugin. Without `--ms2torch` it does nothing, and imports nothing heavy."""
+
+import os
+
+import pytest
+
+from ms2torch.options import HELP, checked, variable
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("ms2torch").addoption(
+        "--ms2torch",
+        action="store_true",
+        help="Run MindSpore tests on ms2torch. Adds --device, --mode, --fuse, --api and --strict.",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> None:
+    """Runs before any conftest.py, which may import mindspore."""
+    if "--ms2torch" not in args:
+        return
+    group = parser.getgroup("ms2torch")
+    for name in ("device", "mode", "fuse", "api"):
+        group.addoption(f"--{name}", dest=f"ms2torch_{name}", metavar=name.upper(), help=HELP[name])
+    known = parser.parse_known_args(args)
+    given = {name: getattr(known, f"ms2torch_{name}", None) for name in HELP}
+    # pytest has a --strict of its own, which this flag takes over.
+    given["strict"] = "--strict" in args or None
+    args[:] = [arg for arg in args if arg != "--strict"]
+
+    from ms2torch.compat import importing, numpy_aliases
+
+    try:
+        chosen = {name: checked(name, v, f"--{name}") for name, v in given.items() if v}
+        importing.install(**chosen)
+    except (ValueError, RuntimeError) as error:
+        raise pytest.UsageError(str(error)) from None
+    os.environ.update({variable(name): text for name, text in chosen.items()})
+    numpy_aliases.restore()
+
+    from ms2torch.commands.suite import Suite
+
+    early_config.pluginmanager.register(Suite(), "ms2torch-suite")

@@ -1,0 +1,91 @@
+"""`ms2torch run`. The program runs in a fresh `python`, so that it behaves exactly as under one.
+
+This module is imported at the start of every process that the program makes, and must stay light.
+"""
+
+import importlib
+import os
+import shutil
+import sys
+from types import TracebackType
+
+from ms2torch.compat import importing, numpy_aliases
+from ms2torch.options import variable
+
+STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+#: Set by `ms2torch compare`: the folder where each process leaves its findings.
+COMPARE_VARIABLE = "MS2TORCH_COMPARE_INTO"
+
+
+class UsageError(Exception):
+    """The command line cannot be carried out."""
+
+
+def environment(chosen: dict[str, str]) -> dict[str, str]:
+    """The variables under which every Python process resolves `mindspore` to ms2torch."""
+    found = dict(os.environ)
+    found.update({variable(name): text for name, text in chosen.items()})
+    found["MS2TORCH_PYTHON"] = sys.executable
+    # torch would load torch-npu on import, and fail if CANN is missing.
+    found.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
+    front = {
+        "PYTHONPATH": [STARTUP],
+        "PATH": [os.path.join(STARTUP, "bin"), os.path.dirname(sys.executable)],
+    }
+    for name, entries in front.items():
+        found[name] = os.pathsep.join(filter(None, [*entries, found.get(name)]))
+    return found
+
+
+def command_line(words: list[str], variables: dict[str, str]) -> list[str]:
+    """What to execute for a script, for `-m module`, or for any other command."""
+    if not words:
+        raise UsageError("nothing to run.\n  Name a script, `-m module` or a command.")
+    first = words[0]
+    if first in ("-m", "-c", "-u"):
+        return [sys.executable, *words]
+    if first.startswith("-"):
+        raise UsageError(f"there is no option {first}.\n  See --help.")
+    program = None if first.endswith(".py") else shutil.which(first, path=variables["PATH"])
+    if program is not None:
+        return [program, *words[1:]]
+    if not os.path.exists(first):
+        what = "script" if first.endswith(".py") else "script or command"
+        raise UsageError(
+            f"there is no {what} {first!r}.\n  Check the path, which starts from {os.getcwd()}."
+        )
+    return ["bash" if first.endswith(".sh") else sys.executable, *words]
+
+
+def _users_part(trace: TracebackType | None) -> TracebackType | None:
+    from ms2torch.core.errors import is_users_file
+
+    if trace is None:
+        return None
+    rest = _users_part(trace.tb_next)
+    if not is_users_file(trace.tb_frame.f_code.co_filename):
+        return rest
+    return TracebackType(rest, trace.tb_frame, trace.tb_lasti, trace.tb_lineno)
+
+
+def _shorten_tracebacks() -> None:
+    """Leave our frames out of an error that already names its cause and the user's line."""
+    show = sys.excepthook
+
+    def show_short(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        if hasattr(error, "ms2torch_located"):
+            trace = _users_part(trace)
+            error = error.with_traceback(trace)
+        show(kind, error, trace)
+
+    sys.excepthook = show_short
+
+
+def start_process() -> None:
+    importing.install()
+    numpy_aliases.restore()
+    _shorten_tracebacks()
+    if os.environ.get(COMPARE_VARIABLE):
+        importlib.import_module("ms2torch.commands.compare").watch_process()

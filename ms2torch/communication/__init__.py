@@ -1,0 +1,7 @@
+"""`mindspore.communication`: joining the group of processes that `torchrun` started."""
+
+import ms2torch.core  # It must be the first to import torch.
+from ms2torch.communication.groups import *
+from ms2torch.core.errors import missing_names as _missing_names
+
+__getattr__ = _missing_names(__name__)

@@ -1,0 +1,41 @@
+"""MindSpore's module paths, from 1.3 to 2.10, each with the modules of ours that hold its names.
+
+A path that is a real module of ours, such as `nn`, needs no entry. A source written as
+`module:name` gives that one name.
+"""
+
+_PRIMITIVES = ("ops.generated", "ops.structural", "core.primitive")
+_TRANSFORMS = ("autodiff", "ops.functions")
+
+
+def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...]]:
+    return {f"{parent}.{child}": sources for child in children.split()}
+
+
+MODULES: dict[str, tuple[str, ...]] = {
+    "context": ("core.context",),
+    "dtype": ("core.dtype",),
+    "common": ("compat.namespace",),
+    "common.api": ("capture",),
+    "common.dtype": ("core.dtype",),
+    "common.initializer": ("core.initializers",),
+    "common.jit_config": ("core.context:JitConfig",),
+    "common.parameter": ("core.parameter", "core.tensor"),
+    "common.seed": ("core.seeding",),
+    "common.tensor": ("core.tensor",),
+    "communication.management": ("communication",),
+    **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
+    **_each("nn.layer", "activation basic container conv normalization pooling", "nn"),
+    **_each("nn.loss", "loss", "nn"),
+    **_each("nn.optim", "momentum optimizer", "nn"),
+    **_each("nn.wrap", "cell_wrapper", "nn"),
+    "ops.primitive": ("core.primitive",),
+    "ops.operations": _PRIMITIVES,
+    **_each(
+        "ops.operations",
+        "_inner_ops array_ops comm_ops debug_ops image_ops math_ops nn_ops other_ops random_ops",
+        *_PRIMITIVES,
+    ),
+    **_each("ops", "functional function composite", *_TRANSFORMS),
+    **_each("ops.composite", "base", *_TRANSFORMS),
+}

@@ -1,0 +1,183 @@
+"""`mindspore.context`: the settings that a program makes."""
+
+import os
+from typing import Any, Literal, NamedTuple
+
+import torch
+
+from ms2torch.core import devices, notices
+from ms2torch.core.arguments import argument
+from ms2torch.core.errors import located, unsupported
+from ms2torch.options import options
+from ops_map.environment import environment
+from ops_map.generations import means_old
+from ops_map.signatures import NonNegativeInt, PositiveInt
+
+__all__ = [
+    "COMPATIBLE",
+    "GRAPH_MODE",
+    "LAX",
+    "PYNATIVE_MODE",
+    "STRICT",
+    "JitConfig",
+    "get_context",
+    "set_context",
+]
+
+GRAPH_MODE, PYNATIVE_MODE = 0, 1
+STRICT, COMPATIBLE, LAX = 0, 1, 2
+
+JitLevel = Literal["", "O0", "O1", "O2", "O3"]
+
+
+class _Setting(NamedTuple):
+    hint: Any
+    default: Any
+    #: Not honoured, though any value but the default could change what the program gives.
+    ignored: bool = False
+
+
+def _same(hint: Any, default: Any, names: str, *, ignored: bool = False) -> dict[str, _Setting]:
+    return dict.fromkeys(names.split(), _Setting(hint, default, ignored))
+
+
+_SETTINGS = {
+    "mode": _Setting(Literal[0, 1], None),
+    "device_target": _Setting(Literal["CPU", "GPU", "Ascend", "Davinci"], None),
+    "device_id": _Setting(NonNegativeInt, None),
+    "enable_graph_kernel": _Setting(bool, False),
+    "jit_config": _Setting(dict, {}),
+    # These tune MindSpore's own compiler, memory pool or logs.
+    "save_graphs": _Setting(bool | int, False),
+    "max_call_depth": _Setting(PositiveInt, 1000),
+    "jit_syntax_level": _Setting(Literal[0, 1, 2], LAX),
+    **_same(bool, True, "reserve_class_name_in_scope enable_reduce_precision"),
+    **_same(
+        bool,
+        False,
+        "check_bprop enable_sparse save_compile_cache load_compile_cache enable_compile_cache "
+        "pynative_synchronize disable_format_transform support_binary",
+    ),
+    **_same(int, 0, "runtime_num_threads inter_op_parallel_num op_timeout debug_level"),
+    **_same(
+        str,
+        "",
+        "save_graphs_path save_dump_path max_device_memory variable_memory_max_size "
+        "mempool_block_size graph_kernel_flags env_config_path compile_cache_path auto_tune_mode "
+        "aoe_tune_mode profiling_options memory_optimize_level memory_offload exception_dump "
+        "exec_order",
+    ),
+    "aoe_config": _Setting(dict, {}),
+    **_same(
+        bool,
+        False,
+        "enable_auto_mixed_precision grad_for_scalar precompile_only enable_dump "
+        "enable_profiling jit_enable_inplace_ops",
+        ignored=True,
+    ),
+    **_same(dict, {}, "ascend_config gpu_config", ignored=True),
+    "deterministic": _Setting(Literal["ON", "OFF"], "OFF", ignored=True),
+    "print_file_path": _Setting(str, "", ignored=True),
+}
+
+_values: dict[str, Any] = {}
+
+
+def set_context(**settings: Any) -> None:
+    """Change settings. Nothing changes unless all of them are valid."""
+    checked = {
+        name: argument("set_context", name, value, _setting(name).hint)
+        for name, value in settings.items()
+    }
+    if checked.get("device_target") == "Davinci":
+        checked["device_target"] = "Ascend"
+    if "jit_level" in checked.get("jit_config", {}):
+        argument("set_context", "jit_level", checked["jit_config"]["jit_level"], JitLevel)
+    for name, value in checked.items():
+        if _SETTINGS[name].ignored and value != _SETTINGS[name].default:
+            notices.substitute(
+                f"the setting {name}={value!r} is not supported", "ignored it", "Remove it."
+            )
+    restore({**_values, **checked})
+
+
+def get_context(attr_key: str) -> Any:
+    default = _setting(attr_key).default
+    if attr_key in _values:
+        return _values[attr_key]
+    if attr_key == "mode":
+        return GRAPH_MODE if means_old("default_mode") else PYNATIVE_MODE
+    if attr_key == "device_id":
+        return _device_id()
+    if attr_key == "device_target":
+        name = devices.best_kind() if options.device == "auto" else options.device.split(":")[0]
+        return devices.KINDS[name].target
+    return dict(default) if isinstance(default, dict) else default
+
+
+def _setting(name: str) -> _Setting:
+    if name not in _SETTINGS:
+        raise unsupported(ValueError, "context", name, _SETTINGS)
+    return _SETTINGS[name]
+
+
+class JitConfig:
+    """Compiler settings for one Cell or function. Only `jit_level` has a counterpart here."""
+
+    def __init__(self, jit_level: str = "", **tuning: Any) -> None:
+        self.jit_config_dict = {"jit_level": argument(self, "jit_level", jit_level, JitLevel)}
+        self.jit_config_dict.update(tuning)
+
+
+def fuse_at_level(jit_level: str | None) -> str | None:
+    return None if not jit_level else "never" if jit_level.upper() == "O0" else "always"
+
+
+def wants_graph() -> bool:
+    mode = _values.get("mode")
+    return means_old("default_mode") if mode is None else mode == GRAPH_MODE
+
+
+def wanted_fusion() -> str:
+    """hot, always or never, as the program's settings have it."""
+    if "enable_graph_kernel" in _values:
+        return "always" if _values["enable_graph_kernel"] else "never"
+    return fuse_at_level(_values.get("jit_config", {}).get("jit_level")) or "hot"
+
+
+def snapshot() -> dict[str, Any]:
+    return dict(_values)
+
+
+def restore(values: dict[str, Any]) -> None:
+    """Replace all settings."""
+    if any(values.get(name) != _values.get(name) for name in ("device_target", "device_id")):
+        environment.device = None
+    _values.clear()
+    _values.update(values)
+
+
+def _device_id() -> int:
+    text = os.environ.get("DEVICE_ID") or "0"
+    if "device_id" not in _values and not text.isdecimal():
+        raise located(ValueError, f"the variable DEVICE_ID must be a number, not {text!r}.")
+    return _values["device_id"] if "device_id" in _values else int(text)
+
+
+def _choose_device() -> torch.device:
+    if options.device == "auto":
+        device = devices.for_target(_values.get("device_target"), _device_id())
+    else:
+        device = devices.named(options.device, _device_id())
+    environment.widest_float = devices.widest_float(device)
+    return device
+
+
+def _follow_options() -> None:
+    environment.release = options.release
+    environment.device = None
+
+
+environment.choose_device = _choose_device
+options.listeners.append(_follow_options)
+_follow_options()

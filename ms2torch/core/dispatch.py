@@ -1,0 +1,102 @@
+"""`call`, the one boundary between MindSpore's Tensors and `ops_map`."""
+
+from typing import Any
+
+import torch
+
+from ms2torch.core import shadows, writes
+from ms2torch.core.diagnosis import explain
+from ms2torch.core.state import state
+from ms2torch.core.tape import untaped
+from ms2torch.core.wrapping import TensorBase, tensors_in, unwrap, wrap, wrap_tensor
+from ops_map.environment import current_device, environment
+from ops_map.indexing import setitem
+from ops_map.registry import Spec
+from ops_map.shapes import cast
+
+
+def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
+    """Run an `ops_map` function. Inputs are unwrapped; attributes are passed as they are."""
+    spec = function.spec
+    try:
+        if spec.written:
+            return _call_writing(spec, args, attributes)
+        inputs = [a._t if isinstance(a, TensorBase) else unwrap(a) for a in args]
+        output = function(*inputs, **attributes)
+    except Exception as error:
+        if _moved_to_current_device(args):
+            return call(function, *args, **attributes)
+        raise explain(error, spec, args) from None
+    tape = state.tape
+    if tape is None:
+        result = wrap(output)
+    elif not spec.differentiable:
+        result = wrap(_detached(output))
+    else:
+        result = wrap(output)
+        if function is cast:
+            shadows.follow_cast(tape, args[0], result)
+        elif tape.shadows:
+            shadows.follow(tape, spec, args, attributes, result)
+    if spec.view and isinstance(args[0], TensorBase):
+        writes.note_views(spec, args[0], inputs[1:], attributes, result)
+    return result
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return untaped(value)
+    if isinstance(value, (tuple, list)):
+        return type(value)([_detached(item) for item in value])
+    return value
+
+
+def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
+    """Under a gradient the write goes through `detach`: later reads see the new value, and their
+    gradient still goes to the variable."""
+    if spec.function is setitem:
+        return _write_item(*args)
+    targets = tensors_in([args[i] for i in spec.written if i < len(args)])
+    for target in targets:
+        writes.make_writable(target)
+    inputs = [unwrap(a) for a in args]
+    if state.tape is not None:
+        for i in range(len(inputs)):
+            if i in spec.written or not spec.differentiable:
+                inputs[i] = _detached(inputs[i])
+    output = spec.function(*inputs, **attributes)
+
+    def snapshot(value: Any) -> Any:
+        """A variable that is returned is returned as it is now, not as later writes leave it."""
+        if isinstance(value, tuple):
+            return tuple([snapshot(item) for item in value])
+        for i in spec.written:
+            if isinstance(value, torch.Tensor) and i < len(args) and value is inputs[i]:
+                return wrap_tensor(args[i]._t.clone())
+        return wrap(value)
+
+    return snapshot(output)
+
+
+def _write_item(target: TensorBase, index: Any, value: Any) -> None:
+    """Unlike other writes, this one passes a gradient to the value."""
+    if state.tape is not None and isinstance(value, TensorBase):
+        value = value if value._t.dtype == target._t.dtype else call(cast, value, target._t.dtype)
+    shadow = value._shadow if isinstance(value, TensorBase) else None
+    index, value = unwrap(index), unwrap(value)
+    writes.make_writable(target, None if shadow is None else environment.widest_float)
+    setitem(target._t, index, value)
+    if target._shadow is not None:
+        setitem(target._shadow, index, value if shadow is None else shadow)
+
+
+def _moved_to_current_device(args: tuple[Any, ...]) -> bool:
+    """Bring along tensors that were made before the program chose its device."""
+    tensors = tensors_in(args)
+    if len({tensor._t.device for tensor in tensors} | {environment.device} - {None}) < 2:
+        return False
+    device = current_device()
+    strays = [tensor for tensor in tensors if tensor._t.device != device]
+    for tensor in strays:
+        tensor._t = tensor._t.to(device)
+    return bool(strays)

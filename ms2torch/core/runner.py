@@ -1,0 +1,40 @@
+"""The runner, which every outermost call goes through. `capture` supplies it."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+
+class Target(Protocol):
+    """A Cell, a gradient function or a `jit` function."""
+
+    #: It runs as a graph even when the program is in PyNative mode.
+    _always_graph: bool
+    #: always or never, if it has a `jit_level` of its own.
+    _fuse: str | None
+
+    def _forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Do the work, with no runner."""
+
+    def _identity(self) -> tuple[Any, Any]:
+        """The Cell, if any, that keeps its compiled code, and its key there."""
+
+
+class Slots:
+    """What the layers above supply."""
+
+    run: Callable[[Target, tuple[Any, ...], dict[str, Any]], Any]
+    #: Calls a Cell that defines `bprop`, under a gradient.
+    call_with_bprop: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+
+
+runner = Slots()
+
+
+def identify(function: Any) -> tuple[Any, Any]:
+    """`Target._identity` for any callable. A closure that is made anew keeps its identity."""
+    if hasattr(type(function), "_identity"):
+        return function._identity()
+    owner = getattr(function, "__self__", None)
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    key = (code.co_filename, code) if code else type(function)
+    return (owner if hasattr(type(owner), "_identity") else None), key

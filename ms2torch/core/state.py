@@ -1,0 +1,22 @@
+"""What the current thread is in the middle of."""
+
+import threading
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ms2torch.core.tape import Tape
+
+
+class State(threading.local):
+    def __init__(self) -> None:
+        #: Inside a root, whose Cells are called directly, traced or not.
+        self.inline = False
+        #: Inside a root that could not be captured whole, whose Cells are roots themselves.
+        self.split = False
+        #: The program runs this code as a graph, so its calls mean what they mean there.
+        self.graph_meaning = False
+        #: The gradient being taken.
+        self.tape: Tape | None = None
+
+
+state = State()

@@ -1,0 +1,193 @@
+"""`Tensor`: how one is made, described, read and stored."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from ms2torch.core import (
+    context,  # noqa: F401 (it tells ops_map the device and the release)
+    writes,
+)
+from ms2torch.core import dtype as mstype
+from ms2torch.core.conversion import from_array, from_data
+from ms2torch.core.dispatch import call
+from ms2torch.core.errors import located, unsupported
+from ms2torch.core.printing import describe
+from ms2torch.core.state import state
+from ms2torch.core.tensor_methods import TensorMethods
+from ms2torch.core.tensor_operators import TensorOperators
+from ms2torch.core.wrapping import TensorBase, unwrap, wrap_tensor
+from ops_map import assignment, shapes
+from ops_map.checks import read
+from ops_map.environment import current_device
+from ops_map.generations import means_old
+from ops_map.torch_private import leave_graph
+
+__all__ = ["Tensor", "tensor"]
+
+_LINKS = ("_shadow", "_origin", "_views", "_read_from")
+
+
+class Tensor(TensorOperators, TensorMethods):
+    """MindSpore's tensor, wrapped round one of torch's."""
+
+    __slots__ = ()
+
+    #: The initializer that filled this tensor, if one did.
+    init: Any = None
+
+    def __init__(
+        self,
+        input_data: Any = None,
+        dtype: mstype.Type | None = None,
+        shape: Any = None,
+        init: Any = None,
+        internal: bool = False,
+        const_arg: bool = False,
+        device: str | None = None,
+    ) -> None:
+        if dtype is not None and not isinstance(dtype, mstype.Number):
+            raise located(
+                TypeError, f"Tensor: 'dtype' must be such as mindspore.float32, not {dtype!r}."
+            )
+        if device is not None:
+            raise located(
+                NotImplementedError, "Tensor: 'device' is not supported.\nUse --device instead."
+            )
+        if init is not None or shape is not None:
+            self._t = _initialized(input_data, dtype, shape, init)
+            self.init = init
+        elif isinstance(input_data, TensorBase):
+            writes.take_place_of(self, call(shapes.cast, input_data, dtype or input_data._t.dtype))
+        else:
+            self._t = from_data(input_data, unwrap(dtype))
+
+    @staticmethod
+    def from_numpy(array: np.ndarray) -> "Tensor":
+        """On a CPU, the Tensor shares the memory of a contiguous, writable array."""
+        if array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative:
+            return wrap_tensor(torch.from_numpy(array).to(current_device()))
+        return Tensor(array)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._t.shape)
+
+    @property
+    def dtype(self) -> mstype.Type:
+        return mstype.FROM_TORCH[self._t.dtype]
+
+    @property
+    def ndim(self) -> int:
+        return self._t.ndim
+
+    @property
+    def size(self) -> int:
+        return self._t.numel()
+
+    @property
+    def itemsize(self) -> int:
+        return self._t.element_size()
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple([math.prod(self.shape[i + 1 :]) * self.itemsize for i in range(self.ndim)])
+
+    def dim(self) -> int:
+        return self._t.ndim
+
+    def numel(self) -> int:
+        return self._t.numel()
+
+    def init_data(self, *args: Any, **keywords: Any) -> "Tensor":
+        """Tensors are filled when they are made, so nothing is left to do."""
+        return self
+
+    to_tensor = init_data
+
+    def asnumpy(self) -> np.ndarray:
+        """On a CPU, the array shares the memory of a contiguous Tensor."""
+        leave_graph()
+        if self._t.dtype == torch.bfloat16:
+            mstype.dtype_to_nptype(self.dtype)
+        return self._t.contiguous().numpy(force=True)
+
+    numpy = asnumpy
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        array = self.asnumpy()
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def tolist(self) -> Any:
+        return read(self._t)
+
+    def item(self, index: Any = None) -> Any:
+        if index is not None:
+            return self[index] if isinstance(index, tuple) else self.reshape(-1)[index]
+        if self.size == 1 and means_old("item"):
+            return self.reshape(())
+        return self._number("value")
+
+    def assign_value(self, value: Any) -> "Tensor":
+        """Take the values, shape and dtype of `value`."""
+        if state.tape is not None or torch.compiler.is_dynamo_compiling():
+            call(assignment.assign, self, value)
+        else:
+            self._t = Tensor(value)._t.clone()
+        return self
+
+    def _printable(self) -> np.ndarray:
+        return (self.float() if self._t.dtype == torch.bfloat16 else self).asnumpy()
+
+    def __str__(self) -> str:
+        return str(self._printable())
+
+    def __repr__(self) -> str:
+        return describe(self._printable(), str(self.dtype))
+
+    def __format__(self, spec: str) -> str:
+        return format(self._number("value"), spec) if spec else str(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or torch.compiler.is_dynamo_compiling():
+            raise AttributeError(name)
+        raise unsupported(AttributeError, "Tensor", name, dir(type(self)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain NumPy data, so that a pickle opens on any device."""
+        extra = {name: value for name, value in vars(self).items() if name not in _LINKS}
+        return {"version": 1, "values": self._printable(), "dtype": self.dtype.name, "extra": extra}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._t = from_array(saved["values"], mstype.parse_dtype(saved["dtype"]).torch)
+        vars(self).update(saved["extra"])
+
+
+TensorBase._result_class = Tensor
+
+
+def _initialized(data: Any, dtype: mstype.Type | None, shape: Any, init: Any) -> torch.Tensor:
+    leave_graph()
+    if data is not None or dtype is None or shape is None:
+        raise located(ValueError, "Tensor: pass either data, or a shape with a dtype and an init.")
+    shape = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
+    if init is None or None in shape:
+        raise located(
+            NotImplementedError,
+            "Tensor: a placeholder, which has a shape and no values, is not supported.\n"
+            "Leave it out: a size becomes dynamic by itself once it has been seen to change.",
+        )
+    numpy_dtype = np.float32 if dtype is mstype.bfloat16 else mstype.dtype_to_nptype(dtype)
+    array = np.zeros(shape, numpy_dtype)
+    init(array)
+    return from_array(array, dtype.torch)
+
+
+def tensor(input_data: Any = None, dtype: mstype.Type | None = None, **keywords: Any) -> Tensor:
+    return Tensor(input_data, dtype, **keywords)

@@ -1,0 +1,99 @@
+"""The wrapper round a torch tensor, and the passage between wrapped and plain values."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+
+from ms2torch.core.conversion import from_array
+from ms2torch.core.dtype import FROM_TORCH, Type
+from ms2torch.core.state import state
+
+if TYPE_CHECKING:
+    from ms2torch.core.tensor import Tensor
+
+
+class TensorBase:
+    """The data of a Tensor, without its methods."""
+
+    __slots__ = ("__dict__", "__weakref__", "_t")
+
+    _t: torch.Tensor
+    #: The class that results are made of.
+    _result_class: ClassVar[type["Tensor"]]
+    _is_parameter: ClassVar[bool] = False
+    #: Under a gradient, the float tensor that carries an integer's gradient.
+    _shadow: torch.Tensor | None = None
+    #: For a view that passes writes on: its base, and how it was taken from that.
+    _origin: tuple[Any, ...] | None = None
+    #: The views that this tensor is the base of.
+    _views: tuple["TensorBase", ...] = ()
+
+
+def wrap_tensor(tensor: torch.Tensor) -> "Tensor":
+    # Dynamo replays an escaping object's constructor arguments, so there must be none.
+    wrapper = object.__new__(TensorBase._result_class)
+    wrapper._t = tensor
+    tape = state.tape
+    if tape is not None:
+        tape.track(wrapper)
+    return wrapper
+
+
+def wrap(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return wrap_tensor(value)
+    if isinstance(value, (tuple, list)):
+        return tuple([wrap(item) for item in value])
+    return FROM_TORCH[value] if isinstance(value, torch.dtype) else value
+
+
+def unwrap(value: Any) -> Any:
+    if isinstance(value, TensorBase):
+        return value._t
+    if value is None or type(value) in (int, float, bool, str) or value is Ellipsis:
+        return value
+    if isinstance(value, tuple):
+        return tuple([unwrap(item) for item in value])
+    if isinstance(value, list):
+        return [unwrap(item) for item in value]
+    if isinstance(value, Type):
+        return value.torch
+    if isinstance(value, slice):
+        return slice(unwrap(value.start), unwrap(value.stop), unwrap(value.step))
+    if isinstance(value, np.generic):
+        return value.item()
+    return from_array(value) if isinstance(value, np.ndarray) else value
+
+
+def rewrap(tensor: TensorBase) -> Any:
+    """A second wrapper, which can be rebound without the first. A Parameter stays itself."""
+    if tensor._is_parameter:
+        return tensor
+    twin = wrap_tensor(tensor._t)
+    if tensor._shadow is not None:
+        twin._shadow = tensor._shadow
+    return twin
+
+
+def tensors_in(value: Any) -> list[Any]:
+    """The Tensors in nested tuples, lists and dicts."""
+    if isinstance(value, TensorBase):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, (tuple, list)):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return []
+
+
+def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with `function` applied to each Tensor in its plain tuples, lists and dicts."""
+    if isinstance(value, TensorBase):
+        return function(value)
+    if type(value) in (tuple, list):
+        return type(value)([map_tensors(function, item) for item in value])
+    if type(value) is dict:
+        return {key: map_tensors(function, item) for key, item in value.items()}
+    return value

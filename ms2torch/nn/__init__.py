@@ -1,0 +1,17 @@
+"""`mindspore.nn`."""
+
+import ms2torch.capture
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import missing_names as _missing_names
+from ms2torch.nn.activations import *
+from ms2torch.nn.basic_layers import *
+from ms2torch.nn.containers import *
+from ms2torch.nn.convolutions import *
+from ms2torch.nn.losses import *
+from ms2torch.nn.normalizations import *
+from ms2torch.nn.optimizer_base import *
+from ms2torch.nn.optimizers import *
+from ms2torch.nn.poolings import *
+from ms2torch.nn.training import *
+
+__getattr__ = _missing_names(__name__)

@@ -1,0 +1,119 @@
+"""Cells that hold a sequence of Cells."""
+
+import operator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
+
+__all__ = ["CellList", "SequentialCell"]
+
+
+class _Sequence(Cell):
+    """Children are named by position, unless they were given a name."""
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __iter__(self) -> Iterator[Cell]:
+        return iter(self._cells.values())
+
+    def _position(self, index: Any) -> int:
+        position = operator.index(index)
+        if not -len(self) <= position < len(self):
+            raise located(IndexError, f"{self.cls_name} has {len(self)} Cells, so no {position}.")
+        return position
+
+    def _prefix(self) -> str:
+        """What the Cells above have put in front of the children's Parameter names."""
+        for path, parameter in self.parameters_and_names():
+            if parameter.name.endswith(path):
+                return parameter.name.removesuffix(path)
+        return ""
+
+    def _put(self, name: str, cell: Any, prefix: str) -> None:
+        if not isinstance(cell, Cell):
+            raise located(TypeError, f"{self.cls_name} holds Cells, not {type(cell).__name__}.")
+        self.insert_child_to_cell(name, cell)
+        if self._auto_prefix:
+            cell.update_parameters_name(f"{prefix}{name}.")
+
+    def _refill(self, children: list[tuple[str, Cell]]) -> None:
+        prefix = self._prefix()
+        self._cells.clear()
+        for position, (name, cell) in enumerate(children):
+            self._put(str(position) if name.isdecimal() else name, cell, prefix)
+
+    def __setitem__(self, index: int, cell: Cell) -> None:
+        self._put(list(self._cells)[self._position(index)], cell, self._prefix())
+
+    def __delitem__(self, index: int | slice) -> None:
+        children = list(self._cells.items())
+        del children[index if isinstance(index, slice) else self._position(index)]
+        self._refill(children)
+
+    def append(self, cell: Cell) -> None:
+        self._put(str(len(self)), cell, self._prefix())
+
+
+class SequentialCell(_Sequence):
+    def __init__(self, *args: Any) -> None:
+        super().__init__()
+        cells = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else list(args)
+        if not isinstance(cells, (list, tuple, dict)):
+            raise located(
+                TypeError,
+                f"SequentialCell takes Cells, a list or a dict, not {type(cells).__name__}.",
+            )
+        for name, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
+            self._put(str(name), cell, "")
+
+    def __getitem__(self, index: Any) -> Cell:
+        if isinstance(index, slice):
+            part = SequentialCell()
+            part._cells.update(OrderedDict(list(self._cells.items())[index]))
+            return part
+        return list(self._cells.values())[self._position(index)]
+
+    @property
+    def cell_list(self) -> list[Cell]:
+        return list(self._cells.values())
+
+    @cell_list.setter
+    def cell_list(self, cells: list[Cell]) -> None:
+        """Programs refresh MindSpore's copy of the list after writing to `_cells`."""
+        if [id(cell) for cell in cells] != [id(cell) for cell in self]:
+            self._refill([("0", cell) for cell in cells])
+
+    def construct(self, input_data: Any) -> Any:
+        for cell in self._cells.values():
+            input_data = cell(input_data)
+        return input_data
+
+
+class CellList(_Sequence):
+    def __init__(self, cells: Iterable[Cell] = (), auto_prefix: bool = True) -> None:
+        super().__init__(auto_prefix)
+        self.extend(cells)
+
+    def __getitem__(self, index: Any) -> Any:
+        cells = list(self._cells.values())
+        return cells[index if isinstance(index, slice) else self._position(index)]
+
+    def __iadd__(self, cells: Iterable[Cell]) -> "CellList":
+        return self.extend(cells)
+
+    def extend(self, cells: Iterable[Cell]) -> "CellList":
+        prefix = self._prefix()
+        for cell in cells:
+            self._put(str(len(self)), cell, prefix)
+        return self
+
+    def insert(self, index: int, cell: Cell) -> None:
+        if not isinstance(cell, Cell):
+            raise located(TypeError, f"CellList holds Cells, not {type(cell).__name__}.")
+        children = list(self._cells.items())
+        children.insert(index if index == len(self) else self._position(index), ("0", cell))
+        self._refill(children)

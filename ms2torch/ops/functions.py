@@ -1,0 +1,131 @@
+"""`mindspore.ops.functional`: primitives spelled as functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ms2torch.core.dispatch import call
+from ms2torch.core.wrapping import map_tensors
+from ms2torch.ops import generated as P
+from ms2torch.ops import structural
+from ops_map import arithmetic, creation, gathering, joining, linear_algebra, shapes
+
+# In 1.x these are instances of the primitives, and programs call them with positional inputs.
+shape, rank, size, dtype = P.Shape(), P.Rank(), P.Size(), P.DType()
+dyn_shape = P.TensorShape()
+cast, identity, reshape = P.Cast(), P.Identity(), P.Reshape()
+expand_dims, transpose, tile = P.ExpandDims(), P.Transpose(), P.Tile()
+tensor_slice, gather_nd, select = P.Slice(), P.GatherNd(), P.Select()
+fill, zeros, ones = P.Fill(), P.Zeros(), P.Ones()
+scalar_to_tensor, scalar_to_array = P.ScalarToTensor(), P.ScalarToArray()
+tuple_to_array = P.TupleToArray()
+add = tensor_add = P.Add()
+sub = tensor_sub = P.Sub()
+mul = tensor_mul = P.Mul()
+tensor_div = P.RealDiv()
+floordiv = floor_div = tensor_floordiv = P.FloorDiv()
+floormod = floor_mod = tensor_mod = P.FloorMod()
+pow = pows = tensor_pow = P.Pow()
+maximum, minimum, addn = P.Maximum(), P.Minimum(), P.AddN()
+neg = neg_tensor = P.Neg()
+abs = absolute = P.Abs()
+exp = tensor_exp = P.Exp()
+square, sqrt, rsqrt, log, reciprocal = P.Square(), P.Sqrt(), P.Rsqrt(), P.Log(), P.Reciprocal()
+sin, cos, floor = P.Sin(), P.Cos(), P.Floor()
+relu, sigmoid, tanh = P.ReLU(), P.Sigmoid(), P.Tanh()
+equal, not_equal = P.Equal(), P.NotEqual()
+less = lt = tensor_lt = P.Less()
+less_equal = le = tensor_le = P.LessEqual()
+greater = gt = tensor_gt = P.Greater()
+greater_equal = ge = tensor_ge = P.GreaterEqual()
+logical_and, logical_or, logical_not = P.LogicalAnd(), P.LogicalOr(), P.LogicalNot()
+reduce_sum, reduce_mean = P.ReduceSum(), P.ReduceMean()
+reduce_max, reduce_min = P.ReduceMax(), P.ReduceMin()
+bias_add = P.BiasAdd()
+assign, assign_add, assign_sub = P.Assign(), P.AssignAdd(), P.AssignSub()
+depend, partial, print_ = structural.Depend(), structural.Partial(), structural.Print()
+
+
+def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
+    by_mode = {
+        None: arithmetic.div,
+        "floor": arithmetic.floor_div,
+        "trunc": arithmetic.truncate_div,
+    }
+    if rounding_mode not in by_mode:
+        raise ValueError(
+            f"'rounding_mode' must be None, 'floor' or 'trunc', not {rounding_mode!r}."
+        )
+    return call(by_mode[rounding_mode], input, other)
+
+
+def matmul(input: Any, other: Any, dtype: Any = None) -> Any:
+    product = call(linear_algebra.matmul, input, other)
+    return product if dtype is None else cast(product, dtype)
+
+
+def gather(input_params: Any, input_indices: Any, axis: Any, batch_dims: int = 0) -> Any:
+    return call(gathering.gather, input_params, input_indices, axis, batch_dims=batch_dims)
+
+
+def concat(tensors: Any, axis: int = 0) -> Any:
+    return call(joining.concat, tensors, axis=axis)
+
+
+cat = concat
+
+
+def stack(tensors: Any, axis: int = 0) -> Any:
+    return call(joining.stack, tensors, axis=axis)
+
+
+def squeeze(input: Any, axis: Any = None) -> Any:
+    return input.squeeze(axis)
+
+
+def broadcast_to(input: Any, shape: Any) -> Any:
+    return P.BroadcastTo(shape)(input)
+
+
+def softmax(input: Any, axis: int = -1) -> Any:
+    return P.Softmax(axis)(input)
+
+
+def log_softmax(logits: Any, axis: int = -1) -> Any:
+    return P.LogSoftmax(axis)(logits)
+
+
+def _like(function: Callable[..., Any], value: Any, target: Any) -> Any:
+    if isinstance(value, (tuple, list)):
+        return type(value)([_like(function, item, target) for item in value])
+    return call(function, value) if target is None else cast(call(function, value), target)
+
+
+def zeros_like(input: Any, *, dtype: Any = None) -> Any:
+    return _like(creation.zeros_like, input, dtype)
+
+
+def ones_like(input: Any, *, dtype: Any = None) -> Any:
+    return _like(creation.ones_like, input, dtype)
+
+
+def stop_gradient(value: Any) -> Any:
+    return map_tensors(lambda tensor: call(shapes.stop_gradient, tensor), value)
+
+
+def make_tuple(*items: Any) -> tuple[Any, ...]:
+    return items
+
+
+def tuple_len(items: Any) -> int:
+    return len(items)
+
+
+def make_range(*bounds: int) -> tuple[int, ...]:
+    return tuple(range(*bounds))
+
+
+__all__ = [
+    name
+    for name, value in list(globals().items())
+    if not name.startswith("_") and getattr(value, "__module__", "").startswith("ms2torch.ops.")
+]

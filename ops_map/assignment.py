@@ -1,0 +1,45 @@
+"""Writing a whole variable."""
+
+from torch import Tensor
+
+from ops_map.arithmetic import add, sub
+from ops_map.dtypes import NAMES, as_tensor, result_dtype
+from ops_map.registry import primitive
+from ops_map.signatures import Operand, Ref
+
+
+def fit_variable(value: Operand, variable: Tensor, name: str = "value") -> Tensor:
+    """`value` as it is stored in `variable`, which never changes its own dtype or shape."""
+    dtype = result_dtype(variable, value)
+    if dtype != variable.dtype:
+        raise TypeError(
+            f"'{name}' is {NAMES[dtype]}, and a variable of {NAMES[variable.dtype]} "
+            "is never converted.\nConvert the value with astype."
+        )
+    value = as_tensor(value, dtype).detach()
+    if value.numel() == 1 and variable.numel() == 1:
+        return value.reshape(variable.shape)
+    if value.shape != variable.shape:
+        raise ValueError(
+            f"'{name}' has shape {tuple(value.shape)}, "
+            f"but the variable has shape {tuple(variable.shape)}."
+        )
+    return value
+
+
+@primitive("Assign")
+def assign(variable: Ref, value: Operand) -> Tensor:
+    """The value does not broadcast, and gets no gradient."""
+    return variable.copy_(fit_variable(value, variable).clone())
+
+
+@primitive("AssignAdd")
+def assign_add(variable: Ref, value: Operand) -> Tensor:
+    """The value does not broadcast, and gets no gradient."""
+    return variable.copy_(add(variable, fit_variable(value, variable)))
+
+
+@primitive("AssignSub")
+def assign_sub(variable: Ref, value: Operand) -> Tensor:
+    """The value does not broadcast, and gets no gradient."""
+    return variable.copy_(sub(variable, fit_variable(value, variable)))

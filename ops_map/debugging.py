@@ -1,0 +1,15 @@
+"""Checks for overflow."""
+
+import torch
+from torch import Tensor
+
+from ops_map.checks import expect_dtype
+from ops_map.dtypes import FLOATS
+from ops_map.registry import primitive
+
+
+@primitive("FloatStatus", differentiable=False)
+def float_status(x: Tensor) -> Tensor:
+    """One float32: 1 if any element is NaN or infinite, else 0."""
+    expect_dtype(x, "x", FLOATS)
+    return torch.logical_not(torch.isfinite(x).all()).to(torch.float32).reshape(1)

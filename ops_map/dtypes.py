@@ -1,0 +1,146 @@
+"""MindSpore's dtype names and promotion rules, on torch's dtypes."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops_map.environment import current_device
+from ops_map.signatures import Number, Operand
+from ops_map.torch_private import assert_async
+
+NAMES = {
+    torch.bool: "Bool",
+    torch.int8: "Int8",
+    torch.int16: "Int16",
+    torch.int32: "Int32",
+    torch.int64: "Int64",
+    torch.uint8: "UInt8",
+    torch.uint16: "UInt16",
+    torch.uint32: "UInt32",
+    torch.uint64: "UInt64",
+    torch.float16: "Float16",
+    torch.bfloat16: "BFloat16",
+    torch.float32: "Float32",
+    torch.float64: "Float64",
+    torch.complex64: "Complex64",
+    torch.complex128: "Complex128",
+}
+
+#: torch stores these but has few kernels for them, so they are computed in int64.
+WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+INTEGERS = (torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8, *WIDE_UNSIGNED)
+FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+INEXACT = (*FLOATS, torch.complex64, torch.complex128)
+REALS = INTEGERS + FLOATS
+NUMBERS = INTEGERS + INEXACT
+
+
+def is_inexact(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
+
+
+def number_dtype(number: Number) -> torch.dtype:
+    """The dtype that a Python number takes by itself."""
+    if isinstance(number, bool):
+        return torch.bool
+    if isinstance(number, int):
+        return torch.int64
+    if isinstance(number, float):
+        return torch.float32
+    if isinstance(number, complex):
+        return torch.complex64
+    raise TypeError(f"an input must be a Tensor or a number, not {type(number).__name__}.")
+
+
+def _with_number(dtype: torch.dtype, number: Number) -> torch.dtype:
+    own = number_dtype(number)
+    if own.is_complex:
+        return torch.promote_types(dtype, own)
+    if dtype == torch.bool or (own.is_floating_point and not is_inexact(dtype)):
+        return own
+    return dtype
+
+
+def result_dtype(x: Operand, y: Operand) -> torch.dtype:
+    """Unlike in torch, a 0-d tensor counts as much as any other."""
+    if not isinstance(x, Tensor):
+        return _with_number(y.dtype if isinstance(y, Tensor) else number_dtype(y), x)
+    if not isinstance(y, Tensor):
+        return _with_number(x.dtype, y)
+    if x.dtype == y.dtype:
+        return x.dtype
+    if x.dtype in WIDE_UNSIGNED or y.dtype in WIDE_UNSIGNED:
+        raise TypeError(
+            f"there is no implicit conversion between {NAMES[x.dtype]} and {NAMES[y.dtype]}.\n"
+            "Convert one input with astype."
+        )
+    return torch.promote_types(x.dtype, y.dtype)
+
+
+def as_tensor(x: Operand, dtype: torch.dtype | None = None) -> Tensor:
+    """`x` as a tensor of `dtype`. A number that does not fit wraps, as in a cast."""
+    if isinstance(x, Tensor):
+        return x if dtype is None or x.dtype == dtype else x.to(dtype)
+    own = number_dtype(x)
+    if dtype is None or dtype == own or dtype in (torch.float64, torch.complex128):
+        return torch.full((), x, dtype=dtype or own, device=current_device())
+    return torch.full((), x, dtype=own, device=current_device()).to(dtype)
+
+
+def promote(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
+    dtype = result_dtype(x, y)
+    return as_tensor(x, dtype), as_tensor(y, dtype)
+
+
+def promote_all(tensors: Sequence[Tensor]) -> list[Tensor]:
+    widest = tensors[0]
+    for tensor in tensors[1:]:
+        if result_dtype(widest, tensor) != widest.dtype:
+            widest = widest.new_empty((), dtype=result_dtype(widest, tensor))
+    return [as_tensor(tensor, widest.dtype) for tensor in tensors]
+
+
+def as_inexact(x: Tensor) -> Tensor:
+    """Integers become float32, whatever torch's default dtype is."""
+    return x if is_inexact(x.dtype) else x.to(torch.float32)
+
+
+def widen(x: Tensor, *, modular: bool = False) -> Tensor:
+    """`x` in a dtype that torch has kernels for. `modular` work is right even past 2**63."""
+    if x.dtype not in WIDE_UNSIGNED:
+        return x
+    wide = x.to(torch.int64)
+    if x.dtype == torch.uint64 and not modular:
+        assert_async((wide >= 0).all(), "UInt64 values from 2**63 up are not supported here.")
+    return wide
+
+
+def promoting(
+    *, number_second: bool = True, modular: bool = False
+) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
+    """Give a function of two inputs MindSpore's implicit casts.
+
+    It receives a tensor, and a tensor of the same dtype or, with `number_second`, a number.
+    """
+
+    def decorate(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        @wraps(function)
+        def promoted(x: Operand, y: Operand, **attributes: Any) -> Tensor:
+            dtype = result_dtype(x, y)
+            if dtype in WIDE_UNSIGNED:
+                x, y = (widen(as_tensor(v, dtype), modular=modular) for v in (x, y))
+                result = function(x, y, **attributes)
+                return result.to(dtype) if result.dtype == torch.int64 else result
+            if not (number_second and dtype.is_floating_point and type(y) in (int, float)):
+                y = as_tensor(y, dtype)
+            return function(as_tensor(x, dtype), y, **attributes)
+
+        annotations = {**function.__annotations__}
+        annotations.update(dict.fromkeys(list(annotations)[:2], Operand))
+        function.__annotations__ = promoted.__annotations__ = annotations
+        return promoted
+
+    return decorate

@@ -1,0 +1,27 @@
+"""The few facts about the running program that arithmetic depends on. Its runtime sets them."""
+
+from collections.abc import Callable
+
+import torch
+
+
+class Environment:
+    def __init__(self) -> None:
+        #: Where new tensors go. None until `choose_device` has been asked.
+        self.device: torch.device | None = None
+        self.choose_device: Callable[[], torch.device] = lambda: torch.device("cpu")
+        #: The widest float that the device computes in.
+        self.widest_float = torch.float64
+        #: The MindSpore release that the program was written for.
+        self.release: tuple[int, int] = (2, 10)
+        #: Told the key of each call with two meanings that is reached.
+        self.on_two_meanings: Callable[[str], None] = lambda key: None
+
+
+environment = Environment()
+
+
+def current_device() -> torch.device:
+    if environment.device is None:
+        environment.device = environment.choose_device()
+    return environment.device

@@ -1,0 +1,89 @@
+"""The registry of translated operations, which the runtime, the generator and `ops` all read.
+
+A function's positional parameters are its primitive's inputs, and its keyword-only parameters are
+the primitive's attributes, under MindSpore's names and in MindSpore's order.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ops_map import signatures
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """What callers must know about a function besides how to call it."""
+
+    name: str
+    function: Callable[..., Any]
+    also: tuple[str, ...]
+    #: A result may share memory with the first input.
+    view: bool
+    #: False when no gradient ever passes through, as for comparisons and optimizer updates.
+    differentiable: bool
+    #: The primitive's seed arguments. Together they give the function's `generator` attribute.
+    seeds: tuple[str, ...]
+    #: Checks attributes against one another when the primitive is made.
+    check: Callable[..., None] | None
+    #: Positions of the inputs that hold values, as opposed to indices, masks and sizes.
+    values: tuple[int, ...]
+    #: Positions of the inputs that are updated in place.
+    written: tuple[int, ...]
+    #: Each attribute's name, and the function that checks and normalises its value.
+    attributes: tuple[tuple[str, signatures.Converter], ...]
+
+
+PRIMITIVES: dict[str, Spec] = {}
+
+
+def operation(
+    name: str,
+    *,
+    also: Sequence[str] = (),
+    view: bool = False,
+    differentiable: bool = True,
+    seeds: Sequence[str] = (),
+    check: Callable[..., None] | None = None,
+) -> Callable[[Function], Function]:
+    """Describe a function that layers or Tensor methods call, and that is no primitive."""
+
+    def describe(function: Function) -> Function:
+        parameters = inspect.signature(function).parameters.values()
+        inputs = [p.annotation for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        function.spec = Spec(  # type: ignore[attr-defined]
+            name=name,
+            function=function,
+            also=tuple(also),
+            view=view,
+            differentiable=differentiable,
+            seeds=tuple(seeds),
+            check=check,
+            values=tuple(i for i, hint in enumerate(inputs) if signatures.holds_values(hint)),
+            written=tuple(i for i, hint in enumerate(inputs) if signatures.is_written(hint)),
+            attributes=tuple(
+                (p.name, signatures.converter(p.annotation))
+                for p in parameters
+                if p.kind is p.KEYWORD_ONLY and p.name != "generator"
+            ),
+        )
+        return function
+
+    return describe
+
+
+def primitive(name: str, **facts: Any) -> Callable[[Function], Function]:
+    """Register a function as MindSpore's primitive `name`. `facts` are those of `operation`."""
+
+    def register(function: Function) -> Function:
+        spec: Spec = operation(name, **facts)(function).spec  # type: ignore[attr-defined]
+        for key in (name, *spec.also):
+            if key in PRIMITIVES:
+                raise ValueError(f"the primitive {key} is registered twice")
+            PRIMITIVES[key] = spec
+        return function
+
+    return register

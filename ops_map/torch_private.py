@@ -1,0 +1,155 @@
+"""Every use of a private torch API. A new torch release is checked against this file.
+
+Dynamo takes seconds to import, so it is imported only inside the functions that capture needs.
+"""
+
+import logging
+import operator
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import torch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Failure = Literal["graph break", "limit", "back end", "trace"]
+
+assert_async = torch._assert_async
+foreach_add = torch._foreach_add
+foreach_add_ = torch._foreach_add_
+foreach_mul = torch._foreach_mul
+foreach_mul_ = torch._foreach_mul_
+foreach_sub_ = torch._foreach_sub_
+
+_opaque: list[Callable[..., Any]] = []
+
+
+def opaque(function: Function) -> Function:
+    """`allow_in_graph`, put off until the first capture."""
+    _opaque.append(function)
+    return function
+
+
+def at_trace_time(function: Function) -> Function:
+    """`assume_constant_result`, without importing Dynamo."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def leave_graph() -> None:
+    """End the trace in progress, if any: what follows needs a tensor's value."""
+    if torch.compiler.is_dynamo_compiling():
+        torch._dynamo.graph_break()
+
+
+def is_view(tensor: torch.Tensor) -> bool:
+    return tensor._base is not None
+
+
+def traced_stack() -> list[Any]:
+    """The frames that Dynamo is tracing, outermost first; empty when it is not."""
+    return list(torch._guards.TracingContext.extract_stack())
+
+
+def prepare_dynamo(wrapper: type) -> None:
+    """Make Dynamo ready to trace through instances of `wrapper`."""
+    while _opaque:
+        torch.compiler.allow_in_graph(_opaque.pop())
+    _teach_operators(wrapper)
+
+
+@cache
+def _teach_operators(wrapper: type) -> None:
+    """Dynamo misses `@`, `**=` and `~` on a plain object, and torch 2.11 misses `2 < object`."""
+    from torch._dynamo.variables import BuiltinVariable, UserDefinedObjectVariable
+
+    def is_ours(variable: Any) -> bool:
+        return isinstance(variable, UserDefinedObjectVariable) and isinstance(
+            variable.value, wrapper
+        )
+
+    methods: dict[Any, tuple[str, str | None]] = {
+        operator.matmul: ("__matmul__", "__rmatmul__"),
+        operator.imatmul: ("__matmul__", "__rmatmul__"),
+        operator.ipow: ("__pow__", "__rpow__"),
+        operator.invert: ("__invert__", None),
+        operator.lt: ("__lt__", "__gt__"),
+        operator.le: ("__le__", "__ge__"),
+        operator.gt: ("__gt__", "__lt__"),
+        operator.ge: ("__ge__", "__le__"),
+        operator.eq: ("__eq__", "__eq__"),
+        operator.ne: ("__ne__", "__ne__"),
+    }
+    original = BuiltinVariable.call_function
+
+    def call_function(self: Any, tx: Any, args: Any, kwargs: Any) -> Any:
+        if self.fn in methods:
+            direct, reflected = methods[self.fn]
+            first, *rest = [arg.realize() for arg in args]
+            if is_ours(first):
+                return first.call_method(tx, direct, rest, {})
+            if reflected and is_ours(rest[0]) and first.is_python_constant():
+                return rest[0].call_method(tx, reflected, [first], {})
+        return original(self, tx, args, kwargs)
+
+    BuiltinVariable.call_function = call_function  # type: ignore[method-assign]
+
+
+def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:
+    """A cheap function that applies our Dynamo settings and returns the one that undoes them."""
+    import torch._dynamo
+
+    config: Any = torch._dynamo.config
+    return config._make_closure_patcher(
+        trace_autograd_ops=True,
+        trace_numpy=False,
+        recompile_limit=recompile_limit,
+        suppress_errors=False,
+    )
+
+
+def build_with_inductor(graph: Any, inputs: list[Any], settings: dict[str, Any]) -> Any:
+    from torch._inductor.compile_fx import compile_fx
+
+    return compile_fx(graph, inputs, config_patches=settings)
+
+
+def build_with_backend(name: str, graph: Any, inputs: list[Any]) -> Any:
+    from torch._dynamo.backends.registry import lookup_backend
+
+    return lookup_backend(name)(graph, inputs)
+
+
+def classify_failure(error: BaseException) -> Failure | None:
+    """Why a compiled function did not start. None means that it ran, and raised `error`."""
+    from torch._dynamo import exc
+    from torch._inductor.exc import InductorError
+
+    if isinstance(error, exc.FailOnRecompileLimitHit):
+        return "limit"
+    if isinstance(error, (exc.BackendCompilerFailed, InductorError)):
+        return "back end"
+    if isinstance(error, (exc.Unsupported, exc.UserError)):
+        return "graph break"
+    return "trace" if isinstance(error, exc.TorchDynamoException) else None
+
+
+def lacks_cpp_compiler(error: BaseException) -> bool:
+    from torch._inductor.exc import InvalidCxxCompiler
+
+    return isinstance(getattr(error, "inner_exception", None), InvalidCxxCompiler)
+
+
+def shield_trace_log() -> None:
+    """Keep pytest's handler off torch's trace log, which any handler switches on at great cost."""
+    if not os.environ.get("TORCH_TRACE"):
+        log: Any = logging.getLogger("torch.__trace")
+        log.addHandler = lambda handler: None
+
+
+def compiler_counters() -> Any:
+    """Dynamo's and Inductor's own counts of graphs, breaks and builds."""
+    from torch._dynamo.utils import counters
+
+    return counters

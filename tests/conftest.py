@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from ms2torch.core import context, notices
+from ms2torch.options import options
+from ops_map.torch_private import shield_trace_log
+
+shield_trace_log()
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="Run the tests on cpu, cuda or npu.")
+    parser.addoption("--all-fused", action="store_true", help="Fuse every op record.")
+
+
+@pytest.fixture(autouse=True)
+def fresh_settings(request, monkeypatch):
+    """Each test starts as a new program does, on the chosen device."""
+    for name in [name for name in os.environ if name.startswith("MS2TORCH_")]:
+        monkeypatch.delenv(name)
+    options.mode = options.fuse = options.api = None
+    options.update(device=request.config.getoption("--device"), strict=False)
+    context.restore({})
+    yield
+    notices.take_summary()
+
+
+@pytest.fixture(params=["eager", "captured"])
+def execution(request):
+    """Runs a test twice. Only the execution differs; the program's meaning is the test's choice."""
+    mode = "pynative" if request.param == "eager" else "graph"
+    options.update(mode=mode, fuse="never", strict=True)
+    return request.param

@@ -1,0 +1,79 @@
+import numpy as np
+
+from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, positives
+
+
+def binary(name, reference, *more, x=floats, y=floats, errors=(), **keywords):
+    """`reference` is given two arrays of the result's dtype."""
+
+    def promoted(a, b):
+        dtype = next(v.dtype for v in (a, b) if isinstance(v, np.ndarray))
+        return np.asarray(reference(np.asarray(a, dtype), np.asarray(b, dtype)))
+
+    samples = [
+        Sample("broadcast", x(2, 1, 3), y(4, 1)),
+        Sample("number second", x(3), 1.5),
+        Sample("number first", 2, y(3)),
+        Sample("0-d", x(), y()),
+        Sample("empty", x(0, 3), y(3)),
+        *more,
+    ]
+    errors = [
+        Rejects(x(2, 3), y(4), raises=ValueError, match=r"\(2, 3\) and \(4,\) do not broadcast"),
+        Rejects(x(2), "a", raises=TypeError, match="not str"),
+        *errors,
+    ]
+    return OpCase(name, promoted, samples, errors=errors, **keywords)
+
+
+def truncated(a, b):
+    return np.trunc(a / b).astype(a.dtype)
+
+
+SIGNS = Sample("signs", np.int32([7, -7, 7, -7]), np.int32([2, 2, -3, -3]))
+UINT16 = Sample("uint16", np.uint16([40000, 7]), np.uint16([30000, 2]))
+UINT64 = Sample("uint64", np.uint64([2**63 + 5, 7]), np.uint64([3, 9]))
+BY_ZERO = [Rejects(ints(2), np.int32([1, 0]), raises=RuntimeError, match="divided by zero")]
+NAN = Sample("nan", np.float32([np.nan, 1, np.inf]), np.float32([1, np.nan, 2]), check_grad=False)
+
+CASES = [
+    binary(
+        "Add",
+        np.add,
+        SIGNS,
+        UINT16,
+        UINT64,
+        errors=[Rejects(np.uint16([1]), ints(1), raises=TypeError, match="UInt16 and Int32")],
+    ),
+    binary("Sub", np.subtract, SIGNS, UINT16, UINT64),
+    binary("Mul", np.multiply, SIGNS, UINT16, UINT64),
+    binary(
+        "RealDiv",
+        lambda a, b: a / b if a.dtype.kind == "f" else truncated(a, b),
+        SIGNS,
+        UINT16,
+        y=positives,
+        errors=BY_ZERO,
+    ),
+    binary(
+        "Div",
+        lambda a, b: a / b if a.dtype.kind == "f" else np.float32(a / b),
+        SIGNS,
+        y=positives,
+    ),
+    binary("FloorDiv", np.floor_divide, SIGNS, UINT16, y=positives, errors=BY_ZERO),
+    binary("TruncateDiv", truncated, SIGNS, y=positives, errors=BY_ZERO),
+    binary("FloorMod", np.mod, SIGNS, y=positives, errors=BY_ZERO),
+    binary("Mod", np.fmod, SIGNS, y=positives, errors=BY_ZERO),
+    binary("Pow", np.power, Sample("ints", ints(4), ints(4, low=0, high=4)), x=positives),
+    binary(
+        "Maximum", np.maximum, SIGNS, UINT16, NAN, Sample("tie", np.ones(2, "f"), np.ones(2, "f"))
+    ),
+    binary("Minimum", np.minimum, SIGNS, UINT16, NAN),
+    OpCase(
+        "AddN",
+        sum,
+        [Sample("three", [floats(2, 3) for _ in range(3)]), Sample("one", (floats(2),))],
+        errors=[Rejects([floats(2), floats(1)], raises=ValueError, match=r"shape \(2,\)")],
+    ),
+]

@@ -1,0 +1,59 @@
+import numpy as np
+
+from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints
+
+
+def comparison(name, reference):
+    samples = [
+        Sample("broadcast", ints(2, 1, 3, low=0, high=3), ints(4, 1, low=0, high=3)),
+        Sample("floats", floats(3), floats(3)),
+        Sample("int with fraction", np.int32([1, 2]), 1.5),
+        Sample("number first", 1, np.float16([0, 1, 2])),
+        Sample("uint32", np.uint32([2**31 + 1, 5]), np.uint32([7, 5])),
+        Sample("nan", np.float32([np.nan, 1]), np.float32([np.nan, 1]), check_grad=False),
+    ]
+    errors = [Rejects(floats(2), floats(3), raises=ValueError, match="do not broadcast")]
+    return OpCase(name, reference, samples, errors=errors)
+
+
+def logic(name, reference):
+    return OpCase(
+        name,
+        reference,
+        [Sample("broadcast", bools(3, 4), bools(4)), Sample("bool", bools(3), True)],
+    )
+
+
+def bitwise(name, reference):
+    samples = [Sample("ints", ints(3, 4), ints(4)), Sample("bools", bools(4), bools(4))]
+    errors = [Rejects(floats(2), floats(2), raises=TypeError, match="Float32")]
+    return OpCase(name, reference, samples, errors=errors)
+
+
+CASES = [
+    comparison("Less", np.less),
+    comparison("LessEqual", np.less_equal),
+    comparison("Greater", np.greater),
+    comparison("GreaterEqual", np.greater_equal),
+    comparison("Equal", np.equal),
+    comparison("NotEqual", np.not_equal),
+    logic("LogicalAnd", np.logical_and),
+    logic("LogicalOr", np.logical_or),
+    OpCase(
+        "LogicalNot", np.logical_not, [Sample("bools", bools(4)), Sample("ints", np.int32([0, 3]))]
+    ),
+    bitwise("BitwiseAnd", np.bitwise_and),
+    bitwise("BitwiseOr", np.bitwise_or),
+    bitwise("BitwiseXor", np.bitwise_xor),
+    OpCase(
+        "Select",
+        np.where,
+        [
+            Sample("same shapes", bools(2, 3), floats(2, 3), floats(2, 3)),
+            Sample("broadcast", bools(2, 3), floats(3), floats()),
+        ],
+        errors=[
+            Rejects(floats(2), floats(2), floats(2), raises=TypeError, match="condition.*Bool")
+        ],
+    ),
+]

@@ -1,0 +1,51 @@
+import numpy as np
+
+import ms2torch as ms
+from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, no_gradient
+
+
+def filled(value):
+    return lambda shape, dtype=ms.float32: np.full(shape, value, ms.dtype_to_nptype(dtype))
+
+
+def one_hot(indices, depth, on, off, axis=-1):
+    return np.moveaxis(np.where(indices[..., None] == np.arange(depth), on, off), -1, axis)
+
+
+SHAPES = [Sample("default", (2, 3)), Sample("int", 2, ms.int8), Sample("0-d", (), ms.bool_)]
+LIKE = [Sample("floats", floats(2, 3)), Sample("ints", ints(2))]
+ON, OFF = np.float32(0.9), np.float32(0.1)
+
+CASES = [
+    OpCase(
+        "OneHot",
+        one_hot,
+        [
+            Sample("out of range", np.int32([2, -1, 0, 3]), 3, ON, OFF),
+            Sample("middle", ints(2, 2, low=0, high=3), 3, np.int32(1), np.int32(0), axis=1),
+        ],
+        grad=no_gradient,
+        errors=[Rejects(ints(2), 3, 1.0, 0.0, raises=TypeError, match="must be Tensor")],
+    ),
+    OpCase(
+        "Fill",
+        lambda dtype, shape, value: filled(value)(shape, dtype),
+        [Sample("float16", ms.float16, (2, 3), 1.5), Sample("0-d", ms.int32, (), 7)],
+        errors=[Rejects(ms.float32, (-1,), 0, raises=ValueError, match="negative")],
+    ),
+    OpCase("Zeros", filled(0), SHAPES),
+    OpCase("Ones", filled(1), SHAPES),
+    OpCase("ZerosLike", np.zeros_like, LIKE),
+    OpCase("OnesLike", np.ones_like, LIKE),
+    OpCase(
+        "ScalarToTensor",
+        lambda x, dtype=ms.float32: filled(x)((), dtype),
+        [Sample("default", 2), Sample("typed", 2.5, ms.float64)],
+    ),
+    OpCase(
+        "TupleToArray",
+        lambda x: np.array(x, np.int32 if isinstance(x[0], int) else np.float32),
+        [Sample("ints", (1, 2)), Sample("floats", (1.5,))],
+        errors=[Rejects((1, 2.5), raises=TypeError, match="one type")],
+    ),
+]

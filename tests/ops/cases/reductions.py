@@ -1,0 +1,85 @@
+import numpy as np
+
+import ms2torch as ms
+from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints
+
+
+def reduction(name, reference, *more, x=floats, errors=()):
+    def reduce(values, axis=(), keep_dims=False, skip_mode=False):
+        if axis == () and skip_mode:
+            return values
+        axis = None if axis == () else tuple(np.atleast_1d(axis))
+        return np.asarray(reference(values, axis=axis, keepdims=keep_dims)).astype(values.dtype)
+
+    samples = [
+        Sample("two axes", x(2, 3, 4), (0, -1)),
+        Sample("all", x(2, 3)),
+        Sample("kept", x(2, 3), 1, keep_dims=True),
+        Sample("list", x(2, 3), [0]),
+        Sample("0-d", x()),
+        *more,
+    ]
+    errors = [
+        Rejects(x(2, 3), 2, raises=ValueError, match="axis 2 does not exist.*from -2 to 1"),
+        Rejects(x(2, 3), (0, 0), raises=ValueError, match="twice"),
+        Rejects(x(2, 3), 0.5, raises=TypeError, match="float"),
+        *errors,
+    ]
+    return OpCase(name, reduce, samples, errors=errors)
+
+
+def with_value(locate, reduce):
+    def reference(x, axis=0, keep_dims=False):
+        return locate(x, axis, keepdims=keep_dims), reduce(x, axis, keepdims=keep_dims)
+
+    return reference
+
+
+def position(locate):
+    def reference(x, axis=-1, output_type=ms.int32):
+        return locate(x, axis).astype(ms.dtype_to_nptype(output_type))
+
+    return reference
+
+
+def top_k(x, k, sorted=True):
+    indices = np.argsort(-x, -1, kind="stable")[..., :k]
+    return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
+
+
+INTS = Sample("ints", ints(3, 4), 1)
+TIES = np.float32([[1, 3, 3, 1], [2, 2, 0, 0]])
+EMPTY = [Rejects(floats(0, 2), 0, raises=ValueError, match="is empty")]
+PLACES = [Sample("default", floats(3, 4)), Sample("ties", TIES, axis=1, check_grad=False)]
+
+CASES = [
+    reduction(
+        "ReduceSum",
+        np.sum,
+        INTS,
+        Sample("empty", floats(0, 2), 0),
+        Sample("uint16", np.uint16([40000, 30000])),
+        Sample("skipped", floats(2), (), skip_mode=True),
+    ),
+    reduction("ReduceMean", np.mean, INTS),
+    reduction("ReduceMax", np.max, INTS, Sample("ties", TIES, 1), errors=EMPTY),
+    reduction("ReduceMin", np.min, INTS, errors=EMPTY),
+    reduction("ReduceAll", np.all, x=bools),
+    reduction("ReduceAny", np.any, x=bools),
+    OpCase(
+        "Argmax", position(np.argmax), [*PLACES, Sample("int64", ints(4), output_type=ms.int64)]
+    ),
+    OpCase("Argmin", position(np.argmin), PLACES),
+    OpCase(
+        "ArgMaxWithValue",
+        with_value(np.argmax, np.max),
+        [*PLACES, Sample("kept", floats(2, 3), axis=-1, keep_dims=True)],
+    ),
+    OpCase("ArgMinWithValue", with_value(np.argmin, np.min), PLACES),
+    OpCase(
+        "TopK",
+        top_k,
+        [Sample("rows", floats(2, 5), 3), Sample("ties", TIES, 3, sorted=False, check_grad=False)],
+        errors=[Rejects(floats(2), 3, raises=ValueError, match="k is 3")],
+    ),
+]

@@ -1,0 +1,77 @@
+import numpy as np
+
+import ms2torch as ms
+from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints, no_gradient
+
+
+def cast(x, dtype):
+    return np.asarray(x).astype(ms.dtype_to_nptype(dtype))
+
+
+def broadcast_to(x, shape):
+    own = (1,) * (len(shape) - x.ndim) + x.shape
+    return np.broadcast_to(x, [o if n == -1 else n for o, n in zip(own, shape, strict=True)])
+
+
+RANKS = [Sample("3-d", floats(2, 3, 4)), Sample("0-d", floats()), Sample("bools", bools(0, 2))]
+
+CASES = [
+    OpCase(
+        "Reshape",
+        np.reshape,
+        [Sample("inferred", floats(2, 6), (3, -1)), Sample("0-d", floats(1), ())],
+        errors=[
+            Rejects(floats(4), (3,), raises=ValueError, match=r"\(4,\) cannot take the shape"),
+            Rejects(floats(4), (-1, -1), raises=ValueError, match="one of them may be -1"),
+            Rejects(floats(4), (2.0, 2), raises=TypeError, match="must be an int"),
+        ],
+    ),
+    OpCase("Shape", np.shape, RANKS),
+    OpCase("DynamicShape", lambda x: np.array(x.shape, np.int64), RANKS),
+    OpCase("GpuConvertToDynamicShape", np.copy, RANKS),
+    OpCase("Rank", np.ndim, RANKS),
+    OpCase("Size", np.size, RANKS),
+    OpCase("DType", lambda x: ms.pytype_to_dtype(x.dtype), RANKS),
+    OpCase(
+        "Cast",
+        cast,
+        [
+            Sample("wider", floats(3), ms.float64),
+            Sample("truncates", np.float32([-1.9, 2.7]), ms.int32),
+            Sample("to bool", np.float32([0, -0.4]), ms.bool_, check_grad=False),
+            Sample("number", 1.5, ms.float16),
+            Sample("same", ints(2), ms.int32),
+        ],
+        errors=[Rejects(floats(2), "float32", raises=TypeError, match="dtype")],
+    ),
+    OpCase("Identity", np.copy, RANKS),
+    OpCase("StopGradient", np.copy, RANKS, grad=no_gradient),
+    OpCase(
+        "Flatten",
+        lambda x: x.reshape(len(x), -1),
+        [Sample("3-d", floats(2, 3, 4)), Sample("vector", floats(3))],
+    ),
+    OpCase(
+        "ExpandDims",
+        np.expand_dims,
+        [Sample("last", floats(2, 3), -1), Sample("0-d", floats(), 0)],
+        errors=[Rejects(floats(2), 2, raises=ValueError, match="from -2 to 1")],
+    ),
+    OpCase(
+        "Squeeze",
+        lambda x, axis=None: np.squeeze(x, axis),
+        [Sample("all", floats(1, 3, 1)), Sample("one", floats(1, 3, 1), axis=-1)],
+    ),
+    OpCase(
+        "Transpose",
+        np.transpose,
+        [Sample("3-d", floats(2, 3, 4), (2, 0, -2))],
+        errors=[Rejects(floats(2, 3), (0,), raises=ValueError, match="no permutation")],
+    ),
+    OpCase(
+        "BroadcastTo",
+        broadcast_to,
+        [Sample("new axis", floats(3, 1), shape=(2, -1, 4))],
+        errors=[Rejects(floats(3), shape=(3, 2), raises=ValueError, match="does not broadcast")],
+    ),
+]

@@ -1,0 +1,41 @@
+import numpy as np
+
+from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints, positives
+
+
+def unary(name, reference, *more, x=floats, refuses=None):
+    samples = [
+        Sample("matrix", x(3, 4)),
+        Sample("0-d", x()),
+        Sample("empty", x(0, 2)),
+        Sample("float16", x(4, dtype=np.float16)),
+        Sample("not finite", np.float32([np.nan, np.inf, -np.inf]), check_grad=False),
+        *more,
+    ]
+    errors = [Rejects(1.5, raises=TypeError, match="must be Tensor, not float")]
+    if refuses is not None:
+        errors.append(Rejects(refuses, raises=TypeError, match="Convert it with astype"))
+    return OpCase(name, reference, samples, errors=errors)
+
+
+def inexact(reference):
+    return lambda x: reference(x if x.dtype.kind == "f" else x.astype(np.float32))
+
+
+INTS = Sample("ints", np.int32([1, 4, 9]))
+UINT16 = Sample("uint16", np.uint16([3, 40000]))
+
+CASES = [
+    unary("Neg", np.negative, INTS, UINT16, refuses=bools(2)),
+    unary("Abs", np.abs, INTS, UINT16),
+    unary("Square", np.square, INTS, UINT16),
+    unary("Sqrt", inexact(np.sqrt), INTS, x=positives),
+    unary("Reciprocal", inexact(np.reciprocal), INTS, x=positives),
+    unary("Rsqrt", lambda x: np.reciprocal(np.sqrt(x)), x=positives, refuses=ints(2)),
+    unary("Exp", np.exp, refuses=ints(2)),
+    unary("Log", np.log, x=positives, refuses=ints(2)),
+    unary("Sin", np.sin, refuses=ints(2)),
+    unary("Cos", np.cos, refuses=ints(2)),
+    unary("Floor", np.floor, refuses=ints(2)),
+    unary("Round", np.round, INTS, Sample("ties", np.float32([-1.5, 0.5, 2.5]), check_grad=False)),
+]
