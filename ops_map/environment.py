@@ -12,6 +12,8 @@ class Environment:
         self.choose_device: Callable[[], torch.device] = lambda: torch.device("cpu")
         #: The widest float that the device computes in.
         self.widest_float = torch.float64
+        #: The program's `device_target`, if it set one. MindSpore's kernels differ by target.
+        self.target: str | None = None
         #: The MindSpore release that the program was written for.
         self.release: tuple[int, int] = (2, 10)
         #: Told the key of each call with two meanings that is reached.

@@ -153,6 +153,7 @@ def restore(values: dict[str, Any]) -> None:
     """Replace all settings."""
     if any(values.get(name) != _values.get(name) for name in ("device_target", "device_id")):
         environment.device = None
+    environment.target = values.get("device_target")
     _values.clear()
     _values.update(values)
 
