@@ -25,15 +25,19 @@ MODULES: dict[str, tuple[str, ...]] = {
     "common.tensor": ("core.tensor",),
     "communication.management": ("communication",),
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
-    **_each("nn.layer", "activation basic container conv normalization pooling", "nn"),
+    **_each(
+        "nn.layer", "activation basic container conv embedding math normalization pooling", "nn"
+    ),
     **_each("nn.loss", "loss", "nn"),
-    **_each("nn.optim", "momentum optimizer", "nn"),
+    **_each("nn.optim", "adam ftrl momentum optimizer sgd", "nn"),
     **_each("nn.wrap", "cell_wrapper", "nn"),
     "ops.primitive": ("core.primitive",),
     "ops.operations": _PRIMITIVES,
     **_each(
         "ops.operations",
-        "_inner_ops array_ops comm_ops debug_ops image_ops math_ops nn_ops other_ops random_ops",
+        "_embedding_cache_ops _grad_ops _inner_ops _quant_ops _thor_ops array_ops comm_ops "
+        "control_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops quantum_ops "
+        "random_ops sparse_ops sponge_ops",
         *_PRIMITIVES,
     ),
     **_each("ops", "functional function composite", *_TRANSFORMS),
