@@ -8,15 +8,20 @@ from ops_map.registry import primitive
 from ops_map.signatures import Operand, Ref
 
 
-def fit_variable(value: Operand, variable: Tensor, name: str = "value") -> Tensor:
-    """`value` as it is stored in `variable`, which never changes its own dtype or shape."""
+def fit_dtype(value: Operand, variable: Tensor, name: str) -> Tensor:
+    """`value` in the dtype of `variable`, if that is the wider of the two."""
     dtype = result_dtype(variable, value)
     if dtype != variable.dtype:
         raise TypeError(
             f"'{name}' is {NAMES[dtype]}, and a variable of {NAMES[variable.dtype]} "
             "is never converted.\nConvert the value with astype."
         )
-    value = as_tensor(value, dtype).detach()
+    return as_tensor(value, dtype)
+
+
+def fit_variable(value: Operand, variable: Tensor, name: str = "value") -> Tensor:
+    """`value` as it is stored in `variable`, which never changes its own dtype or shape."""
+    value = fit_dtype(value, variable, name).detach()
     if value.numel() == 1 and variable.numel() == 1:
         return value.reshape(variable.shape)
     if value.shape != variable.shape:

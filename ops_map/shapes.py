@@ -1,15 +1,26 @@
 """Operations that describe a tensor, or change its shape or dtype and nothing else."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from ops_map.checks import as_ints, expect_rank, normalize_axes, normalize_axis
-from ops_map.dtypes import as_tensor
+from ops_map.checks import (
+    as_ints,
+    as_shape,
+    expect_dtype,
+    expect_rank,
+    expect_same_dtype,
+    expect_shape,
+    normalize_axes,
+    normalize_axis,
+)
+from ops_map.dtypes import INTEGERS, as_tensor
+from ops_map.environment import current_device
 from ops_map.generations import means_old
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Axes, Int, Ints, Operand
+from ops_map.signatures import Axes, DataFormat, Index, Int, Ints, Operand
 
 
 @primitive("Shape", differentiable=False)
@@ -27,6 +38,20 @@ def dynamic_shape(x: Tensor) -> Tensor:
 def gpu_convert_to_dynamic_shape(x: Tensor) -> Tensor:
     """A copy: a size becomes dynamic by itself once it has been seen to change."""
     return x.clone()
+
+
+@primitive("ErrorOnDynamicShapeInput", view=True)
+def error_on_dynamic_shape_input(x: Tensor) -> Tensor:
+    """Never an error: every size is known by the time that an operation runs."""
+    return x
+
+
+@primitive("SameTypeShape", view=True)
+def same_type_shape(x: Tensor, y: Tensor) -> Tensor:
+    """Gives x, once y is seen to have its dtype and shape."""
+    expect_same_dtype(x, y)
+    expect_shape(y, "y", x.shape)
+    return x
 
 
 @primitive("Rank", differentiable=False)
@@ -87,6 +112,17 @@ def flatten(x: Tensor) -> Tensor:
     return torch.reshape(x, (x.shape[0], math.prod(x.shape[1:])))
 
 
+@primitive("FlattenGrad", view=True)
+def flatten_grad(dy: Tensor, shape: Ints) -> Tensor:
+    return reshape(dy, as_shape(shape))
+
+
+@primitive("TransShape", view=True)
+def trans_shape(x: Tensor, shape: Ints) -> Tensor:
+    """A reshape: there are no device formats to convert between."""
+    return reshape(x, as_shape(shape))
+
+
 @operation("flatten", view=True)
 def merge_axes(x: Tensor, first: Int, last: Int) -> Tensor:
     first, last = normalize_axis(first, x), normalize_axis(last, x)
@@ -131,3 +167,42 @@ def broadcast_to(x: Tensor, *, shape: Ints) -> Tensor:
     ):
         raise ValueError(f"an input of shape {tuple(x.shape)} does not broadcast to {sizes}.")
     return x.expand(sizes)
+
+
+@primitive("DynamicBroadcastGradientArgs", differentiable=False)
+def dynamic_broadcast_gradient_args(s0: Ints, s1: Ints) -> tuple[Tensor, Tensor]:
+    """The axes of the broadcast shape over which each input's gradient is summed."""
+    first, second = as_shape(s0, "s0"), as_shape(s1, "s1")
+    count = max(len(first), len(second))
+    left, right = [(1,) * (count - len(sizes)) + sizes for sizes in (first, second)]
+    if any(a != b and a != 1 and b != 1 for a, b in zip(left, right, strict=True)):
+        raise ValueError(f"the shapes {first} and {second} do not broadcast.")
+
+    def summed(sizes: Sequence[int]) -> Tensor:
+        axes = [] if first == second else [i for i in range(count) if sizes[i] == 1]
+        return torch.tensor(axes, dtype=torch.int64, device=current_device())
+
+    return summed(left), summed(right)
+
+
+@primitive("InvertPermutation", differentiable=False)
+def invert_permutation(x: Ints) -> tuple[int, ...]:
+    """Works on a tuple, not a Tensor."""
+    if isinstance(x, Tensor):
+        raise ValueError("the input must be a tuple or list of ints, not a Tensor.")
+    if not isinstance(x, (tuple, list)):
+        raise TypeError(f"the input must be a tuple or list of ints, not {x!r}.")
+    order = as_ints(x, "x")
+    if sorted(order) != list(range(len(order))):
+        raise ValueError(f"{order} does not hold each of 0 to {len(order) - 1} once.")
+    return tuple([order.index(i) for i in range(len(order))])
+
+
+@primitive("DataFormatDimMap", differentiable=False)
+def data_format_dim_map(
+    x: Index, *, src_format: DataFormat = "NHWC", dst_format: DataFormat = "NCHW"
+) -> Tensor:
+    """Where each axis of `dst_format` lies in `src_format`. Axes count modulo 4."""
+    expect_dtype(x, "x", INTEGERS)
+    places = [src_format.index(letter) for letter in dst_format]
+    return torch.take(torch.tensor(places, dtype=x.dtype, device=x.device), x.to(torch.int64) % 4)

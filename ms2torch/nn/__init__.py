@@ -4,6 +4,7 @@ import ms2torch.capture
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.nn.activations import *
+from ms2torch.nn.array_layers import *
 from ms2torch.nn.basic_layers import *
 from ms2torch.nn.containers import *
 from ms2torch.nn.convolutions import *

@@ -9,12 +9,17 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "Eye",
     "Fill",
+    "InnerRange",
+    "Meshgrid",
     "OneHot",
     "Ones",
     "OnesLike",
+    "Range",
     "ScalarToArray",
     "ScalarToTensor",
+    "SequenceMask",
     "TupleToArray",
     "Zeros",
     "ZerosLike",
@@ -134,4 +139,65 @@ class OneHot(Primitive):
             on_value,
             off_value,
             axis=self._checked["axis"],
+        )
+
+
+class Eye(Primitive):
+    _spec = PRIMITIVES["Eye"]
+
+    def __init__(self) -> None:
+        self._configure("Eye")
+
+    def __call__(self, n: int | Tensor, m: int | Tensor, t: mstype.Type) -> Any:
+        return call(ops_map.creation.eye, n, m, t)
+
+
+class SequenceMask(Primitive):
+    _spec = PRIMITIVES["SequenceMask"]
+
+    def __init__(self) -> None:
+        self._configure("SequenceMask")
+
+    def __call__(self, lengths: Tensor, maxlen: int | Tensor) -> Any:
+        return call(ops_map.creation.sequence_mask, lengths, maxlen)
+
+
+class Meshgrid(Primitive):
+    _spec = PRIMITIVES["Meshgrid"]
+
+    def __init__(self, indexing: str = "xy") -> None:
+        self._configure("Meshgrid", indexing=indexing)
+
+    def __call__(self, tensors: tuple[Any, ...] | list[Any]) -> Any:
+        return call(ops_map.creation.meshgrid, tensors, indexing=self._checked["indexing"])
+
+
+class Range(Primitive):
+    _spec = PRIMITIVES["Range"]
+
+    def __init__(self, maxlen: int = 1000000) -> None:
+        self._configure("Range", maxlen=maxlen)
+
+    def __call__(
+        self,
+        start: Tensor | bool | float | complex,
+        limit: Tensor | bool | float | complex,
+        delta: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.creation.range_, start, limit, delta, maxlen=self._checked["maxlen"])
+
+
+class InnerRange(Primitive):
+    _spec = PRIMITIVES["InnerRange"]
+
+    def __init__(self, start: float, limit: float | None = None, delta: float = 1.0) -> None:
+        self._configure("InnerRange", start=start, limit=limit, delta=delta)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.creation.inner_range,
+            x,
+            start=self._checked["start"],
+            limit=self._checked["limit"],
+            delta=self._checked["delta"],
         )

@@ -8,9 +8,15 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "EmbeddingLookup",
     "Gather",
+    "GatherD",
+    "GatherDGrad",
     "GatherNd",
     "GatherV2",
+    "MaskedSelect",
+    "MaskedSelectGrad",
+    "SparseGatherV2",
 ]
 
 
@@ -46,6 +52,26 @@ class GatherV2(Primitive):
         )
 
 
+class SparseGatherV2(Primitive):
+    _spec = PRIMITIVES["SparseGatherV2"]
+
+    def __init__(self) -> None:
+        self._configure("SparseGatherV2")
+
+    def __call__(self, x: Tensor, indices: Tensor, axis: int | Tensor) -> Any:
+        return call(ops_map.gathering.sparse_gather_v2, x, indices, axis)
+
+
+class EmbeddingLookup(Primitive):
+    _spec = PRIMITIVES["EmbeddingLookup"]
+
+    def __init__(self) -> None:
+        self._configure("EmbeddingLookup")
+
+    def __call__(self, params: Tensor, indices: Tensor, offset: int | Tensor) -> Any:
+        return call(ops_map.gathering.embedding_lookup, params, indices, offset)
+
+
 class GatherNd(Primitive):
     _spec = PRIMITIVES["GatherNd"]
 
@@ -54,3 +80,53 @@ class GatherNd(Primitive):
 
     def __call__(self, x: Tensor, indices: Tensor) -> Any:
         return call(ops_map.gathering.gather_nd, x, indices)
+
+
+class GatherD(Primitive):
+    _spec = PRIMITIVES["GatherD"]
+
+    def __init__(self) -> None:
+        self._configure("GatherD")
+
+    def __call__(self, x: Tensor, dim: int | Tensor, index: Tensor) -> Any:
+        return call(ops_map.gathering.gather_d, x, dim, index)
+
+
+class GatherDGrad(Primitive):
+    _spec = PRIMITIVES["GatherDGrad"]
+
+    def __init__(
+        self,
+        dim: int = 0,
+        shape: int | tuple[Any, ...] | list[Any] | None = None,
+    ) -> None:
+        self._configure("GatherDGrad", dim=dim, shape=shape)
+
+    def __call__(self, index: Tensor, grad: Tensor) -> Any:
+        return call(
+            ops_map.gathering.gather_d_grad,
+            index,
+            grad,
+            dim=self._checked["dim"],
+            shape=self._checked["shape"],
+        )
+
+
+class MaskedSelect(Primitive):
+    _spec = PRIMITIVES["MaskedSelect"]
+
+    def __init__(self) -> None:
+        self._configure("MaskedSelect")
+
+    def __call__(self, x: Tensor, mask: Tensor) -> Any:
+        return call(ops_map.gathering.masked_select, x, mask)
+
+
+class MaskedSelectGrad(Primitive):
+    _spec = PRIMITIVES["MaskedSelectGrad"]
+
+    def __init__(self) -> None:
+        self._configure("MaskedSelectGrad")
+
+    def __call__(self, x: Tensor, mask: Tensor, grad: Tensor) -> Any:
+        return call(ops_map.gathering.masked_select_grad, x, mask, grad)

@@ -9,12 +9,19 @@ from ops_map.registry import PRIMITIVES
 
 __all__ = [
     "Concat",
+    "ConcatOffset",
+    "MirrorPad",
+    "MirrorPadGrad",
     "Pack",
     "Pad",
+    "Padding",
+    "ParallelConcat",
     "Slice",
     "Split",
     "Stack",
     "Tile",
+    "Unpack",
+    "Unstack",
 ]
 
 
@@ -26,6 +33,31 @@ class Concat(Primitive):
 
     def __call__(self, tensors: tuple[Any, ...] | list[Any]) -> Any:
         return call(ops_map.joining.concat, tensors, axis=self._checked["axis"])
+
+
+class ConcatOffset(Primitive):
+    _spec = PRIMITIVES["ConcatOffset"]
+
+    def __init__(self, N: int = 2, axis: int = 0) -> None:
+        self._configure("ConcatOffset", N=N, axis=axis)
+
+    def __call__(self, tensors: tuple[Any, ...] | list[Any]) -> Any:
+        return call(
+            ops_map.joining.concat_offset,
+            tensors,
+            N=self._checked["N"],
+            axis=self._checked["axis"],
+        )
+
+
+class ParallelConcat(Primitive):
+    _spec = PRIMITIVES["ParallelConcat"]
+
+    def __init__(self) -> None:
+        self._configure("ParallelConcat")
+
+    def __call__(self, values: tuple[Any, ...] | list[Any]) -> Any:
+        return call(ops_map.joining.parallel_concat, values)
 
 
 class Stack(Primitive):
@@ -46,6 +78,36 @@ class Pack(Primitive):
 
     def __call__(self, tensors: tuple[Any, ...] | list[Any]) -> Any:
         return call(ops_map.joining.stack, tensors, axis=self._checked["axis"])
+
+
+class Unstack(Primitive):
+    _spec = PRIMITIVES["Unstack"]
+
+    def __init__(self, axis: int = 0, num: int | None = None) -> None:
+        self._configure("Unstack", axis=axis, num=num)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.joining.unstack,
+            x,
+            axis=self._checked["axis"],
+            num=self._checked["num"],
+        )
+
+
+class Unpack(Primitive):
+    _spec = PRIMITIVES["Unpack"]
+
+    def __init__(self, axis: int = 0, num: int | None = None) -> None:
+        self._configure("Unpack", axis=axis, num=num)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.joining.unstack,
+            x,
+            axis=self._checked["axis"],
+            num=self._checked["num"],
+        )
 
 
 class Split(Primitive):
@@ -96,3 +158,33 @@ class Pad(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.joining.pad, x, paddings=self._checked["paddings"])
+
+
+class Padding(Primitive):
+    _spec = PRIMITIVES["Padding"]
+
+    def __init__(self, pad_dim_size: int = 8) -> None:
+        self._configure("Padding", pad_dim_size=pad_dim_size)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.joining.padding, x, pad_dim_size=self._checked["pad_dim_size"])
+
+
+class MirrorPad(Primitive):
+    _spec = PRIMITIVES["MirrorPad"]
+
+    def __init__(self, mode: str = "REFLECT") -> None:
+        self._configure("MirrorPad", mode=mode)
+
+    def __call__(self, x: Tensor, paddings: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.joining.mirror_pad, x, paddings, mode=self._checked["mode"])
+
+
+class MirrorPadGrad(Primitive):
+    _spec = PRIMITIVES["MirrorPadGrad"]
+
+    def __init__(self, mode: str = "REFLECT") -> None:
+        self._configure("MirrorPadGrad", mode=mode)
+
+    def __call__(self, dy: Tensor, paddings: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.joining.mirror_pad_grad, dy, paddings, mode=self._checked["mode"])

@@ -12,18 +12,25 @@ __all__ = [
     "BroadcastTo",
     "Cast",
     "DType",
+    "DataFormatDimMap",
+    "DynamicBroadcastGradientArgs",
     "DynamicShape",
+    "ErrorOnDynamicShapeInput",
     "ExpandDims",
     "Flatten",
+    "FlattenGrad",
     "GpuConvertToDynamicShape",
     "Identity",
+    "InvertPermutation",
     "Rank",
     "Reshape",
+    "SameTypeShape",
     "Shape",
     "Size",
     "Squeeze",
     "StopGradient",
     "TensorShape",
+    "TransShape",
     "Transpose",
 ]
 
@@ -66,6 +73,26 @@ class GpuConvertToDynamicShape(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.shapes.gpu_convert_to_dynamic_shape, x)
+
+
+class ErrorOnDynamicShapeInput(Primitive):
+    _spec = PRIMITIVES["ErrorOnDynamicShapeInput"]
+
+    def __init__(self) -> None:
+        self._configure("ErrorOnDynamicShapeInput")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.shapes.error_on_dynamic_shape_input, x)
+
+
+class SameTypeShape(Primitive):
+    _spec = PRIMITIVES["SameTypeShape"]
+
+    def __init__(self) -> None:
+        self._configure("SameTypeShape")
+
+    def __call__(self, x: Tensor, y: Tensor) -> Any:
+        return call(ops_map.shapes.same_type_shape, x, y)
 
 
 class Rank(Primitive):
@@ -148,6 +175,26 @@ class Flatten(Primitive):
         return call(ops_map.shapes.flatten, x)
 
 
+class FlattenGrad(Primitive):
+    _spec = PRIMITIVES["FlattenGrad"]
+
+    def __init__(self) -> None:
+        self._configure("FlattenGrad")
+
+    def __call__(self, dy: Tensor, shape: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.shapes.flatten_grad, dy, shape)
+
+
+class TransShape(Primitive):
+    _spec = PRIMITIVES["TransShape"]
+
+    def __init__(self) -> None:
+        self._configure("TransShape")
+
+    def __call__(self, x: Tensor, shape: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.shapes.trans_shape, x, shape)
+
+
 class ExpandDims(Primitive):
     _spec = PRIMITIVES["ExpandDims"]
 
@@ -186,3 +233,42 @@ class BroadcastTo(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.shapes.broadcast_to, x, shape=self._checked["shape"])
+
+
+class DynamicBroadcastGradientArgs(Primitive):
+    _spec = PRIMITIVES["DynamicBroadcastGradientArgs"]
+
+    def __init__(self) -> None:
+        self._configure("DynamicBroadcastGradientArgs")
+
+    def __call__(
+        self,
+        s0: int | tuple[Any, ...] | list[Any] | Tensor,
+        s1: int | tuple[Any, ...] | list[Any] | Tensor,
+    ) -> Any:
+        return call(ops_map.shapes.dynamic_broadcast_gradient_args, s0, s1)
+
+
+class InvertPermutation(Primitive):
+    _spec = PRIMITIVES["InvertPermutation"]
+
+    def __init__(self) -> None:
+        self._configure("InvertPermutation")
+
+    def __call__(self, x: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.shapes.invert_permutation, x)
+
+
+class DataFormatDimMap(Primitive):
+    _spec = PRIMITIVES["DataFormatDimMap"]
+
+    def __init__(self, src_format: str = "NHWC", dst_format: str = "NCHW") -> None:
+        self._configure("DataFormatDimMap", src_format=src_format, dst_format=dst_format)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.shapes.data_format_dim_map,
+            x,
+            src_format=self._checked["src_format"],
+            dst_format=self._checked["dst_format"],
+        )

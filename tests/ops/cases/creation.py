@@ -16,6 +16,11 @@ SHAPES = [Sample("default", (2, 3)), Sample("int", 2, ms.int8), Sample("0-d", ()
 LIKE = [Sample("floats", floats(2, 3)), Sample("ints", ints(2))]
 ON, OFF = np.float32(0.9), np.float32(0.1)
 
+
+def inner_range(x, start, limit=None, delta=1.0):
+    return (x * delta + (0 if limit is None else start)).astype(x.dtype)
+
+
 CASES = [
     OpCase(
         "OneHot",
@@ -47,5 +52,52 @@ CASES = [
         lambda x: np.array(x, np.int32 if isinstance(x[0], int) else np.float32),
         [Sample("ints", (1, 2)), Sample("floats", (1.5,))],
         errors=[Rejects((1, 2.5), raises=TypeError, match="one type")],
+    ),
+    OpCase(
+        "Eye",
+        lambda n, m, t: np.eye(n, m, dtype=ms.dtype_to_nptype(t)),
+        [Sample("wide", 2, 3, ms.float16), Sample("tall", 3, 1, ms.uint32)],
+        errors=[Rejects(-1, 2, ms.int32, raises=ValueError, match="negative")],
+    ),
+    OpCase(
+        "SequenceMask",
+        lambda lengths, maxlen: np.arange(maxlen) < lengths[..., None],
+        [Sample("matrix", np.int32([[0, 2], [5, 1]]), 3)],
+        errors=[Rejects(ints(2), 0, raises=ValueError, match="positive")],
+    ),
+    OpCase(
+        "Meshgrid",
+        lambda tensors, indexing="xy": tuple(np.meshgrid(*tensors, indexing=indexing)),
+        [
+            Sample("xy", (floats(2), floats(3), floats(1))),
+            Sample("ij", (ints(2), ints(3)), indexing="ij"),
+        ],
+        errors=[Rejects((floats(2), ints(2)), raises=TypeError, match="one dtype")],
+    ),
+    OpCase(
+        "Range",
+        lambda *bounds: np.arange(*bounds, dtype=np.asarray(bounds[0]).dtype),
+        [
+            Sample("floats", *np.float32([2.25, 5.5, 1.25])),
+            Sample("falling", *np.int32([3, -11, -5])),
+            Sample("numbers", 1, 1, 2),
+        ],
+        no_gradient,
+        errors=[
+            Rejects(0, 5, 0, raises=ValueError, match="never end"),
+            Rejects(5, 0, 1, raises=ValueError, match="away from"),
+            Rejects(*np.int32([0, 5, 1]), maxlen=4, raises=ValueError, match="5 values"),
+        ],
+        reads_data="the bounds give the length",
+    ),
+    OpCase(
+        "InnerRange",
+        inner_range,
+        [
+            Sample("ints", np.int32([1, 2, 3]), start=1.0, limit=8.0, delta=2.0),
+            Sample("limit only", floats(2), start=4.0),
+        ],
+        no_gradient,
+        errors=[Rejects(ints(2), start=3.0, limit=1.0, raises=ValueError, match="away from")],
     ),
 ]

@@ -9,6 +9,24 @@ def slice_(x, begin, size):
 
 MIXED = Rejects((floats(2), ints(2)), raises=TypeError, match="Float32 and Int32")
 
+
+def mirror_pad(x, paddings, mode="REFLECT"):
+    return np.pad(x, paddings, mode.lower())
+
+
+def mirror_pad_grad(dy, paddings, mode="REFLECT"):
+    dx = np.zeros(np.subtract(dy.shape, np.sum(paddings, 1)), dy.dtype)
+    np.add.at(dx.reshape(-1), mirror_pad(np.arange(dx.size).reshape(dx.shape), paddings, mode), dy)
+    return dx
+
+
+def concat_offset(tensors, axis):
+    starts = np.cumsum([0] + [t.shape[axis] for t in tensors[:-1]])
+    return tuple(
+        tuple((start * np.eye(tensors[0].ndim, dtype=int)[axis]).tolist()) for start in starts
+    )
+
+
 CASES = [
     OpCase(
         "Concat",
@@ -57,5 +75,48 @@ CASES = [
         lambda x, paddings: np.pad(x, paddings),
         [Sample("uneven", floats(2, 3), paddings=((1, 0), (0, 2)))],
         errors=[Rejects(floats(2), paddings=((-1, 0),), raises=ValueError, match="must lie")],
+    ),
+    OpCase(
+        "Unstack",
+        lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
+        [Sample("last", floats(2, 3), axis=-1), Sample("vector", ints(2))],
+        errors=[Rejects(floats(2), num=3, raises=ValueError, match="'num' is 3")],
+    ),
+    OpCase(
+        "ParallelConcat",
+        np.concatenate,
+        [Sample("rows", (floats(1, 2), floats(1, 2)))],
+        errors=[Rejects((floats(2, 2), floats(2, 2)), raises=ValueError, match="must have shape")],
+    ),
+    OpCase(
+        "ConcatOffset",
+        concat_offset,
+        [Sample("three", (ints(2, 3), ints(2, 1), ints(2, 2)), axis=-1)],
+    ),
+    OpCase(
+        "Padding",
+        lambda x, pad_dim_size: np.pad(x, ((0, 0), (0, pad_dim_size - 1))),
+        [Sample("column", floats(2, 1), pad_dim_size=3)],
+        errors=[Rejects(floats(2, 2), raises=ValueError, match="must have shape")],
+    ),
+    OpCase(
+        "MirrorPad",
+        mirror_pad,
+        [
+            Sample("reflect", floats(2, 3), np.int32([[1, 0], [2, 2]])),
+            Sample("symmetric", ints(2, 3), ((2, 1), (0, 3)), mode="SYMMETRIC"),
+            Sample("nothing", floats(2), ((0, 0),)),
+        ],
+        errors=[Rejects(floats(2), ((2, 0),), raises=ValueError, match="at most 1")],
+        reads_data="the paddings give the shape",
+    ),
+    OpCase(
+        "MirrorPadGrad",
+        mirror_pad_grad,
+        [
+            Sample("reflect", floats(3, 7), np.int32([[1, 0], [2, 2]])),
+            Sample("symmetric", ints(5, 6), ((2, 1), (0, 3)), mode="SYMMETRIC"),
+        ],
+        reads_data="the paddings give the shape",
     ),
 ]

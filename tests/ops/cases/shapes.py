@@ -15,6 +15,13 @@ def broadcast_to(x, shape):
 
 RANKS = [Sample("3-d", floats(2, 3, 4)), Sample("0-d", floats()), Sample("bools", bools(0, 2))]
 
+
+def summed_axes(s0, s1):
+    rank = max(len(s0), len(s1))
+    padded = [np.array((1,) * (rank - len(s)) + s) for s in (s0, s1)]
+    return tuple(np.flatnonzero((sizes == 1) & (s0 != s1)) for sizes in padded)
+
+
 CASES = [
     OpCase(
         "Reshape",
@@ -73,5 +80,42 @@ CASES = [
         broadcast_to,
         [Sample("new axis", floats(3, 1), shape=(2, -1, 4))],
         errors=[Rejects(floats(3), shape=(3, 2), raises=ValueError, match="does not broadcast")],
+    ),
+    OpCase("ErrorOnDynamicShapeInput", lambda x: x, [Sample("matrix", floats(2, 3))]),
+    OpCase(
+        "SameTypeShape",
+        lambda x, y: x,
+        [Sample("alike", floats(2), floats(2))],
+        errors=[
+            Rejects(floats(2), ints(2), raises=TypeError, match="one dtype"),
+            Rejects(floats(2), floats(1), raises=ValueError, match="shape"),
+        ],
+    ),
+    OpCase("FlattenGrad", np.reshape, [Sample("images", floats(2, 6), (2, 3, 2))]),
+    OpCase("TransShape", np.reshape, [Sample("matrix", floats(2, 3), (3, 2))]),
+    OpCase(
+        "DynamicBroadcastGradientArgs",
+        summed_axes,
+        [Sample("both", (4, 1, 2, 1), (2, 7)), Sample("equal", (1, 2), (1, 2))],
+        errors=[Rejects((2,), (3,), raises=ValueError, match="do not broadcast")],
+    ),
+    OpCase(
+        "InvertPermutation",
+        lambda x: tuple(np.argsort(x).tolist()),
+        [Sample("five", (3, 4, 0, 2, 1))],
+        errors=[
+            Rejects((0, 0), raises=ValueError, match="once"),
+            Rejects(ints(2), raises=ValueError, match="not a Tensor"),
+        ],
+    ),
+    OpCase(
+        "DataFormatDimMap",
+        lambda x, src_format="NHWC": np.int32(
+            [0, 3, 1, 2] if src_format == "NHWC" else [0, 1, 2, 3]
+        )[x],
+        [
+            Sample("default", np.int32([0, 1, 2, 3, -1])),
+            Sample("same format", np.int32(-3), src_format="NCHW"),
+        ],
     ),
 ]
