@@ -1,5 +1,7 @@
 """Losses."""
 
+from typing import Annotated, Literal, TypeAlias
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,9 +13,19 @@ from ops_map.checks import (
     expect_same_dtype,
     expect_shape,
 )
-from ops_map.dtypes import FLOATS
-from ops_map.registry import primitive
-from ops_map.signatures import Index
+from ops_map.derivatives import pullback
+from ops_map.dtypes import FLOATS, INTEGERS
+from ops_map.environment import environment
+from ops_map.registry import operation, primitive
+from ops_map.signatures import Index, Reduction, positive
+from ops_map.surrogates import at_least_float32
+
+Beta: TypeAlias = Annotated[float, positive]
+BatchReduction: TypeAlias = Literal["none", "mean", "sum", "batchmean"]
+#: From this release KLDivLoss gives its labels no gradient, and KLDivLossGrad takes dy first.
+_KL_DIV_CHANGED = (1, 8)
+#: From this release BinaryCrossEntropy gives its labels a gradient.
+_BCE_CHANGED = (2, 3)
 
 
 def _expect_alike(logits: Tensor, labels: Tensor) -> None:
@@ -60,3 +72,222 @@ def sigmoid_cross_entropy_with_logits(logits: Tensor, labels: Tensor) -> Tensor:
     """Not reduced. The labels get no gradient."""
     _expect_alike(logits, labels)
     return F.binary_cross_entropy_with_logits(logits, labels.detach(), reduction="none")
+
+
+@primitive("SigmoidCrossEntropyWithLogitsGrad")
+def sigmoid_cross_entropy_with_logits_grad(logits: Tensor, labels: Tensor, dy: Tensor) -> Tensor:
+    _expect_alike(logits, labels)
+    expect_shape(dy, "dy", logits.shape)
+    return (torch.sigmoid(logits) - labels) * dy
+
+
+def _reduce(loss: Tensor, reduction: str) -> Tensor:
+    if reduction == "batchmean":
+        return loss.sum() / (loss.shape[0] if loss.ndim else 1)
+    if reduction == "none":
+        return loss
+    return loss.mean() if reduction == "mean" else loss.sum()
+
+
+def _as_seed(dy: Tensor, shape: tuple[int, ...], reduction: str) -> Tensor:
+    """`dy` for a loss that has `shape` until it is reduced."""
+    if reduction != "none" and dy.numel() == 1:
+        return dy.reshape(())
+    expect_shape(dy, "dy", shape if reduction == "none" else ())
+    return dy
+
+
+def _expect_broadcasts(weight: Tensor, name: str, logits: Tensor) -> None:
+    expect_dtype(weight, name, FLOATS)
+    pairs = zip(weight.shape[::-1], logits.shape[::-1], strict=False)
+    if weight.ndim > logits.ndim or any(own != 1 and own != size for own, size in pairs):
+        raise ValueError(
+            f"'{name}' has shape {tuple(weight.shape)}, "
+            f"which does not broadcast to the logits' {tuple(logits.shape)}."
+        )
+
+
+@primitive("BinaryCrossEntropy")
+def binary_cross_entropy(
+    logits: Tensor, labels: Tensor, weight: Tensor | None = None, *, reduction: Reduction = "mean"
+) -> Tensor:
+    """1e-12 is added inside each logarithm, where torch clamps the logarithm at -100."""
+    _expect_alike(logits, labels)
+    x, y = at_least_float32(logits), at_least_float32(labels)
+    if environment.release < _BCE_CHANGED:
+        y = y.detach()
+    # A prediction that is certain and right has no slope.
+    x = torch.where((x == y) & (x * (1 - x) == 0), x.detach(), x)
+    loss = -(y * torch.log(x + 1e-12) + (1 - y) * torch.log(1 - x + 1e-12))
+    if weight is not None:
+        expect_same_dtype(logits, weight)
+        _expect_broadcasts(weight, "weight", logits)
+        loss = loss * weight.detach()
+    return _reduce(loss, reduction).to(logits.dtype)
+
+
+@primitive("BinaryCrossEntropyGrad", differentiable=False)
+def binary_cross_entropy_grad(
+    logits: Tensor,
+    labels: Tensor,
+    dy: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    dy = _as_seed(dy, logits.shape, reduction)
+    return pullback(
+        lambda x: binary_cross_entropy(x, labels, weight, reduction=reduction), dy, logits
+    )[0]
+
+
+@primitive("BCEWithLogitsLoss")
+def bce_with_logits_loss(
+    logits: Tensor,
+    labels: Tensor,
+    weight: Tensor | None = None,
+    pos_weight: Tensor | None = None,
+    *,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    """The inputs' dtypes may differ, and the result has the logits'."""
+    expect_dtype(logits, "logits", FLOATS)
+    expect_dtype(labels, "labels", FLOATS)
+    expect_shape(labels, "labels", logits.shape)
+    x = at_least_float32(logits)
+    y = labels.to(x.dtype)
+    positives = -y * F.logsigmoid(x)
+    if pos_weight is not None:
+        _expect_broadcasts(pos_weight, "pos_weight", logits)
+        positives = positives * pos_weight.detach()
+    loss = positives - (1 - y) * F.logsigmoid(-x)
+    if weight is not None:
+        _expect_broadcasts(weight, "weight", logits)
+        loss = loss * weight.detach()
+    return _reduce(loss, reduction).to(logits.dtype)
+
+
+@primitive("KLDivLoss")
+def kl_div_loss(logits: Tensor, labels: Tensor, *, reduction: BatchReduction = "mean") -> Tensor:
+    """Inside the logarithm, a label counts as at least 1e-6."""
+    _expect_alike(logits, labels)
+    x, y = at_least_float32(logits), at_least_float32(labels)
+    if environment.release >= _KL_DIV_CHANGED:
+        y = y.detach()
+    # The slope of y * log(y) keeps its + 1 below the bound.
+    entropy = y * y.clamp(min=1e-6).log() + torch.where(y < 1e-6, y - y.detach(), 0)
+    return _reduce(entropy - y * x, reduction).to(logits.dtype)
+
+
+@primitive("KLDivLossGrad", differentiable=False)
+def kl_div_loss_grad(
+    first: Tensor, second: Tensor, third: Tensor, *, reduction: BatchReduction = "mean"
+) -> Tensor | tuple[Tensor, ...]:
+    """(dy, logits, labels) give the logits' gradient. Before 1.8 (logits, labels, dy) give both."""
+    is_old = environment.release < _KL_DIV_CHANGED
+    logits, labels, dy = (first, second, third) if is_old else (second, third, first)
+    dy = _as_seed(dy, logits.shape, reduction)
+    both = pullback(lambda x, y: kl_div_loss(x, y, reduction=reduction), dy, logits, labels)
+    return both if is_old else both[0]
+
+
+@primitive("SmoothL1Loss")
+def smooth_l1_loss(
+    logits: Tensor, labels: Tensor, *, beta: Beta = 1.0, reduction: Reduction = "none"
+) -> Tensor:
+    _expect_alike(logits, labels)
+    return _reduce(F.smooth_l1_loss(logits, labels, reduction="none", beta=beta), reduction)
+
+
+@primitive("SmoothL1LossGrad")
+def smooth_l1_loss_grad(
+    logits: Tensor, labels: Tensor, dy: Tensor, *, beta: Beta = 1.0, reduction: Reduction = "none"
+) -> Tensor:
+    dy = _as_seed(dy, logits.shape, reduction)
+    return pullback(
+        lambda x: smooth_l1_loss(x, labels, beta=beta, reduction=reduction), dy, logits
+    )[0]
+
+
+@primitive("L2Loss")
+def l2_loss(x: Tensor) -> Tensor:
+    """Half the sum of squares."""
+    expect_dtype(x, "x", FLOATS)
+    return (at_least_float32(x).square().sum() / 2).to(x.dtype)
+
+
+def _weighted_picks(
+    logits: Tensor, labels: Tensor, weight: Tensor, ignore_index: int
+) -> tuple[Tensor, Tensor]:
+    """Each row's negative log likelihood times its weight, and that weight."""
+    expect_rank(logits, "logits", 1, 2)
+    expect_dtype(logits, "logits", FLOATS)
+    expect_dtype(labels, "labels", INTEGERS)
+    expect_dtype(weight, "weight", FLOATS)
+    rows = at_least_float32(logits if logits.ndim == 2 else logits.unsqueeze(0))
+    expect_shape(labels, "labels", rows.shape[:1])
+    expect_shape(weight, "weight", rows.shape[1:])
+    counted = labels.long() != ignore_index
+    labels = checked_indices(torch.where(counted, labels.long(), 0), rows.shape[1])
+    shares = torch.where(counted, at_least_float32(weight.detach())[labels], 0)
+    picked = rows.gather(1, labels.unsqueeze(1)).squeeze(1)
+    return torch.where(counted, -picked, 0) * shares, shares
+
+
+@primitive("NLLLoss")
+def nll_loss(
+    logits: Tensor,
+    labels: Index,
+    weight: Tensor,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+) -> tuple[Tensor, Tensor]:
+    """The loss and the labels' total weight, which torch leaves at 0 when nothing is reduced."""
+    losses, shares = _weighted_picks(logits, labels, weight, ignore_index)
+    loss = losses.sum() / shares.sum() if reduction == "mean" else _reduce(losses, reduction)
+    return loss.to(logits.dtype), shares.sum().to(weight.dtype)
+
+
+@primitive("NLLLossGrad", differentiable=False)
+def nll_loss_grad(
+    logits: Tensor,
+    dy: Tensor,
+    labels: Index,
+    weight: Tensor,
+    total_weight: Tensor,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+) -> Tensor:
+    seed = at_least_float32(_as_seed(dy, labels.shape, reduction))
+    if reduction == "mean":
+        seed = seed / total_weight.reshape(())
+    return pullback(
+        lambda x: _weighted_picks(x, labels, weight, ignore_index)[0],
+        seed.expand(labels.shape),
+        logits,
+    )[0]
+
+
+@operation("SampledSoftmaxLoss")
+def sampled_softmax_loss(
+    weights: Tensor,
+    biases: Tensor,
+    labels: Index,
+    inputs: Tensor,
+    sampled: Index,
+    true_expected_count: Tensor,
+    sampled_expected_count: Tensor,
+) -> Tensor:
+    """Each row's cross entropy over its own `labels` and the `sampled` classes."""
+    expect_rank(weights, "weights", 2)
+    expect_shape(biases, "biases", weights.shape[:1])
+    expect_shape(inputs, "logits", (labels.shape[0], weights.shape[1]))
+    expect_rank(sampled, "sampled_candidates", 1)
+    labels, sampled = checked_indices(labels, len(weights)), checked_indices(sampled, len(weights))
+    true = (inputs.unsqueeze(1) * weights[labels]).sum(2) + biases[labels]
+    others = inputs @ weights[sampled].T + biases[sampled]
+    logits = torch.cat([true - true_expected_count.log(), others - sampled_expected_count.log()], 1)
+    chances = torch.softmax(at_least_float32(logits), 1)[:, : labels.shape[1]]
+    return -torch.log(chances + 1e-20).mean(1).to(inputs.dtype)

@@ -1,16 +1,23 @@
-"""Normalisation."""
+"""Normalisation by a mean and a variance."""
 
-from typing import Annotated
+import math
+from collections.abc import Sequence
+from typing import Annotated, TypeAlias
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_dtype, expect_rank, expect_shape
+from ops_map.checks import expect_dtype, expect_rank, expect_shape, normalize_axis
+from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, as_tensor
+from ops_map.environment import environment
 from ops_map.registry import operation, primitive
 from ops_map.signatures import DataFormat, Probability, Ref, within
+from ops_map.surrogates import at_least_float32, with_slope_of
 from ops_map.windows import channels_first, restore_format
+
+Epsilon: TypeAlias = Annotated[float, within(0, 1, ends="(]")]
 
 
 def _prepare(x: Tensor, data_format: str, **per_channel: Tensor) -> Tensor:
@@ -70,13 +77,14 @@ def batch_norm(
     variance: Ref,
     *,
     is_training: bool = False,
-    epsilon: Annotated[float, within(0, 1, ends="(]")] = 1e-5,
+    epsilon: Epsilon = 1e-5,
     momentum: Probability = 0.1,
     data_format: DataFormat = "NCHW",
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Five results: the output, two of zeros, and the mean and variance that were used.
 
-    MindSpore's kernels disagree with one another about the last four.
+    MindSpore's kernels disagree with one another about the last four. In training on the GPU
+    target, the last is 1 / sqrt(variance + epsilon), and BatchNormGrad expects that.
     """
     if is_training:
         result = normalize_batch(
@@ -91,9 +99,358 @@ def batch_norm(
         )
         batch = channels_first(x.detach(), data_format).to(mean.dtype)
         variance, mean = torch.var_mean(batch, (0, *range(2, x.ndim)), correction=0)
+        if environment.target == "GPU":
+            variance = torch.rsqrt(variance + epsilon)
     else:
         result = normalize_frozen(
             x, scale, bias, mean, variance, epsilon=epsilon, data_format=data_format
         )
         mean, variance = mean.detach().clone(), variance.detach().clone()
     return result, torch.zeros_like(mean), torch.zeros_like(mean), mean, variance
+
+
+def _tracking(
+    x: Tensor, mean: Tensor, inverse_std: Tensor, axes: Sequence[int]
+) -> tuple[Tensor, Tensor]:
+    """Saved statistics of `x` over `axes`, tied to `x` again so that second derivatives hold."""
+    mean = with_slope_of(mean, x.mean(tuple(axes), keepdim=True))
+    variance = (x - mean).square().mean(tuple(axes), keepdim=True)
+    inverse_std = inverse_std.detach()
+    return mean, inverse_std * torch.rsqrt(1 + (variance - variance.detach()) * inverse_std**2)
+
+
+def _through_statistics(
+    d_unit: Tensor, unit: Tensor, inverse_std: Tensor, axes: Sequence[int]
+) -> Tensor:
+    """The gradient for x, given that for `unit`, which is x standardised over `axes`."""
+    shift = d_unit.mean(tuple(axes), keepdim=True)
+    stretch = (d_unit * unit).mean(tuple(axes), keepdim=True)
+    return (d_unit - shift - unit * stretch) * inverse_std
+
+
+def _by_channel(x: Tensor, data_format: str, **vectors: Tensor) -> list[Tensor]:
+    """`x` with its channels first, then `vectors` shaped to broadcast with it, all widened."""
+    expect_rank(x, "x", 2, 5)
+    expect_dtype(x, "x", FLOATS)
+    x = channels_first(x, data_format)
+    for name, vector in vectors.items():
+        expect_shape(vector, name, (x.shape[1],))
+    shape = (1, x.shape[1]) + (1,) * (x.ndim - 2)
+    return [at_least_float32(t) for t in (x, *[v.reshape(shape) for v in vectors.values()])]
+
+
+def _batch_axes(x: Tensor) -> tuple[int, ...]:
+    return (0, *range(2, x.ndim))
+
+
+def _batch_gradients(
+    dy: Tensor,
+    x: Tensor,
+    scale: Tensor,
+    mean: Tensor,
+    inverse_std: Tensor,
+    is_training: bool,
+    data_format: str,
+) -> tuple[Tensor, Tensor, Tensor]:
+    expect_shape(dy, "dy", x.shape)
+    wide, gain, mean, inverse_std = _by_channel(
+        x, data_format, scale=scale, saved_mean=mean.detach(), saved_variance=inverse_std.detach()
+    )
+    dy, axes = at_least_float32(channels_first(dy, data_format)), _batch_axes(x)
+    if is_training:
+        mean, inverse_std = _tracking(wide, mean, inverse_std, axes)
+    unit = (wide - mean) * inverse_std
+    dx = _through_statistics(dy, unit, inverse_std, axes) if is_training else dy * inverse_std
+    return (
+        restore_format((dx * gain).to(x.dtype), data_format),
+        (dy * unit).sum(axes).to(scale.dtype),
+        dy.sum(axes).to(scale.dtype),
+    )
+
+
+@primitive("BatchNormGrad")
+def batch_norm_grad(
+    dy: Tensor,
+    x: Tensor,
+    scale: Tensor,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    reserve: Tensor | None = None,
+    *,
+    is_training: bool = False,
+    epsilon: Epsilon = 1e-5,
+    data_format: DataFormat = "NCHW",
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradients for x, scale and bias. `reserve` is cuDNN's scratch space."""
+    spread = at_least_float32(saved_variance)
+    inverted = is_training and environment.target == "GPU"
+    inverse_std = spread if inverted else torch.rsqrt(spread + epsilon)
+    return _batch_gradients(dy, x, scale, saved_mean, inverse_std, is_training, data_format)
+
+
+@primitive("BNTrainingReduce", differentiable=False)
+def bn_training_reduce(x: Tensor, *, data_format: DataFormat = "NCHW") -> tuple[Tensor, Tensor]:
+    """Each channel's sum, and its sum of squares."""
+    expect_rank(x, "x", 4)
+    (wide,) = _by_channel(x, data_format)
+    return wide.sum(_batch_axes(x)).to(x.dtype), wide.square().sum(_batch_axes(x)).to(x.dtype)
+
+
+@primitive("BNTrainingUpdate", differentiable=False)
+def bn_training_update(
+    x: Tensor,
+    total: Tensor,
+    square_sum: Tensor,
+    scale: Tensor,
+    offset: Tensor,
+    mean: Ref,
+    variance: Ref,
+    *,
+    isRef: bool = True,
+    epsilon: Epsilon = 1e-5,
+    factor: Probability = 0.1,
+    data_format: DataFormat = "NCHW",
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The output, the moved mean and variance, and the batch's. `isRef` moves them in place."""
+    expect_rank(x, "x", 4)
+    expect_shape(square_sum, "square_sum", total.shape)
+    _prepare(x, data_format, sum=total, mean=mean, variance=variance)
+    count = x.numel() // total.numel()
+    centre = total.to(mean.dtype) / count
+    spread = square_sum.to(mean.dtype) / count - centre.square()
+    result = normalize_frozen(
+        x, scale, offset, centre, spread, epsilon=epsilon, data_format=data_format
+    )
+    new_mean = torch.lerp(mean, centre, factor)
+    new_variance = torch.lerp(variance, spread * (count / max(count - 1, 1)), factor)
+    if isRef:
+        mean.copy_(new_mean)
+        variance.copy_(new_variance)
+    return result, new_mean, new_variance, centre, spread
+
+
+@primitive("BNTrainingUpdateGrad", differentiable=False)
+def bn_training_update_grad(
+    grads: Tensor,
+    x: Tensor,
+    batch_mean: Tensor,
+    batch_variance: Tensor,
+    *,
+    epsilon: float = 0.0001,
+    data_format: DataFormat = "NCHW",
+) -> tuple[Tensor, Tensor]:
+    """The gradients for scale and offset."""
+    scale, inverse_std = torch.ones_like(batch_mean), torch.rsqrt(batch_variance + epsilon)
+    return _batch_gradients(grads, x, scale, batch_mean, inverse_std, False, data_format)[1:]
+
+
+@primitive("BNTrainingReduceGrad", differentiable=False)
+def bn_training_reduce_grad(
+    grads: Tensor,
+    x: Tensor,
+    diff_scale: Tensor,
+    diff_offset: Tensor,
+    scale: Tensor,
+    batch_mean: Tensor,
+    batch_variance: Tensor,
+    *,
+    epsilon: float = 0.0001,
+    data_format: DataFormat = "NCHW",
+) -> Tensor:
+    """The gradient for x, from sums that the caller may have gathered over several devices."""
+    expect_shape(grads, "grads", x.shape)
+    wide, diff_scale, diff_offset, scale, mean, variance = _by_channel(
+        x,
+        data_format,
+        diff_scale=diff_scale,
+        diff_offset=diff_offset,
+        scale=scale,
+        batch_mean=batch_mean,
+        batch_variance=batch_variance,
+    )
+    inverse_std = torch.rsqrt(variance + epsilon)
+    shared = (diff_offset + (wide - mean) * inverse_std * diff_scale) / (x.numel() // mean.numel())
+    dx = (channels_first(grads, data_format) - shared) * scale * inverse_std
+    return restore_format(dx.to(grads.dtype), data_format)
+
+
+def _instances_as_channels(x: Tensor) -> Tensor:
+    return x.reshape(1, x.shape[0] * x.shape[1], math.prod(x.shape[2:]))
+
+
+@primitive("InstanceNorm")
+def instance_norm(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    mean: Ref,
+    variance: Ref,
+    *,
+    epsilon: Epsilon = 1e-5,
+    momentum: Probability = 0.1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The output, then the mean and 1 / sqrt(variance + epsilon) of each of the N * C instances.
+
+    The moving statistics are updated as documented. MindSpore's kernel loses that update.
+    """
+    expect_rank(x, "x", 3, 5)
+    _prepare(x, "NCHW", gamma=gamma, beta=beta, mean=mean, variance=variance)
+    rows, batch = _instances_as_channels(x), x.shape[0]
+    gamma, beta, means, variances = [t.repeat(batch) for t in (gamma, beta, mean, variance)]
+    result = normalize_batch(
+        rows, gamma, beta, means, variances, epsilon=epsilon, momentum=momentum, data_format="NCHW"
+    )
+    mean.copy_(means.reshape(batch, -1).mean(0))
+    variance.copy_(variances.reshape(batch, -1).mean(0))
+    spread, centre = torch.var_mean(rows.detach().to(mean.dtype), (0, 2), correction=0)
+    return result.reshape(x.shape), centre, torch.rsqrt(spread + epsilon)
+
+
+@primitive("InstanceNormGrad")
+def instance_norm_grad(
+    dy: Tensor,
+    x: Tensor,
+    gamma: Tensor,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    *,
+    epsilon: float = 0.0,
+    momentum: float = 0.1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The saved statistics are InstanceNorm's, so they already hold its epsilon."""
+    expect_rank(x, "x", 3, 5)
+    expect_shape(dy, "dy", x.shape)
+    expect_shape(gamma, "gamma", x.shape[1:2])
+    rows = _instances_as_channels(x)
+    dx, d_gamma, d_beta = _batch_gradients(
+        dy.reshape(rows.shape), rows, gamma.repeat(len(x)), saved_mean, saved_variance, True, "NCHW"
+    )
+    pairs = x.shape[:2]
+    return dx.reshape(x.shape), d_gamma.reshape(pairs).sum(0), d_beta.reshape(pairs).sum(0)
+
+
+@operation("GroupNorm")
+def group_norm(x: Tensor, gamma: Tensor, beta: Tensor, *, groups: int, epsilon: float) -> Tensor:
+    """The result has the wider of the input's and the parameters' dtypes."""
+    expect_rank(x, "x", 2, 8)
+    expect_dtype(x, "x", FLOATS)
+    if x.shape[1] != len(gamma):
+        raise ValueError(f"'x' must have {len(gamma)} channels, but has shape {tuple(x.shape)}.")
+    dtype = torch.promote_types(x.dtype, gamma.dtype)
+    # F.group_norm refuses a single value per group, and MindSpore does not.
+    return torch.group_norm(x.to(dtype), groups, gamma.to(dtype), beta.to(dtype), epsilon)
+
+
+def _layer_axes(
+    x: Tensor, begin_norm_axis: int, begin_params_axis: int, **parameters: Tensor
+) -> tuple[int, ...]:
+    """The axes that are normalised, once the inputs are checked."""
+    expect_rank(x, "x", 1, 8)
+    expect_dtype(x, "x", FLOATS)
+    for name, tensor in parameters.items():
+        expect_shape(tensor, name, x.shape[normalize_axis(begin_params_axis, x) :])
+    return tuple(range(normalize_axis(begin_norm_axis, x), x.ndim))
+
+
+@operation("LayerNorm")
+def normalize_layer(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    begin_norm_axis: int,
+    begin_params_axis: int,
+    epsilon: float,
+) -> Tensor:
+    """Unlike in torch, the parameters need not span the same axes as the statistics."""
+    axes = _layer_axes(x, begin_norm_axis, begin_params_axis, gamma=gamma, beta=beta)
+    shape = x.shape[axes[0] :]
+    if gamma.ndim == len(axes) and x.dtype == gamma.dtype == beta.dtype:
+        return F.layer_norm(x, shape, gamma, beta, epsilon)
+    return (F.layer_norm(at_least_float32(x), shape, eps=epsilon) * gamma + beta).to(x.dtype)
+
+
+@primitive("LayerNorm")
+def layer_norm(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+    epsilon: float = 1e-7,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The output, the mean and the variance. The last two pass no gradient.
+
+    `epsilon` is used as documented. MindSpore 1.3's CPU and GPU kernels ignore it.
+    """
+    result = normalize_layer(
+        x,
+        gamma,
+        beta,
+        begin_norm_axis=begin_norm_axis,
+        begin_params_axis=begin_params_axis,
+        epsilon=epsilon,
+    )
+    axes = _layer_axes(x, begin_norm_axis, begin_params_axis)
+    variance, mean = torch.var_mean(at_least_float32(x.detach()), axes, correction=0, keepdim=True)
+    return result, mean, variance
+
+
+@primitive("LayerNormGrad")
+def layer_norm_grad(
+    x: Tensor,
+    dy: Tensor,
+    variance: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+    epsilon: float = 1e-12,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradients for x, gamma and beta. MindSpore sets `epsilon` only by `add_prim_attr`."""
+    axes = _layer_axes(x, begin_norm_axis, begin_params_axis, gamma=gamma)
+    expect_shape(dy, "dy", x.shape)
+    kept = (*x.shape[: axes[0]], *[1] * len(axes))
+    wide, dy = at_least_float32(x), at_least_float32(dy)
+    inverse_std = torch.rsqrt(at_least_float32(variance).reshape(kept) + epsilon)
+    mean, inverse_std = _tracking(wide, mean.reshape(kept), inverse_std, axes)
+    unit = (wide - mean) * inverse_std
+    return (
+        _through_statistics(dy * gamma, unit, inverse_std, axes).to(x.dtype),
+        (dy * unit).reshape(-1, *gamma.shape).sum(0).to(gamma.dtype),
+        dy.reshape(-1, *gamma.shape).sum(0).to(gamma.dtype),
+    )
+
+
+@primitive("LayerNormGradGrad", differentiable=False)
+def layer_norm_grad_grad(
+    x: Tensor,
+    dy: Tensor,
+    variance: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    grad_dx: Tensor,
+    grad_dg: Tensor,
+    grad_db: Tensor,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+) -> tuple[Tensor, ...]:
+    """LayerNormGrad's gradients for x, dy and gamma."""
+    expect_shape(grad_dx, "grad_dx", x.shape)
+
+    def first(x: Tensor, dy: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return layer_norm_grad(
+            x,
+            dy,
+            variance,
+            mean,
+            gamma,
+            begin_norm_axis=begin_norm_axis,
+            begin_params_axis=begin_params_axis,
+        )
+
+    seeds = (grad_dx, grad_dg.reshape(gamma.shape), grad_db.reshape(gamma.shape))
+    return pullback(first, seeds, x, dy, gamma)

@@ -8,7 +8,18 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "BCEWithLogitsLoss",
+    "BinaryCrossEntropy",
+    "BinaryCrossEntropyGrad",
+    "KLDivLoss",
+    "KLDivLossGrad",
+    "L2Loss",
+    "NLLLoss",
+    "NLLLossGrad",
     "SigmoidCrossEntropyWithLogits",
+    "SigmoidCrossEntropyWithLogitsGrad",
+    "SmoothL1Loss",
+    "SmoothL1LossGrad",
     "SoftmaxCrossEntropyWithLogits",
     "SparseSoftmaxCrossEntropyWithLogits",
 ]
@@ -47,3 +58,192 @@ class SigmoidCrossEntropyWithLogits(Primitive):
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Any:
         return call(ops_map.losses.sigmoid_cross_entropy_with_logits, logits, labels)
+
+
+class SigmoidCrossEntropyWithLogitsGrad(Primitive):
+    _spec = PRIMITIVES["SigmoidCrossEntropyWithLogitsGrad"]
+
+    def __init__(self) -> None:
+        self._configure("SigmoidCrossEntropyWithLogitsGrad")
+
+    def __call__(self, logits: Tensor, labels: Tensor, dy: Tensor) -> Any:
+        return call(ops_map.losses.sigmoid_cross_entropy_with_logits_grad, logits, labels, dy)
+
+
+class BinaryCrossEntropy(Primitive):
+    _spec = PRIMITIVES["BinaryCrossEntropy"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("BinaryCrossEntropy", reduction=reduction)
+
+    def __call__(self, logits: Tensor, labels: Tensor, weight: Tensor | None = None) -> Any:
+        return call(
+            ops_map.losses.binary_cross_entropy,
+            logits,
+            labels,
+            weight,
+            reduction=self._checked["reduction"],
+        )
+
+
+class BinaryCrossEntropyGrad(Primitive):
+    _spec = PRIMITIVES["BinaryCrossEntropyGrad"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("BinaryCrossEntropyGrad", reduction=reduction)
+
+    def __call__(
+        self,
+        logits: Tensor,
+        labels: Tensor,
+        dy: Tensor,
+        weight: Tensor | None = None,
+    ) -> Any:
+        return call(
+            ops_map.losses.binary_cross_entropy_grad,
+            logits,
+            labels,
+            dy,
+            weight,
+            reduction=self._checked["reduction"],
+        )
+
+
+class BCEWithLogitsLoss(Primitive):
+    _spec = PRIMITIVES["BCEWithLogitsLoss"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("BCEWithLogitsLoss", reduction=reduction)
+
+    def __call__(
+        self,
+        logits: Tensor,
+        labels: Tensor,
+        weight: Tensor | None = None,
+        pos_weight: Tensor | None = None,
+    ) -> Any:
+        return call(
+            ops_map.losses.bce_with_logits_loss,
+            logits,
+            labels,
+            weight,
+            pos_weight,
+            reduction=self._checked["reduction"],
+        )
+
+
+class KLDivLoss(Primitive):
+    _spec = PRIMITIVES["KLDivLoss"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("KLDivLoss", reduction=reduction)
+
+    def __call__(self, logits: Tensor, labels: Tensor) -> Any:
+        return call(
+            ops_map.losses.kl_div_loss,
+            logits,
+            labels,
+            reduction=self._checked["reduction"],
+        )
+
+
+class KLDivLossGrad(Primitive):
+    _spec = PRIMITIVES["KLDivLossGrad"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("KLDivLossGrad", reduction=reduction)
+
+    def __call__(self, first: Tensor, second: Tensor, third: Tensor) -> Any:
+        return call(
+            ops_map.losses.kl_div_loss_grad,
+            first,
+            second,
+            third,
+            reduction=self._checked["reduction"],
+        )
+
+
+class SmoothL1Loss(Primitive):
+    _spec = PRIMITIVES["SmoothL1Loss"]
+
+    def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
+        self._configure("SmoothL1Loss", beta=beta, reduction=reduction)
+
+    def __call__(self, logits: Tensor, labels: Tensor) -> Any:
+        return call(
+            ops_map.losses.smooth_l1_loss,
+            logits,
+            labels,
+            beta=self._checked["beta"],
+            reduction=self._checked["reduction"],
+        )
+
+
+class SmoothL1LossGrad(Primitive):
+    _spec = PRIMITIVES["SmoothL1LossGrad"]
+
+    def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
+        self._configure("SmoothL1LossGrad", beta=beta, reduction=reduction)
+
+    def __call__(self, logits: Tensor, labels: Tensor, dy: Tensor) -> Any:
+        return call(
+            ops_map.losses.smooth_l1_loss_grad,
+            logits,
+            labels,
+            dy,
+            beta=self._checked["beta"],
+            reduction=self._checked["reduction"],
+        )
+
+
+class L2Loss(Primitive):
+    _spec = PRIMITIVES["L2Loss"]
+
+    def __init__(self) -> None:
+        self._configure("L2Loss")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.losses.l2_loss, x)
+
+
+class NLLLoss(Primitive):
+    _spec = PRIMITIVES["NLLLoss"]
+
+    def __init__(self, reduction: str = "mean", ignore_index: int = -100) -> None:
+        self._configure("NLLLoss", reduction=reduction, ignore_index=ignore_index)
+
+    def __call__(self, logits: Tensor, labels: Tensor, weight: Tensor) -> Any:
+        return call(
+            ops_map.losses.nll_loss,
+            logits,
+            labels,
+            weight,
+            reduction=self._checked["reduction"],
+            ignore_index=self._checked["ignore_index"],
+        )
+
+
+class NLLLossGrad(Primitive):
+    _spec = PRIMITIVES["NLLLossGrad"]
+
+    def __init__(self, reduction: str = "mean", ignore_index: int = -100) -> None:
+        self._configure("NLLLossGrad", reduction=reduction, ignore_index=ignore_index)
+
+    def __call__(
+        self,
+        logits: Tensor,
+        dy: Tensor,
+        labels: Tensor,
+        weight: Tensor,
+        total_weight: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.losses.nll_loss_grad,
+            logits,
+            dy,
+            labels,
+            weight,
+            total_weight,
+            reduction=self._checked["reduction"],
+            ignore_index=self._checked["ignore_index"],
+        )

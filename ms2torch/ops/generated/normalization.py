@@ -8,7 +8,17 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "BNTrainingReduce",
+    "BNTrainingReduceGrad",
+    "BNTrainingUpdate",
+    "BNTrainingUpdateGrad",
     "BatchNorm",
+    "BatchNormGrad",
+    "InstanceNorm",
+    "InstanceNormGrad",
+    "LayerNorm",
+    "LayerNormGrad",
+    "LayerNormGradGrad",
 ]
 
 
@@ -49,4 +59,295 @@ class BatchNorm(Primitive):
             epsilon=self._checked["epsilon"],
             momentum=self._checked["momentum"],
             data_format=self._checked["data_format"],
+        )
+
+
+class BatchNormGrad(Primitive):
+    _spec = PRIMITIVES["BatchNormGrad"]
+
+    def __init__(
+        self,
+        is_training: bool = False,
+        epsilon: float = 1e-05,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "BatchNormGrad",
+            is_training=is_training,
+            epsilon=epsilon,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        scale: Tensor,
+        saved_mean: Tensor,
+        saved_variance: Tensor,
+        reserve: Tensor | None = None,
+    ) -> Any:
+        return call(
+            ops_map.normalization.batch_norm_grad,
+            dy,
+            x,
+            scale,
+            saved_mean,
+            saved_variance,
+            reserve,
+            is_training=self._checked["is_training"],
+            epsilon=self._checked["epsilon"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class BNTrainingReduce(Primitive):
+    _spec = PRIMITIVES["BNTrainingReduce"]
+
+    def __init__(self, data_format: str = "NCHW") -> None:
+        self._configure("BNTrainingReduce", data_format=data_format)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.normalization.bn_training_reduce,
+            x,
+            data_format=self._checked["data_format"],
+        )
+
+
+class BNTrainingUpdate(Primitive):
+    _spec = PRIMITIVES["BNTrainingUpdate"]
+
+    def __init__(
+        self,
+        isRef: bool = True,
+        epsilon: float = 1e-05,
+        factor: float = 0.1,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "BNTrainingUpdate",
+            isRef=isRef,
+            epsilon=epsilon,
+            factor=factor,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        total: Tensor,
+        square_sum: Tensor,
+        scale: Tensor,
+        offset: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.normalization.bn_training_update,
+            x,
+            total,
+            square_sum,
+            scale,
+            offset,
+            mean,
+            variance,
+            isRef=self._checked["isRef"],
+            epsilon=self._checked["epsilon"],
+            factor=self._checked["factor"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class BNTrainingUpdateGrad(Primitive):
+    _spec = PRIMITIVES["BNTrainingUpdateGrad"]
+
+    def __init__(self, epsilon: float = 0.0001, data_format: str = "NCHW") -> None:
+        self._configure("BNTrainingUpdateGrad", epsilon=epsilon, data_format=data_format)
+
+    def __call__(self, grads: Tensor, x: Tensor, batch_mean: Tensor, batch_variance: Tensor) -> Any:
+        return call(
+            ops_map.normalization.bn_training_update_grad,
+            grads,
+            x,
+            batch_mean,
+            batch_variance,
+            epsilon=self._checked["epsilon"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class BNTrainingReduceGrad(Primitive):
+    _spec = PRIMITIVES["BNTrainingReduceGrad"]
+
+    def __init__(self, epsilon: float = 0.0001, data_format: str = "NCHW") -> None:
+        self._configure("BNTrainingReduceGrad", epsilon=epsilon, data_format=data_format)
+
+    def __call__(
+        self,
+        grads: Tensor,
+        x: Tensor,
+        diff_scale: Tensor,
+        diff_offset: Tensor,
+        scale: Tensor,
+        batch_mean: Tensor,
+        batch_variance: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.normalization.bn_training_reduce_grad,
+            grads,
+            x,
+            diff_scale,
+            diff_offset,
+            scale,
+            batch_mean,
+            batch_variance,
+            epsilon=self._checked["epsilon"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class InstanceNorm(Primitive):
+    _spec = PRIMITIVES["InstanceNorm"]
+
+    def __init__(self, epsilon: float = 1e-05, momentum: float = 0.1) -> None:
+        self._configure("InstanceNorm", epsilon=epsilon, momentum=momentum)
+
+    def __call__(
+        self,
+        x: Tensor,
+        gamma: Tensor,
+        beta: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.normalization.instance_norm,
+            x,
+            gamma,
+            beta,
+            mean,
+            variance,
+            epsilon=self._checked["epsilon"],
+            momentum=self._checked["momentum"],
+        )
+
+
+class InstanceNormGrad(Primitive):
+    _spec = PRIMITIVES["InstanceNormGrad"]
+
+    def __init__(self, epsilon: float = 0.0, momentum: float = 0.1) -> None:
+        self._configure("InstanceNormGrad", epsilon=epsilon, momentum=momentum)
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        gamma: Tensor,
+        saved_mean: Tensor,
+        saved_variance: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.normalization.instance_norm_grad,
+            dy,
+            x,
+            gamma,
+            saved_mean,
+            saved_variance,
+            epsilon=self._checked["epsilon"],
+            momentum=self._checked["momentum"],
+        )
+
+
+class LayerNorm(Primitive):
+    _spec = PRIMITIVES["LayerNorm"]
+
+    def __init__(
+        self,
+        begin_norm_axis: int = 1,
+        begin_params_axis: int = 1,
+        epsilon: float = 1e-07,
+    ) -> None:
+        self._configure(
+            "LayerNorm",
+            begin_norm_axis=begin_norm_axis,
+            begin_params_axis=begin_params_axis,
+            epsilon=epsilon,
+        )
+
+    def __call__(self, x: Tensor, gamma: Tensor, beta: Tensor) -> Any:
+        return call(
+            ops_map.normalization.layer_norm,
+            x,
+            gamma,
+            beta,
+            begin_norm_axis=self._checked["begin_norm_axis"],
+            begin_params_axis=self._checked["begin_params_axis"],
+            epsilon=self._checked["epsilon"],
+        )
+
+
+class LayerNormGrad(Primitive):
+    _spec = PRIMITIVES["LayerNormGrad"]
+
+    def __init__(
+        self,
+        begin_norm_axis: int = 1,
+        begin_params_axis: int = 1,
+        epsilon: float = 1e-12,
+    ) -> None:
+        self._configure(
+            "LayerNormGrad",
+            begin_norm_axis=begin_norm_axis,
+            begin_params_axis=begin_params_axis,
+            epsilon=epsilon,
+        )
+
+    def __call__(self, x: Tensor, dy: Tensor, variance: Tensor, mean: Tensor, gamma: Tensor) -> Any:
+        return call(
+            ops_map.normalization.layer_norm_grad,
+            x,
+            dy,
+            variance,
+            mean,
+            gamma,
+            begin_norm_axis=self._checked["begin_norm_axis"],
+            begin_params_axis=self._checked["begin_params_axis"],
+            epsilon=self._checked["epsilon"],
+        )
+
+
+class LayerNormGradGrad(Primitive):
+    _spec = PRIMITIVES["LayerNormGradGrad"]
+
+    def __init__(self, begin_norm_axis: int = 1, begin_params_axis: int = 1) -> None:
+        self._configure(
+            "LayerNormGradGrad",
+            begin_norm_axis=begin_norm_axis,
+            begin_params_axis=begin_params_axis,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        dy: Tensor,
+        variance: Tensor,
+        mean: Tensor,
+        gamma: Tensor,
+        grad_dx: Tensor,
+        grad_dg: Tensor,
+        grad_db: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.normalization.layer_norm_grad_grad,
+            x,
+            dy,
+            variance,
+            mean,
+            gamma,
+            grad_dx,
+            grad_dg,
+            grad_db,
+            begin_norm_axis=self._checked["begin_norm_axis"],
+            begin_params_axis=self._checked["begin_params_axis"],
         )
