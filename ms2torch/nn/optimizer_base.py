@@ -1,7 +1,7 @@
 """`Optimizer`: parameter groups, learning rates, weight decay and loss scale."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
@@ -12,6 +12,7 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.nn.containers import CellList
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
+from ops_map.environment import environment
 from ops_map.signatures import non_negative, positive
 
 __all__ = ["LearningRateSchedule", "Optimizer"]
@@ -81,6 +82,28 @@ class Optimizer(Cell):
             self.decay_flags = tuple("beta" not in p.name and "gamma" not in p.name for p in params)
         self.exec_weight_decay = any(decay > 0 for decay in decays)
         self.grad_centralization_flags = centralized
+        # Subclasses written before 2.2 leave it to `get_lr` to count the step.
+        self._get_lr_counts = self.dynamic_lr and environment.release < (2, 2)
+        self._target = environment.target or "CPU"
+        self._unique = True
+
+    # These two choose where and how a sparse gradient is applied, and leave a dense one alone.
+
+    @property
+    def target(self) -> str:
+        return self._target
+
+    @target.setter
+    def target(self, value: str) -> None:
+        self._target = argument(self, "target", value, Literal["CPU", "GPU", "Ascend"])
+
+    @property
+    def unique(self) -> bool:
+        return self._unique
+
+    @unique.setter
+    def unique(self, value: bool) -> None:
+        self._unique = argument(self, "unique", value, bool)
 
     def _listed(self, parameters: Any) -> list[Any]:
         if parameters is not None and not isinstance(parameters, Iterable):
@@ -134,9 +157,22 @@ class Optimizer(Cell):
     def get_lr(self) -> Any:
         if not self.dynamic_lr:
             return self.learning_rate
-        if self.is_group_lr:
-            return tuple([rate(self.global_step).reshape(()) for rate in self.learning_rate])
-        return self.learning_rate(self.global_step).reshape(())
+        schedules = self.learning_rate if self.is_group_lr else (self.learning_rate,)
+        rates = tuple([schedule(self.global_step).reshape(()) for schedule in schedules])
+        if self._get_lr_counts:
+            self.assignadd(self.global_step, self.global_step_increase_tensor)
+        return rates if self.is_group_lr else rates[0]
+
+    def get_lr_parameter(self, param: Parameter | list[Parameter]) -> Any:
+        """The Parameter or the schedule that holds the learning rate of each of `param`."""
+        if isinstance(param, list):
+            return [self.get_lr_parameter(item) for item in param]
+        argument(self, "param", param, Parameter)
+        places = [i for i, own in enumerate(self.parameters) if own is param]
+        if not places:
+            raise located(ValueError, f"{self.cls_name} does not update {param.name!r}.")
+        rate = self.learning_rate[places[0]] if self.is_group_lr else self.learning_rate
+        return rate.learning_rate if isinstance(rate, _FixedRate) else rate
 
     def decay_weight(self, gradients: Sequence[Any]) -> Sequence[Any]:
         if not self.exec_weight_decay:
@@ -167,5 +203,9 @@ class Optimizer(Cell):
                 f"but was given {len(gradients)} gradients.",
             )
         rate = self.get_lr()
-        self.assignadd(self.global_step, self.global_step_increase_tensor)
+        if not self._get_lr_counts:
+            self.assignadd(self.global_step, self.global_step_increase_tensor)
         return rate
+
+    def _prepared(self, gradients: Sequence[Any]) -> Sequence[Any]:
+        return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))

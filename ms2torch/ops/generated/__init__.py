@@ -29,4 +29,6 @@ from ms2torch.ops.generated.scattering import *
 from ms2torch.ops.generated.segments import *
 from ms2torch.ops.generated.shapes import *
 from ms2torch.ops.generated.slicing import *
+from ms2torch.ops.generated.sparse_updates import *
+from ms2torch.ops.generated.trust_ratios import *
 from ms2torch.ops.generated.unary import *

@@ -8,7 +8,24 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "Adam",
+    "AdamNoUpdateParam",
+    "AdamWeightDecay",
+    "ApplyAdaMax",
+    "ApplyAdadelta",
+    "ApplyAdagrad",
+    "ApplyAdagradV2",
+    "ApplyAddSign",
+    "ApplyCenteredRMSProp",
+    "ApplyFtrl",
+    "ApplyGradientDescent",
     "ApplyMomentum",
+    "ApplyPowerSign",
+    "ApplyProximalAdagrad",
+    "ApplyProximalGradientDescent",
+    "ApplyRMSProp",
+    "FusedWeightScaleApplyMomentum",
+    "SGD",
 ]
 
 
@@ -46,4 +63,488 @@ class ApplyMomentum(Primitive):
             use_nesterov=self._checked["use_nesterov"],
             use_locking=self._checked["use_locking"],
             gradient_scale=self._checked["gradient_scale"],
+        )
+
+
+class FusedWeightScaleApplyMomentum(Primitive):
+    _spec = PRIMITIVES["FusedWeightScaleApplyMomentum"]
+
+    def __init__(self) -> None:
+        self._configure("FusedWeightScaleApplyMomentum")
+
+    def __call__(
+        self,
+        weight_decay: Tensor | bool | float | complex,
+        scale: Tensor | bool | float | complex,
+        variable: Tensor,
+        accumulation: Tensor,
+        learning_rate: Tensor | bool | float | complex,
+        gradient: Tensor,
+        momentum: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.fused_weight_scale_apply_momentum,
+            weight_decay,
+            scale,
+            variable,
+            accumulation,
+            learning_rate,
+            gradient,
+            momentum,
+        )
+
+
+class SGD(Primitive):
+    _spec = PRIMITIVES["SGD"]
+
+    def __init__(
+        self,
+        dampening: float = 0.0,
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+    ) -> None:
+        self._configure("SGD", dampening=dampening, weight_decay=weight_decay, nesterov=nesterov)
+
+    def __call__(
+        self,
+        parameters: Tensor,
+        gradient: Tensor,
+        learning_rate: Tensor | bool | float | complex,
+        accum: Tensor,
+        momentum: Tensor | bool | float | complex,
+        stat: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.sgd,
+            parameters,
+            gradient,
+            learning_rate,
+            accum,
+            momentum,
+            stat,
+            dampening=self._checked["dampening"],
+            weight_decay=self._checked["weight_decay"],
+            nesterov=self._checked["nesterov"],
+        )
+
+
+class ApplyRMSProp(Primitive):
+    _spec = PRIMITIVES["ApplyRMSProp"]
+
+    def __init__(self, use_locking: bool = False) -> None:
+        self._configure("ApplyRMSProp", use_locking=use_locking)
+
+    def __call__(
+        self,
+        var: Tensor,
+        mean_square: Tensor,
+        moment: Tensor,
+        learning_rate: Tensor | bool | float | complex,
+        grad: Tensor,
+        decay: Tensor | bool | float | complex,
+        momentum: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_rms_prop,
+            var,
+            mean_square,
+            moment,
+            learning_rate,
+            grad,
+            decay,
+            momentum,
+            epsilon,
+            use_locking=self._checked["use_locking"],
+        )
+
+
+class ApplyCenteredRMSProp(Primitive):
+    _spec = PRIMITIVES["ApplyCenteredRMSProp"]
+
+    def __init__(self, use_locking: bool = False) -> None:
+        self._configure("ApplyCenteredRMSProp", use_locking=use_locking)
+
+    def __call__(
+        self,
+        var: Tensor,
+        mean_gradient: Tensor,
+        mean_square: Tensor,
+        moment: Tensor,
+        grad: Tensor,
+        learning_rate: Tensor | bool | float | complex,
+        decay: Tensor | bool | float | complex,
+        momentum: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_centered_rms_prop,
+            var,
+            mean_gradient,
+            mean_square,
+            moment,
+            grad,
+            learning_rate,
+            decay,
+            momentum,
+            epsilon,
+            use_locking=self._checked["use_locking"],
+        )
+
+
+class Adam(Primitive):
+    _spec = PRIMITIVES["Adam"]
+
+    def __init__(self, use_locking: bool = False, use_nesterov: bool = False) -> None:
+        self._configure("Adam", use_locking=use_locking, use_nesterov=use_nesterov)
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        beta1_power: Tensor | bool | float | complex,
+        beta2_power: Tensor | bool | float | complex,
+        lr: Tensor | bool | float | complex,
+        beta1: Tensor | bool | float | complex,
+        beta2: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+        gradient: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.adam,
+            var,
+            m,
+            v,
+            beta1_power,
+            beta2_power,
+            lr,
+            beta1,
+            beta2,
+            epsilon,
+            gradient,
+            use_locking=self._checked["use_locking"],
+            use_nesterov=self._checked["use_nesterov"],
+        )
+
+
+class AdamNoUpdateParam(Primitive):
+    _spec = PRIMITIVES["AdamNoUpdateParam"]
+
+    def __init__(self, use_locking: bool = False, use_nesterov: bool = False) -> None:
+        self._configure("AdamNoUpdateParam", use_locking=use_locking, use_nesterov=use_nesterov)
+
+    def __call__(
+        self,
+        m: Tensor,
+        v: Tensor,
+        beta1_power: Tensor | bool | float | complex,
+        beta2_power: Tensor | bool | float | complex,
+        lr: Tensor | bool | float | complex,
+        beta1: Tensor | bool | float | complex,
+        beta2: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+        gradient: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.adam_no_update_param,
+            m,
+            v,
+            beta1_power,
+            beta2_power,
+            lr,
+            beta1,
+            beta2,
+            epsilon,
+            gradient,
+            use_locking=self._checked["use_locking"],
+            use_nesterov=self._checked["use_nesterov"],
+        )
+
+
+class AdamWeightDecay(Primitive):
+    _spec = PRIMITIVES["AdamWeightDecay"]
+
+    def __init__(self, use_locking: bool = False) -> None:
+        self._configure("AdamWeightDecay", use_locking=use_locking)
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        lr: Tensor | bool | float | complex,
+        beta1: Tensor | bool | float | complex,
+        beta2: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+        decay: Tensor | bool | float | complex,
+        gradient: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.adam_weight_decay,
+            var,
+            m,
+            v,
+            lr,
+            beta1,
+            beta2,
+            epsilon,
+            decay,
+            gradient,
+            use_locking=self._checked["use_locking"],
+        )
+
+
+class ApplyAdaMax(Primitive):
+    _spec = PRIMITIVES["ApplyAdaMax"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyAdaMax")
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        beta1_power: Tensor | bool | float | complex,
+        lr: Tensor | bool | float | complex,
+        beta1: Tensor | bool | float | complex,
+        beta2: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_ada_max,
+            var,
+            m,
+            v,
+            beta1_power,
+            lr,
+            beta1,
+            beta2,
+            epsilon,
+            grad,
+        )
+
+
+class ApplyAdadelta(Primitive):
+    _spec = PRIMITIVES["ApplyAdadelta"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyAdadelta")
+
+    def __call__(
+        self,
+        var: Tensor,
+        accum: Tensor,
+        accum_update: Tensor,
+        lr: Tensor | bool | float | complex,
+        rho: Tensor | bool | float | complex,
+        epsilon: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_adadelta,
+            var,
+            accum,
+            accum_update,
+            lr,
+            rho,
+            epsilon,
+            grad,
+        )
+
+
+class ApplyAdagrad(Primitive):
+    _spec = PRIMITIVES["ApplyAdagrad"]
+
+    def __init__(self, update_slots: bool = True) -> None:
+        self._configure("ApplyAdagrad", update_slots=update_slots)
+
+    def __call__(
+        self,
+        var: Tensor,
+        accum: Tensor,
+        lr: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_adagrad,
+            var,
+            accum,
+            lr,
+            grad,
+            update_slots=self._checked["update_slots"],
+        )
+
+
+class ApplyAdagradV2(Primitive):
+    _spec = PRIMITIVES["ApplyAdagradV2"]
+
+    def __init__(self, epsilon: float, update_slots: bool = True) -> None:
+        self._configure("ApplyAdagradV2", epsilon=epsilon, update_slots=update_slots)
+
+    def __call__(
+        self,
+        var: Tensor,
+        accum: Tensor,
+        lr: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_adagrad_v2,
+            var,
+            accum,
+            lr,
+            grad,
+            epsilon=self._checked["epsilon"],
+            update_slots=self._checked["update_slots"],
+        )
+
+
+class ApplyProximalAdagrad(Primitive):
+    _spec = PRIMITIVES["ApplyProximalAdagrad"]
+
+    def __init__(self, use_locking: bool = False) -> None:
+        self._configure("ApplyProximalAdagrad", use_locking=use_locking)
+
+    def __call__(
+        self,
+        var: Tensor,
+        accum: Tensor,
+        lr: Tensor | bool | float | complex,
+        l1: Tensor | bool | float | complex,
+        l2: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_proximal_adagrad,
+            var,
+            accum,
+            lr,
+            l1,
+            l2,
+            grad,
+            use_locking=self._checked["use_locking"],
+        )
+
+
+class ApplyAddSign(Primitive):
+    _spec = PRIMITIVES["ApplyAddSign"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyAddSign")
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        lr: Tensor | bool | float | complex,
+        alpha: Tensor | bool | float | complex,
+        sign_decay: Tensor | bool | float | complex,
+        beta: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_add_sign,
+            var,
+            m,
+            lr,
+            alpha,
+            sign_decay,
+            beta,
+            grad,
+        )
+
+
+class ApplyPowerSign(Primitive):
+    _spec = PRIMITIVES["ApplyPowerSign"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyPowerSign")
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        lr: Tensor | bool | float | complex,
+        logbase: Tensor | bool | float | complex,
+        sign_decay: Tensor | bool | float | complex,
+        beta: Tensor | bool | float | complex,
+        grad: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_power_sign,
+            var,
+            m,
+            lr,
+            logbase,
+            sign_decay,
+            beta,
+            grad,
+        )
+
+
+class ApplyGradientDescent(Primitive):
+    _spec = PRIMITIVES["ApplyGradientDescent"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyGradientDescent")
+
+    def __call__(self, var: Tensor, alpha: Tensor | bool | float | complex, delta: Tensor) -> Any:
+        return call(ops_map.optimizer_updates.apply_gradient_descent, var, alpha, delta)
+
+
+class ApplyProximalGradientDescent(Primitive):
+    _spec = PRIMITIVES["ApplyProximalGradientDescent"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyProximalGradientDescent")
+
+    def __call__(
+        self,
+        var: Tensor,
+        alpha: Tensor | bool | float | complex,
+        l1: Tensor | bool | float | complex,
+        l2: Tensor | bool | float | complex,
+        delta: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_proximal_gradient_descent,
+            var,
+            alpha,
+            l1,
+            l2,
+            delta,
+        )
+
+
+class ApplyFtrl(Primitive):
+    _spec = PRIMITIVES["ApplyFtrl"]
+
+    def __init__(self, use_locking: bool = False) -> None:
+        self._configure("ApplyFtrl", use_locking=use_locking)
+
+    def __call__(
+        self,
+        var: Tensor,
+        accum: Tensor,
+        linear: Tensor,
+        grad: Tensor,
+        lr: Tensor | bool | float | complex,
+        l1: Tensor | bool | float | complex,
+        l2: Tensor | bool | float | complex,
+        lr_power: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(
+            ops_map.optimizer_updates.apply_ftrl,
+            var,
+            accum,
+            linear,
+            grad,
+            lr,
+            l1,
+            l2,
+            lr_power,
+            use_locking=self._checked["use_locking"],
         )
