@@ -49,7 +49,8 @@ def is_view(tensor: torch.Tensor) -> bool:
 
 def traced_stack() -> list[Any]:
     """The frames that Dynamo is tracing, outermost first; empty when it is not."""
-    return list(torch._guards.TracingContext.extract_stack())
+    context = torch._guards.TracingContext
+    return [] if context.try_get() is None else list(context.extract_stack())
 
 
 def prepare_dynamo(wrapper: type) -> None:
@@ -62,6 +63,7 @@ def prepare_dynamo(wrapper: type) -> None:
 @cache
 def _teach_operators(wrapper: type) -> None:
     """Dynamo misses `@`, `**=` and `~` on a plain object, and torch 2.11 misses `2 < object`."""
+    from torch._dynamo import symbolic_convert
     from torch._dynamo.variables import BuiltinVariable, UserDefinedObjectVariable
 
     def is_ours(variable: Any) -> bool:
@@ -94,6 +96,11 @@ def _teach_operators(wrapper: type) -> None:
         return original(self, tx, args, kwargs)
 
     BuiltinVariable.call_function = call_function  # type: ignore[method-assign]
+    # The comparisons were bound to the old method when Dynamo was imported.
+    handlers = getattr(symbolic_convert, "compare_op_handlers", {})
+    for symbol, handler in handlers.items():
+        if getattr(handler, "__func__", None) is original:
+            handlers[symbol] = handler.__self__.call_function
 
 
 def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:

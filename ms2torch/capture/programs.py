@@ -19,6 +19,9 @@ RECOMPILE_LIMIT = 32
 
 #: Fusing must not change a seeded run, or round half-precision values differently.
 _INDUCTOR_SETTINGS = {"fallback_random": True, "emulate_precision_casts": True}
+if torch.__version__ < "2.13":
+    # These passes did not yet keep random draws in order.
+    _INDUCTOR_SETTINGS.update(reorder_for_locality=False, reorder_for_peak_memory=False)
 
 _numbers = itertools.count()
 

@@ -40,10 +40,9 @@ def is_users_file(path: str) -> bool:
 
 def user_line() -> Line | None:
     """The innermost line of the user's own code that is running, or being traced."""
-    if torch.compiler.is_compiling():
-        for traced in reversed(traced_stack()):
-            if is_users_file(traced.filename):
-                return Line(traced.filename, traced.lineno, traced.name)
+    for traced in reversed(traced_stack()):
+        if is_users_file(traced.filename):
+            return Line(traced.filename, traced.lineno, traced.name)
     frame: Any = sys._getframe(1)
     while frame is not None and not is_users_file(frame.f_code.co_filename):
         frame = frame.f_back
