@@ -2,6 +2,8 @@
 
 This package is also MindSpore's namespace: `import ms2torch as ms`. That part loads on first use,
 so that the pytest plugin and the command line do not import torch.
+
+The hook imports it before pytest starts, so pytest is told: PYTEST_DONT_REWRITE.
 """
 
 from typing import TYPE_CHECKING, Any

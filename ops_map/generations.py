@@ -16,6 +16,7 @@ class Change(NamedTuple):
 
 CHANGES = {
     "default_mode": Change("no mode set", "graph mode", "PyNative mode", (2, 0)),
+    "crossed_bounds": Change("clip_by_value(x, low, high), low > high", "low", "high", (2, 0)),
     "python_float": Change("Tensor(1.5)", "float64", "float32", (1, 6)),
     "layer_init": Change("default weights", "normal(0.01)", "uniform by fan-in", (2, 1)),
     "truncated_normal": Change("TruncatedNormal(s)", "cut at 2s", "cut at 2", (2, 1)),

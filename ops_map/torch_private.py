@@ -62,7 +62,7 @@ def prepare_dynamo(wrapper: type) -> None:
 
 @cache
 def _teach_operators(wrapper: type) -> None:
-    """Dynamo misses `@`, `**=` and `~` on a plain object, and torch 2.11 misses `2 < object`."""
+    """On a plain object Dynamo misses `@` and `~`; torch 2.11 also `2 < x`, `2 & x`."""
     from torch._dynamo import symbolic_convert
     from torch._dynamo.variables import BuiltinVariable, UserDefinedObjectVariable
 
@@ -74,7 +74,12 @@ def _teach_operators(wrapper: type) -> None:
     methods: dict[Any, tuple[str, str | None]] = {
         operator.matmul: ("__matmul__", "__rmatmul__"),
         operator.imatmul: ("__matmul__", "__rmatmul__"),
-        operator.ipow: ("__pow__", "__rpow__"),
+        operator.and_: ("__and__", "__rand__"),
+        operator.or_: ("__or__", "__ror__"),
+        operator.xor: ("__xor__", "__rxor__"),
+        operator.iand: ("__and__", "__rand__"),
+        operator.ior: ("__or__", "__ror__"),
+        operator.ixor: ("__xor__", "__rxor__"),
         operator.invert: ("__invert__", None),
         operator.lt: ("__lt__", "__gt__"),
         operator.le: ("__le__", "__ge__"),
@@ -146,6 +151,12 @@ def lacks_cpp_compiler(error: BaseException) -> bool:
     from torch._inductor.exc import InvalidCxxCompiler
 
     return isinstance(getattr(error, "inner_exception", None), InvalidCxxCompiler)
+
+
+def mute_trace_failures(when: Callable[[], bool]) -> None:
+    """Besides raising, torch logs at length when a trace fails or reaches the limit."""
+    for name in ("torch._subclasses.fake_tensor", "torch._dynamo.convert_frame"):
+        logging.getLogger(name).addFilter(lambda r: r.levelno < logging.WARNING or not when())
 
 
 def shield_trace_log() -> None:

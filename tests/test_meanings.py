@@ -24,6 +24,7 @@ def widest(tensor):
 
 MEANINGS = {
     "default_mode": (lambda: ms.get_context("mode"), ms.GRAPH_MODE, ms.PYNATIVE_MODE),
+    "crossed_bounds": (lambda: ops.clip_by_value(f32(0), 2, 1).tolist(), 2, 1),
     "python_float": (lambda: Tensor([1.5]).dtype, ms.float64, ms.float32),
     "layer_init": (lambda: widest(nn.Dense(4, 500).weight), 0.0, 0.5),
     "truncated_normal": (lambda: widest(init.initializer(init.TruncatedNormal(2), 9999)), 4, 2),
@@ -117,3 +118,15 @@ def test_a_view_of_a_parameter_is_a_copy_in_graph_mode(execution, mode, seen):
     ms.set_context(mode=mode)
     assert run(read_then_assign, f32([[5, 6]])).tolist() == seen
     assert weight.tolist() == [[5, 6]]
+
+
+@pytest.mark.parametrize("mode, first", [(ms.PYNATIVE_MODE, [3]), (ms.GRAPH_MODE, [2])])
+def test_a_returned_parameter_is_a_copy_in_graph_mode(execution, mode, first):
+    count = Parameter(f32([1]))
+
+    def advance(x):
+        ops.assign_add(count, x)
+        return count
+
+    ms.set_context(mode=mode)
+    assert plain([run(advance, f32([1])) for _ in range(2)]) == [first, [3]]

@@ -98,18 +98,18 @@ def test_an_error_shows_only_the_users_frames(tmp_path):
         import mindspore as ms
         class Net(ms.nn.Cell):
             def construct(self, x):
-                return ms.ops.gather(x, ms.Tensor([0]), 3)
+                return x + ms.Tensor([1, 2, 3])
         ms.set_context(mode=ms.GRAPH_MODE)
-        Net()(ms.Tensor([1]))
+        Net()(ms.Tensor([1, 2]))
         """,
     )
     done = cli("run", "model.py", cwd=tmp_path)
     assert done.returncode == 1
     assert done.stderr.count('File "') == 2
     assert done.stderr.splitlines()[-3:] == [
-        "ValueError: Gather: axis 3 does not exist in an input of shape (1,).",
-        "  at model.py:4 in construct: return ms.ops.gather(x, ms.Tensor([0]), 3)",
-        "  Pass an axis from -1 to 0.",
+        "ValueError: Add: the shapes (2,) and (3,) do not broadcast.",
+        "  at model.py:4 in construct: return x + ms.Tensor([1, 2, 3])",
+        "  Counted from the last axis, sizes must be equal or 1; reshape one input.",
     ]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ms2torch.commands import suite_reports
 from tests.support import cli, python, write
 
 CASES = """
@@ -114,3 +115,62 @@ def test_an_absent_device_stops_the_run(tmp_path):
     done = cli("test", "--device", "cuda:99", tmp_path)
     assert done.returncode == 4
     assert "the device cuda:99 is absent" in done.stderr
+
+
+TROUBLE = """
+    import os, time, numpy as np, pytest, mindspore as ms
+    def test_first(): assert ms.Tensor([1]).size == 1
+    def test_crash(): os.abort()
+    def test_hang(): time.sleep(600)
+    def test_name(): ms.ops.NoSuchOp()
+    def test_value(): assert np.allclose(ms.Tensor([1]).asnumpy(), 2), "<b>not bold</b>"
+    def test_shape(): assert ms.Tensor([1]).shape == (2,)
+    def test_error():
+        with pytest.raises(ValueError):
+            pass
+    def test_last(): assert ms.Tensor([1]).ndim == 1
+    """
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "1"]], ids=["alone", "xdist"])
+def test_failures_get_a_cause_and_a_crash_or_hang_fails_one_test(tmp_path, workers):
+    write(tmp_path / "tests/test_trouble.py", TROUBLE)
+    blocked = "from mindspore.ops import NoSuchOp\ndef test_a(): pass\ndef test_b(): pass"
+    write(tmp_path / "tests/test_blocked.py", blocked)
+    words = ["--device", "cpu", "--test-timeout", "5", "--report", "r.json", "--junitxml", "j.xml"]
+    done = cli("test", "tests", *words, *workers, cwd=tmp_path)
+    assert done.returncode == 1
+    assert "6 failed, 2 passed" in done.stdout
+    assert "Ran on cpu.\n2 of 10 test functions pass" in done.stdout
+    assert "3  mindspore.ops.NoSuchOp" in done.stdout
+    assert (tmp_path / "j.xml").read_text().count("<testcase ") == 9
+    report = suite_reports.load(tmp_path / "r.json")
+    assert {name.rpartition("_")[2]: result.cause for name, result in report.items()} == {
+        "blocked.py": "missing name",
+        "first": "",
+        "crash": "crash",
+        "hang": "time-out",
+        "name": "missing name",
+        "value": "wrong value",
+        "shape": "wrong dtype or shape",
+        "error": "expected an error",
+        "last": "",
+    }
+    page = suite_reports.as_html({"cpu": report})
+    assert "&lt;b&gt;not bold" in page
+    assert "<b>" not in page
+
+
+def test_a_baseline_fails_only_on_what_passed_before(tmp_path):
+    source = "import os\ndef test_old(): assert 0\ndef test_new(): assert 'BREAK' not in os.environ"
+    write(tmp_path / "tests/test_a.py", source)
+    assert cli("test", "tests", "--report", "a.json", cwd=tmp_path).returncode == 1
+    again = ["test", ".", "--baseline", "../a.json", "--report", "../b.json"]
+    assert cli(*again, cwd=tmp_path / "tests").returncode == 0
+    assert cli(*again, cwd=tmp_path / "tests", BREAK="1").returncode == 1
+    both = cli("reports", "a.json", "b.json", "--html", "both.html", cwd=tmp_path)
+    assert both.stdout.endswith("passed   failed   tests/test_a.py::test_new\n")
+    assert "test_new" in (tmp_path / "both.html").read_text()
+    foreign = cli("reports", "both.html", cwd=tmp_path)
+    assert foreign.returncode == 2
+    assert "both.html is not a JSON report" in foreign.stderr

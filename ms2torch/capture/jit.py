@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ms2torch.capture.running import rewrapped
+from ms2torch.capture.running import with_graph_meaning
 from ms2torch.core import context
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
@@ -38,16 +38,6 @@ class _Jitted:
         return (holder if self.owner is None else self.owner), ("jit", key)
 
 
-def _with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    if state.graph_meaning:
-        return function(*args, **kwargs)
-    state.graph_meaning = True
-    try:
-        return function(*rewrapped(args), **rewrapped(kwargs))
-    finally:
-        state.graph_meaning = False
-
-
 def jit(
     function: Callable[..., Any] | None = None,
     *,
@@ -66,8 +56,10 @@ def jit(
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(body, updated=())
         def jitted(*args: Any, **kwargs: Any) -> Any:
-            if torch.compiler.is_dynamo_compiling() or (state.inline and state.graph_meaning):
-                return _with_graph_meaning(body, args, kwargs)
+            if state.inline and state.graph_meaning:
+                return body(*args, **kwargs)
+            if torch.compiler.is_dynamo_compiling():
+                return with_graph_meaning(body, args, kwargs)
             owner = args[0] if args and isinstance(args[0], Cell) else None
             return runner.run(_Jitted(body, fuse, owner), args, kwargs)
 

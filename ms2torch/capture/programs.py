@@ -10,6 +10,7 @@ import torch
 
 from ms2torch.core import devices
 from ms2torch.core.runner import Target
+from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ops_map import torch_private
 from ops_map.environment import current_device
@@ -39,6 +40,7 @@ def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 
 @cache
 def _settings() -> Callable[[], Callable[[], None]]:
+    torch_private.mute_trace_failures(when=lambda: state.inline)
     return torch_private.dynamo_settings(RECOMPILE_LIMIT)
 
 

@@ -1,5 +1,6 @@
 """How an outermost call is executed, and what its code means."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ms2torch.capture.roots import root_for
@@ -24,16 +25,31 @@ class _Current:
 
 
 def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    before = state.inline, state.split, state.graph_meaning
-    graph = state.graph_meaning or target._always_graph or context.wants_graph()
+    if not state.graph_meaning and (target._always_graph or context.wants_graph()):
+        return with_graph_meaning(lambda *a, **k: _execute(target, a, k), args, kwargs)
+    return _execute(target, args, kwargs)
+
+
+def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Values pass in and out of a graph, so neither side sees the other's later writes."""
+    state.graph_meaning = True
+    try:
+        result = function(*map_tensors(rewrap, args), **map_tensors(rewrap, kwargs))
+        return map_tensors(_as_value, result)
+    finally:
+        state.graph_meaning = False
+
+
+def _as_value(tensor: Any) -> Any:
+    return tensor.value() if tensor._is_parameter else tensor
+
+
+def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if _Current.forced is not None:
         capture = _Current.forced.capture
     else:
-        capture = graph if options.mode is None else options.mode == "graph"
-    if graph and not state.graph_meaning:
-        args, kwargs = rewrapped(args), rewrapped(kwargs)
-    state.graph_meaning = graph
-    inherited = _Current.fuse
+        capture = state.graph_meaning if options.mode is None else options.mode == "graph"
+    before, inherited = (state.inline, state.split), _Current.fuse
     try:
         # A compiled graph has no second derivative, so two uncompiled gradients rule it out.
         if not capture or (state.tape is not None and state.tape.nested):
@@ -43,13 +59,8 @@ def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         _Current.fuse = target._fuse or inherited
         return root_for(target).run(target, args, kwargs, _fusion())
     finally:
-        state.inline, state.split, state.graph_meaning = before
+        state.inline, state.split = before
         _Current.fuse = inherited
-
-
-def rewrapped(inputs: Any) -> Any:
-    """New wrappers for the inputs, so that a write to one leaves the caller's as it was."""
-    return map_tensors(rewrap, inputs)
 
 
 def _fusion() -> str:

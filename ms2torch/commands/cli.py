@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import sys
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -102,11 +103,32 @@ def test(
     api: Api = None,
     strict: Strict = False,
 ) -> None:
-    """Run MindSpore test files with pytest."""
+    """Run MindSpore test files with pytest.
+
+    Besides pytest's own options it takes --report FILE, --baseline FILE and --test-timeout SECONDS.
+    """
     chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
     words = ["-m", "pytest", "-p", "ms2torch.commands.pytest_plugin", "--ms2torch"]
-    words, variables = _command([*words, *(arguments or [])], chosen)
-    os.execvpe(words[0], words, variables)
+    from ms2torch.commands.suite_recovery import supervise
+
+    raise typer.Exit(supervise(*_command([*words, *(arguments or [])], chosen)))
+
+
+@app.command()
+def reports(
+    files: Annotated[list[Path], typer.Argument(help="Reports from `ms2torch test --report`.")],
+    html: Annotated[Path | None, typer.Option(help="Also write them as one page.")] = None,
+) -> None:
+    """Set test reports side by side, such as those of two devices."""
+    from ms2torch.commands import suite_reports
+
+    try:
+        loaded = {str(path): suite_reports.load(path) for path in files}
+        if html is not None:
+            html.write_text(suite_reports.as_html(loaded), encoding="utf-8")
+    except (OSError, ValueError) as error:
+        _fail(error)
+    print("\n".join(suite_reports.side_by_side(loaded)))
 
 
 @app.command(context_settings=_STOP_AT_PROGRAM)

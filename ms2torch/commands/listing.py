@@ -14,7 +14,7 @@ from rich.text import Text
 
 from ms2torch import ops
 from ms2torch.core.errors import nearest
-from ms2torch.ops import structural
+from ms2torch.ops import refused, structural
 from ops_map.registry import PRIMITIVES
 
 #: Modules that check and convert inputs. What they call says nothing about the operation.
@@ -77,8 +77,10 @@ def show(name: str | None) -> None:
             table.add_row(*map(Text, row))
         console = Console()
         Console(width=None if console.is_terminal else 200).print(table)
-        print(f"{len(rows)} primitives")
+        print(f"{len(rows)} primitives. Refused: {', '.join(sorted(refused.REASONS))}")
         return
+    if name in refused.REASONS:
+        raise LookupError(f"{name} is refused.\n  {refused.REASONS[name]}")
     wanted = name.rpartition(".")[2].replace("_", "").lower()
     matches = [row for row in rows if row.name.lower() == wanted]
     if not matches:

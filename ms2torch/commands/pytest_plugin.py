@@ -25,6 +25,17 @@ def pytest_load_initial_conftests(
     group = parser.getgroup("ms2torch")
     for name in ("device", "mode", "fuse", "api"):
         group.addoption(f"--{name}", dest=f"ms2torch_{name}", metavar=name.upper(), help=HELP[name])
+    group.addoption("--report", metavar="FILE", help="Keep the results, as .json or .html.")
+    group.addoption(
+        "--baseline", metavar="FILE.json", help="Fail only on tests that passed in this report."
+    )
+    group.addoption(
+        "--test-timeout",
+        type=float,
+        default=600,
+        metavar="SECONDS",
+        help="Fail a test that runs longer (default 600; 0 for no limit).",
+    )
     known = parser.parse_known_args(args)
     given = {name: getattr(known, f"ms2torch_{name}", None) for name in HELP}
     # pytest has a --strict of its own, which this flag takes over.
@@ -42,5 +53,8 @@ def pytest_load_initial_conftests(
     numpy_aliases.restore()
 
     from ms2torch.commands.suite import Suite
+    from ms2torch.commands.suite_recovery import Recovery
+    from ms2torch.commands.suite_summary import Summary
 
-    early_config.pluginmanager.register(Suite(), "ms2torch-suite")
+    for plugin in (Suite(), Recovery(), Summary()):
+        early_config.pluginmanager.register(plugin, f"ms2torch-{type(plugin).__name__.lower()}")

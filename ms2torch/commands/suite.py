@@ -11,6 +11,7 @@ import pytest
 from ms2torch.commands import suite_imports
 from ms2torch.core import context, devices, notices, seeding
 from ms2torch.options import options
+from ops_map.environment import environment
 from ops_map.torch_private import shield_trace_log
 
 _PLATFORMS = (
@@ -70,6 +71,16 @@ class _File(pytest.Module):
             seeding.set_seed(self.settings.seed)
 
 
+def _take_a_device(worker: int) -> None:
+    """Spread pytest-xdist's workers over the devices present, unless one device was named."""
+    kind = devices.best_kind() if options.device == "auto" else options.device
+    if kind in devices.KINDS and devices.count(kind) > 1:
+        index = worker % devices.count(kind)
+        os.environ["DEVICE_ID"] = str(index)
+        if options.device != "auto":
+            options.update(device=f"{kind}:{index}")
+
+
 class Suite:
     def __init__(self) -> None:
         self._notices: list[str] = []
@@ -78,6 +89,9 @@ class Suite:
         shield_trace_log()
         for mark in MARKS:
             config.addinivalue_line("markers", f"{mark}: one of MindSpore's marks")
+        config.option.continue_on_collection_errors = True
+        if hasattr(config, "workerinput"):
+            _take_a_device(int(config.workerinput["workerid"].removeprefix("gw")))
         if options.device != "auto":
             try:
                 devices.named(options.device)
@@ -88,6 +102,12 @@ class Suite:
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> _File:
         return _File.from_parent(parent, path=module_path)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
+        report = yield
+        report.ms2torch_device = str(environment.device or "")
+        return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workeroutput"):

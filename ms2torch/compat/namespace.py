@@ -6,4 +6,4 @@ from ms2torch.core.context import *
 from ms2torch.core.dtype import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.seeding import get_seed, set_seed
-from ms2torch.core.tensor import Tensor, tensor
+from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]

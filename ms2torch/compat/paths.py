@@ -4,8 +4,8 @@ A path that is a real module of ours, such as `nn`, needs no entry. A source wri
 `module:name` gives that one name.
 """
 
-_PRIMITIVES = ("ops.generated", "ops.structural", "core.primitive")
-_TRANSFORMS = ("autodiff", "ops.functions")
+_PRIMITIVES = ("ops.generated", "ops.structural", "ops.refused", "core.primitive")
+_TRANSFORMS = ("autodiff", "ops.functions", "ops.mapping", "ops.composites")
 
 
 def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...]]:
@@ -13,16 +13,24 @@ def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...
 
 
 MODULES: dict[str, tuple[str, ...]] = {
+    "_c_expression": ("compat.internals:Tensor", "compat.internals:TensorPy"),
+    "_c_expression.security": ("compat.internals:enable_security",),
+    "_checkparam": ("compat.validation",),
     "context": ("core.context",),
     "dtype": ("core.dtype",),
     "common": ("compat.namespace",),
-    "common.api": ("capture",),
+    "common.api": (
+        "capture",
+        "compat.internals:_executor",
+        "compat.internals:_cell_graph_executor",
+    ),
     "common.dtype": ("core.dtype",),
     "common.initializer": ("core.initializers",),
     "common.jit_config": ("core.context:JitConfig",),
     "common.parameter": ("core.parameter", "core.tensor"),
     "common.seed": ("core.seeding",),
     "common.tensor": ("core.tensor",),
+    "log": ("compat.logs",),
     "communication.management": ("communication",),
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
     **_each(
@@ -31,7 +39,11 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("nn.loss", "loss", "nn"),
     **_each("nn.optim", "adam ftrl momentum optimizer sgd", "nn"),
     **_each("nn.wrap", "cell_wrapper", "nn"),
-    "ops.primitive": ("core.primitive",),
+    "ops.primitive": ("core.primitive", "ops.mapping:constexpr"),
+    "ops.vm_impl_registry": ("compat.internals:vm_impl_registry",),
+    **_each("ops", "_grad _grad_experimental", "compat.internals:bprop_getters"),
+    **_each("ops._grad", "grad_base", "compat.internals:bprop_getters"),
+    **_each("ops._grad_experimental", "grad_base", "compat.internals:bprop_getters"),
     "ops.operations": _PRIMITIVES,
     **_each(
         "ops.operations",
@@ -41,5 +53,5 @@ MODULES: dict[str, tuple[str, ...]] = {
         *_PRIMITIVES,
     ),
     **_each("ops", "functional function composite", *_TRANSFORMS),
-    **_each("ops.composite", "base", *_TRANSFORMS),
+    **_each("ops.composite", "array_ops base clip_ops math_ops random_ops", *_TRANSFORMS),
 }

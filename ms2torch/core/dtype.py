@@ -80,6 +80,11 @@ bfloat16 = _number(BFloat, "bfloat16")
 complex64 = cfloat = _number(Complex, "complex64")
 complex128 = cdouble = _number(Complex, "complex128")
 
+#: Kinds of type, for `issubclass_`.
+number = Number("number", "Number")
+int_, uint, float_ = Int("int_", "Int"), UInt("uint", "UInt"), Float("float_", "Float")
+tensor = tensor_type = Type("tensor", "Tensor")
+
 int_type = (int8, int16, int32, int64)
 uint_type = (uint8, uint16, uint32, uint64)
 float_type = (float16, float32, float64, bfloat16)
@@ -122,6 +127,12 @@ def pytype_to_dtype(obj: Any) -> Type:
     return found
 
 
+def issubclass_(type_: Any, dtype: Any) -> bool:
+    if dtype in (number, int_, uint, float_):
+        return isinstance(type_, type(dtype))
+    return type_ is dtype
+
+
 def parse_dtype(spelling: Any) -> Type:
     """The dtype that `astype` understands: also a name, or a NumPy or Python type."""
     if isinstance(spelling, Type):
@@ -136,9 +147,49 @@ def parse_dtype(spelling: Any) -> Type:
 
 
 __all__ = [
-    "Type", "all_types", "bfloat16", "bool_", "byte", "cdouble", "cfloat", "complex64",
-    "complex128", "complex_type", "double", "dtype_to_nptype", "dtype_to_pytype", "float16",
-    "float32", "float64", "float_type", "half", "int8", "int16", "int32", "int64", "int_type",
-    "intc", "intp", "number_type", "pytype_to_dtype", "short", "single", "ubyte", "uint8",
-    "uint16", "uint32", "uint64", "uint_type", "uintc", "uintp", "ushort",
+    "Type",
+    "all_types",
+    "bfloat16",
+    "bool_",
+    "byte",
+    "cdouble",
+    "cfloat",
+    "complex64",
+    "complex128",
+    "complex_type",
+    "double",
+    "dtype_to_nptype",
+    "dtype_to_pytype",
+    "float16",
+    "float32",
+    "float64",
+    "float_",
+    "float_type",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "int_",
+    "int_type",
+    "intc",
+    "intp",
+    "issubclass_",
+    "number",
+    "number_type",
+    "pytype_to_dtype",
+    "short",
+    "single",
+    "tensor",
+    "tensor_type",
+    "ubyte",
+    "uint",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "uint_type",
+    "uintc",
+    "uintp",
+    "ushort",
 ]  # fmt: skip

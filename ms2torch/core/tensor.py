@@ -48,7 +48,7 @@ class Tensor(TensorOperators, TensorMethods):
         const_arg: bool = False,
         device: str | None = None,
     ) -> None:
-        if dtype is not None and not isinstance(dtype, mstype.Number):
+        if dtype is not None and getattr(dtype, "torch", None) is None:
             raise located(
                 TypeError, f"Tensor: 'dtype' must be such as mindspore.float32, not {dtype!r}."
             )

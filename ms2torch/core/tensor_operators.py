@@ -1,4 +1,4 @@
-"""Python's operators on a Tensor. There are no in-place forms: `x += 1` rebinds x.
+"""Python's operators on a Tensor. None works in place: `x += 1` rebinds x.
 
 Methods are written out, not made by a factory: on a Tensor made inside the graph, Dynamo cannot
 trace a method that holds an object in its closure.
@@ -139,6 +139,9 @@ class TensorOperators(TensorBase):
         return call(comparison.not_equal, self, other) if _is_comparable(other) else True
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    # Python would fall back to these by itself, but Dynamo does not always.
+    __iadd__, __isub__, __imul__, __itruediv__ = __add__, __sub__, __mul__, __truediv__
+    __ifloordiv__, __imod__, __ipow__ = __floordiv__, __mod__, __pow__
     __hash__ = object.__hash__
 
     def __neg__(self) -> Any:

@@ -94,6 +94,8 @@ def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
         return function(value)
     if type(value) in (tuple, list):
         return type(value)([map_tensors(function, item) for item in value])
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*[map_tensors(function, item) for item in value])
     if type(value) is dict:
         return {key: map_tensors(function, item) for key, item in value.items()}
     return value

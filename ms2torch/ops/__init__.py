@@ -4,8 +4,11 @@ import ms2torch.capture
 from ms2torch.autodiff import GradOperation, grad, value_and_grad
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.primitive import *
+from ms2torch.ops.composites import *
 from ms2torch.ops.functions import *
 from ms2torch.ops.generated import *
+from ms2torch.ops.mapping import *
+from ms2torch.ops.refused import *
 from ms2torch.ops.structural import *
 
 __getattr__ = _missing_names(__name__)

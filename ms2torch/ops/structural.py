@@ -4,10 +4,19 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ms2torch.core import dtype as mstype
+from ms2torch.core.arguments import argument
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
 from ms2torch.core.primitive import Primitive
+from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 
-__all__ = ["Depend", "Partial", "Print"]
+__all__ = [
+    "Assert", "CheckBprop", "Depend", "HistogramSummary", "HookBackward", "ImageSummary",
+    "InsertGradientOf", "IsInstance", "IsSubClass", "Load", "Partial", "Print", "ScalarCast",
+    "ScalarSummary", "TensorSummary", "UpdateState",
+]  # fmt: skip
 
 
 class Depend(Primitive):
@@ -37,3 +46,163 @@ class Print(Primitive):
     def __call__(self, *args: Any) -> None:
         for value in args:
             print(Tensor.__repr__(value) if isinstance(value, Tensor) else value)
+
+
+class Assert(Primitive):
+    """Reads its condition, so it ends a graph."""
+
+    def __init__(self, summarize: int = 3) -> None:
+        super().__init__("Assert")
+        self.summarize = argument(self, "summarize", summarize, int)
+
+    def __call__(self, condition: Any, input_data: Any) -> None:
+        if not condition:
+            shown = [item.reshape(-1)[: self.summarize].tolist() for item in input_data]
+            raise located(RuntimeError, f"Assert: the condition is false, with the data {shown}.")
+
+
+class Load(Primitive):
+    """Gives a Parameter's value as it is now."""
+
+    def __init__(self) -> None:
+        super().__init__("Load")
+
+    def __call__(self, variable: Any, monad: Any = None) -> Any:
+        return variable.value()
+
+
+class UpdateState(Primitive):
+    """Side effects happen in program order already, so this gives its first input."""
+
+    def __init__(self) -> None:
+        super().__init__("UpdateState")
+
+    def __call__(self, monad: Any, *effects: Any) -> Any:
+        return monad
+
+
+class ScalarCast(Primitive):
+    def __init__(self) -> None:
+        super().__init__("ScalarCast")
+
+    def __call__(self, value: Any, dtype: mstype.Type) -> Any:
+        return mstype.dtype_to_pytype(dtype)(value)
+
+
+class IsSubClass(Primitive):
+    def __init__(self) -> None:
+        super().__init__("IsSubClass")
+
+    def __call__(self, sub_type: mstype.Type, type_: mstype.Type) -> bool:
+        for name, value in (("sub_type", sub_type), ("type_", type_)):
+            if not isinstance(value, mstype.Type):
+                argument(self, name, value, mstype.Type)
+        return mstype.issubclass_(sub_type, type_)
+
+
+class IsInstance(Primitive):
+    def __init__(self) -> None:
+        super().__init__("IsInstance")
+
+    def __call__(self, inst: Any, type_: mstype.Type) -> bool:
+        if not isinstance(type_, mstype.Type):
+            argument(self, "type_", type_, mstype.Type)
+        own = {bool: mstype.bool_, int: mstype.int64, float: mstype.float32}.get(type(inst))
+        return mstype.issubclass_(mstype.tensor if isinstance(inst, Tensor) else own, type_)
+
+
+class CheckBprop(Primitive):
+    def __init__(self, prim_to_check: str = "") -> None:
+        super().__init__("CheckBprop")
+        self.prim_to_check = prim_to_check
+
+    def __call__(self, gradients: Any, inputs: Any) -> Any:
+        if len(gradients) < len(inputs):
+            raise located(ValueError, f"{len(gradients)} gradients for {len(inputs)} inputs.")
+        for i, (gradient, x) in enumerate(zip(gradients, inputs, strict=False)):
+            if isinstance(gradient, Tensor) and isinstance(x, Tensor):
+                if gradient.shape != x.shape:
+                    raise located(ValueError, f"gradient {i} is {gradient.shape}, not {x.shape}.")
+                if gradient.dtype != x.dtype:
+                    raise located(TypeError, f"gradient {i} is {gradient.dtype}, not {x.dtype}.")
+        return gradients
+
+
+class _WithGradient(Cell):
+    def __init__(self, change: Callable[[Any], Any]) -> None:
+        super().__init__()
+        self.change = change
+
+    def construct(self, x: Any) -> Any:
+        return x
+
+    def bprop(self, x: Any, out: Any, dout: Any) -> Any:
+        return (self.change(dout),)
+
+
+class InsertGradientOf(Primitive):
+    """Gives its input, and passes the gradient through a function. Under one it ends a graph."""
+
+    def __init__(self, f: Callable[[Any], Any]) -> None:
+        super().__init__(type(self).__name__)
+        self.f = f
+        self._cell = _WithGradient(self._changed)
+
+    def _changed(self, gradient: Any) -> Any:
+        return self.f(gradient)
+
+    def __call__(self, x: Any) -> Any:
+        return x if state.tape is None else self._cell._forward(x)
+
+
+class HookBackward(InsertGradientOf):
+    """Like InsertGradientOf, but the function is given a tuple, and may return None."""
+
+    def __init__(self, hook_fn: Callable[[Any], Any], cell_id: str = "") -> None:
+        if not callable(hook_fn):
+            raise located(TypeError, f"HookBackward takes a function, not {hook_fn!r}.")
+        super().__init__(hook_fn)
+
+    def _changed(self, gradient: Any) -> Any:
+        changed = self.f((gradient,))
+        if changed is None:
+            return gradient
+        return changed[0] if isinstance(changed, tuple) else changed
+
+
+class _Summary(Primitive):
+    """Checks its inputs. Nothing collects summaries, as in MindSpore with no SummaryCollector."""
+
+    def __init__(self) -> None:
+        super().__init__(type(self).__name__)
+
+    def _fits(self, value: Tensor) -> bool:
+        return True
+
+    def __call__(self, name: str, value: Any) -> None:
+        if not isinstance(name, str) or not isinstance(value, Tensor):
+            raise located(TypeError, f"{self.name} takes a name and a Tensor.")
+        if not name or not self._fits(value):
+            raise located(ValueError, f"{self.name} cannot record {name!r} of shape {value.shape}.")
+
+
+class TensorSummary(_Summary):
+    __doc__ = _Summary.__doc__
+
+
+class HistogramSummary(_Summary):
+    __doc__ = _Summary.__doc__
+
+
+class ScalarSummary(_Summary):
+    __doc__ = _Summary.__doc__
+
+    def _fits(self, value: Tensor) -> bool:
+        return value.shape in ((), (1,))
+
+
+class ImageSummary(_Summary):
+    __doc__ = _Summary.__doc__
+
+    def _fits(self, value: Tensor) -> bool:
+        return value.ndim == 4

@@ -1,0 +1,124 @@
+"""`mindspore._checkparam`: the argument checks that programs and the test harness borrow."""
+
+import enum
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ms2torch.core.errors import located
+from ops_map.signatures import describe_types, is_accepted
+
+
+class Rel(enum.Enum):
+    EQ = enum.auto()
+    NE = enum.auto()
+    LT = enum.auto()
+    LE = enum.auto()
+    GT = enum.auto()
+    GE = enum.auto()
+    INC_NEITHER = enum.auto()
+    INC_LEFT = enum.auto()
+    INC_RIGHT = enum.auto()
+    INC_BOTH = enum.auto()
+    IN = enum.auto()
+    NOT_IN = enum.auto()
+
+
+_RELATIONS: dict[Rel, tuple[str, Callable[[Any, Any], bool]]] = {
+    Rel.EQ: ("==", operator.eq),
+    Rel.NE: ("!=", operator.ne),
+    Rel.LT: ("<", operator.lt),
+    Rel.LE: ("<=", operator.le),
+    Rel.GT: (">", operator.gt),
+    Rel.GE: (">=", operator.ge),
+    Rel.INC_NEITHER: ("strictly between", lambda x, ends: ends[0] < x < ends[1]),
+    Rel.INC_LEFT: ("from the first up to the second of", lambda x, ends: ends[0] <= x < ends[1]),
+    Rel.INC_RIGHT: ("above the first and at most the second of", lambda x, e: e[0] < x <= e[1]),
+    Rel.INC_BOTH: ("between", lambda x, ends: ends[0] <= x <= ends[1]),
+    Rel.IN: ("in", lambda x, allowed: x in allowed),
+    Rel.NOT_IN: ("outside", lambda x, allowed: x not in allowed),
+}
+
+
+def _subject(name: str | None, owner: str | None) -> str:
+    return (f"{owner}: " if owner else "") + (f"'{name}'" if name else "the value")
+
+
+def check(
+    arg_name: str | None,
+    arg_value: Any,
+    value_name: str,
+    value: Any,
+    rel: Rel = Rel.EQ,
+    prim_name: str | None = None,
+    excp_cls: type[Exception] = ValueError,
+) -> Any:
+    words, holds = _RELATIONS[rel]
+    if not holds(arg_value, value):
+        subject = _subject(arg_name, prim_name)
+        raise located(excp_cls, f"{subject} must be {words} {value!r}, but is {arg_value!r}.")
+    return arg_value
+
+
+def check_number(arg_name: str, arg_value: Any, value: Any, rel: Rel, prim_name: str) -> Any:
+    return check(arg_name, arg_value, "", value, rel, prim_name)
+
+
+def check_value_type(
+    arg_name: str | None, arg_value: Any, valid_types: Any, prim_name: str | None = None
+) -> Any:
+    kinds = tuple(valid_types) if isinstance(valid_types, (tuple, list)) else (valid_types,)
+    if not is_accepted(arg_value, kinds):
+        subject = _subject(arg_name, prim_name)
+        raise located(TypeError, f"{subject} must be {describe_types(kinds)}, not {arg_value!r}.")
+    return arg_value
+
+
+def check_bool(arg_value: Any, arg_name: str | None = None, prim_name: str | None = None) -> bool:
+    return check_value_type(arg_name, arg_value, bool, prim_name)
+
+
+def check_string(
+    arg_value: Any, valid_values: Any, arg_name: str | None = None, prim_name: str | None = None
+) -> str:
+    return check(arg_name, arg_value, "", valid_values, Rel.IN, prim_name)
+
+
+def _checks_of(kind: type) -> dict[str, Callable[..., Any]]:
+    """The checks that exist once for ints and once for floats."""
+
+    def is_kind(x: Any, arg_name: str | None = None, prim_name: str | None = None) -> Any:
+        if not math.isfinite(check_value_type(arg_name, x, kind, prim_name)):
+            raise located(ValueError, f"{_subject(arg_name, prim_name)} must be finite, not {x}.")
+        return x
+
+    def related(
+        x: Any, value: Any, rel: Rel, arg_name: str | None = None, prim_name: str | None = None
+    ) -> Any:
+        return check(arg_name, is_kind(x, arg_name, prim_name), "", value, rel, prim_name)
+
+    def against_zero(rel: Rel) -> Callable[..., Any]:
+        return lambda x, *names, **keywords: related(x, 0, rel, *names, **keywords)
+
+    name = kind.__name__
+    signs = {"positive": Rel.GT, "negative": Rel.LT, "non_positive": Rel.LE, "non_negative": Rel.GE}
+    return {
+        f"check_{name}": related,
+        f"check_is_{name}": is_kind,
+        f"check_equal_{name}": lambda x, to, *a, **k: related(x, to, Rel.EQ, *a, **k),
+        f"check_{name}_range": lambda x, low, high, *a, **k: related(x, (low, high), *a, **k),
+        **{f"check_{sign}_{name}": against_zero(rel) for sign, rel in signs.items()},
+    }
+
+
+_CHECKS: dict[str, Any] = {
+    **{f.__name__: f for f in (check, check_number, check_value_type, check_bool, check_string)},
+    **_checks_of(int),
+    **_checks_of(float),
+}
+
+# 1.x keeps the checks and relations in two classes, and 2.x keeps them in the module.
+Validator = type("Validator", (), {name: staticmethod(f) for name, f in _CHECKS.items()})
+globals().update(_CHECKS, **Rel.__members__)
+__all__ = ["Rel", "Validator", *_CHECKS, *Rel.__members__]

@@ -1,0 +1,112 @@
+"""The arithmetic of MindSpore's composite functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops_map.arithmetic import maximum, minimum
+from ops_map.checks import (
+    as_int,
+    expect_dtype,
+    expect_rank,
+    expect_same_dtype,
+    expect_tensors,
+    normalize_axes,
+    normalize_axis,
+)
+from ops_map.dtypes import FLOATS, NUMBERS, as_tensor
+from ops_map.generations import is_before, means_old
+from ops_map.registry import operation
+from ops_map.signatures import Int, Operand
+
+
+@operation("clip_by_value")
+def clip_by_value(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
+    """Where the bounds cross, the upper one wins; in older releases the lower one did."""
+    if low is None and high is None:
+        raise ValueError("at least one of the two bounds must be given.")
+    crossed = isinstance(low, (int, float)) and isinstance(high, (int, float)) and low > high
+    old = means_old("crossed_bounds") if crossed else is_before("crossed_bounds")
+    steps = [(maximum, low), (minimum, high)]
+    result = x
+    for step, bound in steps[::-1] if old else steps:
+        if bound is not None:
+            result = step(result, bound if old else as_tensor(bound, x.dtype))
+    if result.shape != x.shape:
+        raise ValueError(f"the bounds would broadcast {tuple(x.shape)} to {tuple(result.shape)}.")
+    return result
+
+
+@operation("clip_by_global_norm")
+def clip_by_global_norm(tensors: Sequence[Tensor], clip_norm: float) -> tuple[Tensor, ...]:
+    expect_tensors(tensors, "x")
+    if clip_norm <= 0:
+        raise ValueError(f"'clip_norm' must be above 0, but is {clip_norm}.")
+    norm = torch.stack([t.float().square().sum() for t in tensors]).sum().sqrt()
+    scale = clip_norm / norm.clamp(min=clip_norm)
+    return tuple([(t * scale).to(t.dtype) for t in tensors])
+
+
+@operation("repeat_elements")
+def repeat_elements(x: Tensor, rep: Int, axis: Int) -> Tensor:
+    expect_dtype(x, "x", NUMBERS)
+    rep = as_int(rep, "rep")
+    if rep < 1:
+        raise ValueError(f"'rep' must be at least 1, but is {rep}.")
+    return torch.repeat_interleave(x, rep, normalize_axis(axis, x))
+
+
+def _expect_floats(x: Tensor, y: Tensor) -> None:
+    expect_dtype(x, "x1", FLOATS)
+    expect_same_dtype(x, y)
+
+
+def _expect_contractible(x: Tensor, left: Sequence[int], y: Tensor, right: Sequence[int]) -> None:
+    if [x.shape[i] for i in left] != [y.shape[i] for i in right]:
+        raise ValueError(
+            f"axes {tuple(left)} of shape {tuple(x.shape)} do not match "
+            f"axes {tuple(right)} of shape {tuple(y.shape)}."
+        )
+
+
+@operation("tensor_dot")
+def tensor_dot(x: Tensor, y: Tensor, *, axes: Any) -> Tensor:
+    _expect_floats(x, y)
+    if isinstance(axes, int):
+        if not 0 <= axes <= min(x.ndim, y.ndim):
+            raise ValueError(f"{axes} axes cannot be summed over.")
+        axes = (tuple(range(x.ndim - axes, x.ndim)), tuple(range(axes)))
+    if len(axes) != 2:
+        raise ValueError(f"'axes' must be an int or a pair, but is {axes}.")
+    left, right = normalize_axes(axes[0], x), normalize_axes(axes[1], y)
+    _expect_contractible(x, left, y, right)
+    return torch.tensordot(x, y, (list(left), list(right)))
+
+
+@operation("dot")
+def dot(x: Tensor, y: Tensor) -> Tensor:
+    expect_rank(x, "x1", 2, 8)
+    expect_rank(y, "x2", 2, 8)
+    return tensor_dot(x, y, axes=(-1, -2))
+
+
+@operation("batch_dot")
+def batch_dot(x: Tensor, y: Tensor, *, axes: Any) -> Tensor:
+    """The first axis is the batch. A result with no other axis gets one of size 1."""
+    _expect_floats(x, y)
+    expect_rank(x, "x1", 2, 8)
+    expect_rank(y, "x2", 2, 8)
+    axes = (-1, -1 if y.ndim == 2 else -2) if axes is None else axes
+    axes = (axes, axes) if isinstance(axes, int) else axes
+    if not isinstance(axes, (tuple, list)) or len(axes) != 2:
+        raise ValueError(f"'axes' must be an int or a pair, but is {axes!r}.")
+    left, right = normalize_axis(axes[0], x), normalize_axis(axes[1], y)
+    if left == 0 or right == 0:
+        raise ValueError("the batch axis cannot be summed over.")
+    _expect_contractible(x, (0, left), y, (0, right))
+    rows, columns = x.movedim(left, -1), y.movedim(right, 1)
+    batch, inner = x.shape[0], x.shape[left]
+    product = torch.bmm(rows.reshape(batch, -1, inner), columns.reshape(batch, inner, -1))
+    return product.reshape((batch, *(rows.shape[1:-1] + columns.shape[2:] or (1,))))

@@ -1,0 +1,103 @@
+"""Composite functions, and the primitives that have no arithmetic."""
+
+import numpy as np
+import pytest
+
+import ms2torch as ms
+from ms2torch import ops
+from ms2torch._checkparam import Rel, Validator
+from ms2torch.common.api import _executor
+from ms2torch.ops.refused import REASONS
+from ops_map import PRIMITIVES
+from tests.support import Call, assert_close, assert_whole, f32, i32, plain, rand
+
+scale = ops.MultitypeFuncGraph("scale")
+
+
+@scale.register("Number", "Tensor")
+def scale_by_number(factor, x):
+    return x * factor
+
+
+@scale.register("Bool", "Tensor")
+def keep_or_negate(keep, x):
+    return x if keep else -x
+
+
+def test_maps_and_clipping_capture_whole(execution):
+    def step(a, b):
+        return (
+            ops.HyperMap()(ops.partial(scale, 3), (a, [b, (a,)])),
+            ops.Map(scale, reverse=True)((False, 2), (a, b)),
+            ops.clip_by_global_norm((a, b), 2.5),
+            ops.clip_by_value(a, ops.constexpr(lambda n: n / 2)(1), 2),
+        )
+
+    cell = Call(step)
+    assert plain(cell(f32([3, 0]), f32([4]))) == (
+        ([9, 0], [[12], ([9, 0],)]),
+        ([-3, 0], [8]),
+        ([1.5, 0], [2]),
+        [2, 0.5],
+    )
+    if execution == "captured":
+        assert_whole(cell)
+    with pytest.raises(ValueError, match=r"no body for the types \('str', 'Tensor'\)"):
+        scale("a", f32(1))
+
+
+def test_products_and_repeats_follow_numpy():
+    x, y = rand(0, 2, 3, 4), rand(1, 2, 4, 3)
+    a, b = x.asnumpy(), y.asnumpy()
+    assert_close(ops.dot(x, y), a.dot(b))
+    assert_close(ops.tensor_dot(x, y, ((1, 2), (2, 1))), np.tensordot(a, b, ((1, 2), (2, 1))))
+    assert_close(ops.batch_dot(x, y), a @ b)
+    assert_close(ops.batch_dot(x, y, (1, 2)), np.einsum("bij,bki->bjk", a, b))
+    assert_close(ops.repeat_elements(x, 2, 1), a.repeat(2, 1))
+    assert ops.count_nonzero(i32([[0, 3], [2, 2]]), 1).tolist() == [1, 2]
+    with pytest.raises(ValueError, match="do not match"):
+        ops.dot(x, x)
+
+
+def test_gradient_hooks(execution):
+    seen = []
+    halve, watch = ops.InsertGradientOf(lambda g: g / 2), ops.HookBackward(seen.append)
+    assert ms.grad(lambda x: watch(halve(x)) * 6)(f32([1])).tolist() == [3]
+    assert plain(seen) == [([6],)]
+
+
+def test_primitives_on_python_values(capsys):
+    assert ops.IsSubClass()(ms.int32, ms.dtype.int_)
+    assert not ops.IsSubClass()(ms.uint8, ms.dtype.int_)
+    assert ops.IsInstance()(1, ms.int64)
+    assert ops.ScalarCast()(2.7, ms.int32) == 2
+    ops.Print()("a", i32([1]))
+    assert capsys.readouterr().out == "a\nTensor(shape=[1], dtype=Int32, value= [1])\n"
+    with pytest.raises(RuntimeError, match=r"\[\[1, 2\]\]"):
+        ops.Assert(2)(ms.Tensor(False), [i32([1, 2, 3])])
+    with pytest.raises(ValueError, match=r"shape \(2,\)"):
+        ops.ScalarSummary()("loss", f32([1, 2]))
+    with pytest.raises(TypeError, match="gradient 0 is Int32"):
+        ops.CheckBprop()((i32(1),), (f32(1),))
+
+
+def test_a_refused_primitive_gives_the_reason():
+    assert not REASONS.keys() & PRIMITIVES.keys()
+    with pytest.raises(NotImplementedError, match=r"(?s)ops.Push .*test_composites.*server"):
+        ops.Push()
+
+
+def test_compiling_changes_no_parameter():
+    count = ms.Parameter(f32([0]))
+    _executor.compile(Call(lambda x: ops.assign_add(count, x)), f32([1]))
+    assert count.tolist() == [0]
+    with pytest.raises(ValueError, match="do not broadcast"):
+        _executor.compile(Call(ops.add), f32([1, 2]), f32([1, 2, 3]))
+
+
+def test_validator():
+    assert Validator.check_float_range(0.5, 0, 1, Rel.INC_NEITHER, "rate") == 0.5
+    with pytest.raises(ValueError, match="Net: 'size' must be > 0"):
+        Validator.check_positive_int(0, "size", "Net")
+    with pytest.raises(TypeError, match="must be int"):
+        Validator.check_positive_int(True)
