@@ -1,14 +1,24 @@
 """Elementwise arithmetic on two or more inputs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ops_map.checks import expect_same_dtype, expect_shape, expect_tensors
-from ops_map.dtypes import as_inexact, is_inexact, promoting
+from ops_map.checks import (
+    as_int,
+    expect_dtype,
+    expect_rank,
+    expect_same_dtype,
+    expect_shape,
+    expect_tensors,
+)
+from ops_map.dtypes import FLOATS, INEXACT, as_inexact, as_tensor, is_inexact, promote, promoting
+from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.registry import primitive
+from ops_map.signatures import Int, Operand
 from ops_map.torch_private import assert_async
 
 
@@ -87,25 +97,95 @@ def pow_(x: Tensor, y: Tensor) -> Tensor:
     return torch.pow(x, y)
 
 
+def _first_if(wins: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return torch.where(wins | torch.isnan(x), x, y)
+
+
 @primitive("Maximum")
 @promoting(number_second=False)
 def maximum(x: Tensor, y: Tensor) -> Tensor:
-    return torch.maximum(x, y)
+    """A tie shares the gradient. In 1.x it goes to `y`, or on Ascend to `x`."""
+    if environment.release >= (2, 0):
+        return torch.maximum(x, y)
+    return _first_if(x >= y if environment.target == "Ascend" else x > y, x, y)
 
 
 @primitive("Minimum")
 @promoting(number_second=False)
 def minimum(x: Tensor, y: Tensor) -> Tensor:
-    return torch.minimum(x, y)
+    """A tie shares the gradient. In 1.x it goes to `x`, or on GPU to `y`."""
+    if environment.release >= (2, 0):
+        return torch.minimum(x, y)
+    return _first_if(x < y if environment.target == "GPU" else x <= y, x, y)
 
 
-@primitive("AddN")
-def add_n(x: Sequence[Tensor]) -> Tensor:
+@primitive("AddN", also=("AccumulateNV2",))
+def add_n(x: Sequence[Operand]) -> Tensor:
     """The inputs do not broadcast."""
-    expect_tensors(x, "x")
-    total = x[0].clone() if len(x) == 1 else x[0]
-    for term in x[1:]:
+    terms: Any = [as_tensor(term) for term in x] if isinstance(x, (tuple, list)) else x
+    expect_tensors(terms, "x")
+    total = terms[0].clone() if len(terms) == 1 else terms[0]
+    for term in terms[1:]:
         expect_shape(term, "x", total.shape)
         expect_same_dtype(total, term)
         total = add(total, term)
     return total
+
+
+@primitive("SquaredDifference")
+@promoting(modular=True)
+def squared_difference(x: Tensor, y: Tensor) -> Tensor:
+    difference = sub(x, y)
+    return mul(difference, difference)
+
+
+@primitive("DivNoNan")
+@promoting(number_second=False)
+def div_no_nan(x: Tensor, y: Tensor) -> Tensor:
+    """Zero wherever `y` is zero."""
+    return real_div(x.masked_fill(y == 0, 0), y.masked_fill(y == 0, 1))
+
+
+@primitive("MulNoNan")
+@promoting(number_second=False, modular=True)
+def mul_no_nan(x: Tensor, y: Tensor) -> Tensor:
+    """Zero wherever `y` is zero, even if `x` is NaN or infinite."""
+    return mul(x.masked_fill((y == 0) & ~torch.isfinite(x), 0), y)
+
+
+@primitive("Xdivy")
+@promoting(number_second=False)
+def xdivy(x: Tensor, y: Tensor) -> Tensor:
+    """Zero, with no gradient, wherever `x` is zero."""
+    expect_dtype(x, "x", INEXACT)
+    return torch.div(x.masked_fill(x == 0, 0), y.masked_fill(x == 0, 1))
+
+
+@primitive("Xlogy")
+@promoting(number_second=False)
+def xlogy(x: Tensor, y: Tensor) -> Tensor:
+    """Zero wherever `x` is zero, as documented, even if `y` is NaN. 1.x has no gradient there."""
+    expect_dtype(x, "x", FLOATS)
+    unused = x == 0 if environment.release < (2, 0) else (x == 0) & ~(y > 0)
+    return torch.xlogy(x, y.masked_fill(unused, 1))
+
+
+@primitive("Atan2")
+@promoting(number_second=False)
+def atan2(x: Tensor, y: Tensor) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    return torch.atan2(x, y)
+
+
+@primitive("LinSpace", differentiable=False)
+def lin_space(start: Operand, stop: Operand, num: Int) -> Tensor:
+    start, stop = promote(start, stop)
+    expect_dtype(start, "start", FLOATS)
+    expect_rank(start, "start", 0)
+    expect_rank(stop, "stop", 0)
+    num = as_int(num, "num")
+    if num <= 0:
+        raise ValueError(f"'num' must be positive, but is {num}.")
+    wide = environment.widest_float
+    shares = torch.arange(num, dtype=wide, device=start.device) / max(num - 1, 1)
+    return torch.lerp(start.to(wide), stop.to(wide), shares).to(start.dtype)

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from ops_map.checks import expect_dtype
-from ops_map.dtypes import INTEGERS, promote, promoting
+from ops_map.bit_masks import unpack_bits
+from ops_map.checks import expect_dtype, expect_same_dtype, expect_shape
+from ops_map.dtypes import FLOATS, INTEGERS, promote, promoting, widen
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Operand
 
@@ -47,6 +48,23 @@ def greater_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ge(x, y)
 
 
+@primitive("ApproximateEqual", differentiable=False)
+def approximate_equal(x: Tensor, y: Tensor, *, tolerance: float = 1e-5) -> Tensor:
+    """The tolerance is absolute and strict, and the inputs do not broadcast."""
+    expect_shape(y, "y", x.shape)
+    x, y = promote(x, y)
+    expect_dtype(x, "x", FLOATS)
+    return torch.abs(x - y) < tolerance
+
+
+@primitive("EqualCount", differentiable=False)
+def equal_count(x: Tensor, y: Tensor) -> Tensor:
+    """The count has shape (1,) and the dtype of the inputs."""
+    expect_shape(y, "y", x.shape)
+    expect_same_dtype(x, y)
+    return equal(x, y).sum().to(x.dtype).reshape(1)
+
+
 @primitive("LogicalAnd", differentiable=False)
 @promoting(number_second=False, modular=True)
 def logical_and(x: Tensor, y: Tensor) -> Tensor:
@@ -84,6 +102,18 @@ def bitwise_or(x: Tensor, y: Tensor) -> Tensor:
 def bitwise_xor(x: Tensor, y: Tensor) -> Tensor:
     expect_dtype(x, "x", _BITS)
     return torch.bitwise_xor(x, y)
+
+
+@primitive("Invert", differentiable=False)
+def invert(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", INTEGERS)
+    return torch.bitwise_not(widen(x, modular=True)).to(x.dtype)
+
+
+@primitive("PopulationCount", differentiable=False)
+def population_count(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", INTEGERS)
+    return unpack_bits(x).sum(-1, dtype=torch.uint8)
 
 
 @primitive("Select")

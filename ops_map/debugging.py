@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ops_map.checks import expect_dtype
-from ops_map.dtypes import FLOATS
+from ops_map.dtypes import FLOATS, widen
 from ops_map.registry import primitive
 
 
@@ -13,3 +13,18 @@ def float_status(x: Tensor) -> Tensor:
     """One float32: 1 if any element is NaN or infinite, else 0."""
     expect_dtype(x, "x", FLOATS)
     return torch.logical_not(torch.isfinite(x).all()).to(torch.float32).reshape(1)
+
+
+@primitive("IsNan", differentiable=False)
+def is_nan(x: Tensor) -> Tensor:
+    return torch.isnan(widen(x, modular=True))
+
+
+@primitive("IsInf", differentiable=False)
+def is_inf(x: Tensor) -> Tensor:
+    return torch.isinf(widen(x, modular=True))
+
+
+@primitive("IsFinite", differentiable=False)
+def is_finite(x: Tensor) -> Tensor:
+    return torch.isfinite(widen(x, modular=True))

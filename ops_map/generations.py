@@ -20,6 +20,7 @@ CHANGES = {
     "python_float": Change("Tensor(1.5)", "float64", "float32", (1, 6)),
     "layer_init": Change("default weights", "normal(0.01)", "uniform by fan-in", (2, 1)),
     "truncated_normal": Change("TruncatedNormal(s)", "cut at 2s", "cut at 2", (2, 1)),
+    "prelu_slope": Change("a negative slope in nn.PReLU", "0", "used as it is", (2, 0)),
     "int_division": Change("int / int", "int", "float32", (2, 3)),
     "max_with_axis": Change("x.max(1), x.min(1)", "values", "(values, indices)", (2, 5)),
     "transpose_pair": Change("x.transpose(0, 1)", "a permutation", "a swap", (2, 5)),

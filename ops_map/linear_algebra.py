@@ -1,14 +1,17 @@
-"""Matrix products."""
+"""Matrix products, inverses and factors."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_rank, expect_same_dtype, expect_shape
+from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_shape
 from ops_map.dtypes import is_inexact, promote, widen
+from ops_map.reductions import reduce_sum
 from ops_map.registry import operation, primitive
+from ops_map.signatures import NonNegativeInt, non_negative
+from ops_map.torch_private import assert_async
 
 
 def _product(x: Tensor, y: Tensor) -> Tensor:
@@ -56,6 +59,10 @@ def matmul(x: Tensor, y: Tensor) -> Tensor:
     return _product(*promote(x, y))
 
 
+def _channel_axis(x: Tensor, data_format: str) -> int:
+    return x.ndim - 1 if data_format == "NHWC" else 1
+
+
 @primitive("BiasAdd")
 def bias_add(
     x: Tensor, bias: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] = "NCHW"
@@ -63,9 +70,16 @@ def bias_add(
     """The bias runs along the channel axis, which is axis 1 unless the format is NHWC."""
     expect_rank(x, "x", 2, 5)
     expect_same_dtype(x, bias)
-    axis = x.ndim - 1 if data_format == "NHWC" else 1
+    axis = _channel_axis(x, data_format)
     expect_shape(bias, "bias", (x.shape[axis],))
     return torch.add(x, bias.reshape((-1,) + (1,) * (x.ndim - axis - 1)))
+
+
+@primitive("BiasAddGrad")
+def bias_add_grad(dy: Tensor, *, data_format: Literal["NCHW", "NHWC", "NCDHW"] = "NCHW") -> Tensor:
+    expect_rank(dy, "dy", 2, 5)
+    channel = _channel_axis(dy, data_format)
+    return reduce_sum(dy, [axis for axis in range(dy.ndim) if axis != channel])
 
 
 @operation("Dense")
@@ -77,3 +91,65 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"Give the last axis {weight.shape[-1]} elements, or change in_channels."
         )
     return F.linear(x, weight, bias)
+
+
+def _expect_square(x: Tensor) -> None:
+    expect_dtype(x, "x", (torch.float32, torch.float64, torch.complex64, torch.complex128))
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError(f"'x' must hold square matrices, but has shape {tuple(x.shape)}.")
+
+
+@primitive("MatrixInverse")
+def matrix_inverse(x: Tensor, *, adjoint: bool = False) -> Tensor:
+    """A singular matrix is an error; MindSpore returns meaningless numbers."""
+    _expect_square(x)
+    inverse, failures = torch.linalg.inv_ex(x.mH if adjoint else x)
+    assert_async((failures == 0).all(), "a matrix is singular, so it has no inverse.")
+    return inverse.contiguous()
+
+
+def _diagonal_blocks(x: Tensor, size: int) -> Tensor:
+    """The blocks along the diagonal, stacked. A short last one is completed by the identity."""
+    expect_rank(x, "x", 2)
+    if x.shape[0] <= size:
+        return x.unsqueeze(0)
+    missing = -x.shape[0] % size
+    count = (x.shape[0] + missing) // size
+    padded = F.pad(x, (0, missing, 0, missing)).reshape(count, size, count, size)
+    added = torch.arange(count * size, device=x.device).reshape(count, size) >= x.shape[0]
+    return padded.diagonal(0, 0, 2).movedim(-1, 0) + torch.diag_embed(added.to(x.dtype))
+
+
+@primitive("Cholesky")
+def cholesky(
+    x: Tensor, *, split_dim: Annotated[int | bool, non_negative] = 0, upper: bool = False
+) -> Tensor:
+    """With `split_dim`, factors the diagonal blocks of that size.
+
+    In 2.x the first argument is `upper`, so a bool there means that.
+    """
+    _expect_square(x)
+    if isinstance(split_dim, bool):
+        upper = upper or split_dim
+    elif split_dim:
+        x = _diagonal_blocks(x, split_dim)
+    factor, failures = torch.linalg.cholesky_ex(x, upper=upper)
+    assert_async((failures == 0).all(), "a matrix is not positive definite.")
+    return factor.contiguous()
+
+
+@primitive("CholeskyTrsm")
+def cholesky_trsm(x: Tensor, *, split_dim: NonNegativeInt = 0) -> Tensor:
+    """The inverse of the lower Cholesky factor."""
+    factor = cholesky(x, split_dim=split_dim)
+    identity = torch.eye(factor.shape[-1], dtype=x.dtype, device=x.device)
+    return torch.linalg.solve_triangular(factor, identity, upper=False).contiguous()
+
+
+@primitive("DetTriangle")
+def det_triangle(x: Tensor, *, fill_mode: Literal[0, 1] = 0) -> Tensor:
+    """The determinant of lower triangular matrices, or with `fill_mode` 1 of upper ones."""
+    _expect_square(x)
+    outside = x.tril(-1) if fill_mode else x.triu(1)
+    assert_async((outside == 0).all(), "a matrix is not triangular on the side of 'fill_mode'.")
+    return x.diagonal(0, -2, -1).prod(-1)

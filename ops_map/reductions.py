@@ -1,13 +1,28 @@
 """Reductions, and the positions of extreme values."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import torch
 from torch import Tensor
 
-from ops_map.checks import as_int, as_ints, expect_rank, normalize_axes, normalize_axis
-from ops_map.dtypes import is_inexact, widen
+from ops_map.checks import (
+    as_int,
+    as_ints,
+    expect_dtype,
+    expect_rank,
+    expect_same_dtype,
+    expect_shape,
+    normalize_axes,
+    normalize_axis,
+)
+from ops_map.dtypes import FLOATS, NUMBERS, REALS, is_inexact, widen
+from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.registry import primitive
-from ops_map.signatures import Int, Ints
+from ops_map.signatures import Axes, Int, Ints, PositiveInt
+from ops_map.torch_private import assert_async
+from ops_map.unary import at_least_float32
 
 
 def reduced_axes(axis: Ints | None, x: Tensor) -> tuple[int, ...]:
@@ -56,6 +71,15 @@ def reduce_min(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor
     axes = reduced_axes(axis, x)
     _expect_elements(x, axes)
     return torch.amin(widen(x), axes, keep_dims).to(x.dtype)
+
+
+@primitive("ReduceProd")
+def reduce_prod(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor:
+    """Takes several axes, and integers keep their dtype."""
+    product = at_least_float32(widen(x, modular=True))
+    for one in sorted(reduced_axes(axis, x), reverse=True):
+        product = torch.prod(product, one, keep_dims)
+    return product.to(x.dtype)
 
 
 @primitive("ReduceAll", differentiable=False)
@@ -108,10 +132,88 @@ def arg_min_with_value(
 
 @primitive("TopK")
 def top_k(x: Tensor, k: Int, *, sorted: bool = True) -> tuple[Tensor, Tensor]:
-    """Always sorted, with int32 indices. Ties go to the lower index, so this is a stable sort."""
+    """Indices are int32, and ties go to the lower one, so this is a stable sort.
+
+    The result is always sorted, except that 1.x on CPU keeps the input's order if told not to sort.
+    """
     expect_rank(x, "x", 1, 8)
     k = as_int(k, "k")
     if not 0 <= k <= x.shape[-1]:
         raise ValueError(f"k is {k}, but the last axis has {x.shape[-1]} elements.")
     values, indices = torch.sort(widen(x), dim=-1, descending=True, stable=True)
-    return values[..., :k].to(x.dtype).contiguous(), indices[..., :k].to(torch.int32)
+    values, indices = values[..., :k], indices[..., :k]
+    if not sorted and environment.target == "CPU" and environment.release < (2, 0):
+        indices, order = torch.sort(indices)
+        values = values.gather(-1, order)
+    return values.to(x.dtype).contiguous(), indices.to(torch.int32)
+
+
+def _scan(
+    scan: Callable[..., Tensor], identity: int, x: Tensor, axis: Int, exclusive: bool, reverse: bool
+) -> Tensor:
+    expect_dtype(x, "x", NUMBERS)
+    axis = normalize_axis(axis, x)
+    terms = torch.atleast_1d(at_least_float32(widen(x, modular=True)))
+    if reverse:
+        terms = terms.flip(axis)
+    if exclusive and terms.shape[axis]:
+        first = torch.full_like(terms.narrow(axis, 0, 1), identity)
+        terms = torch.cat([first, terms.narrow(axis, 0, terms.shape[axis] - 1)], axis)
+    running = scan(terms, axis)
+    return (running.flip(axis) if reverse else running).to(x.dtype).reshape(x.shape)
+
+
+@primitive("CumSum")
+def cum_sum(x: Tensor, axis: Int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    """Integers keep their dtype. With `exclusive`, an element is left out of its own sum.
+
+    float16 is summed in float32 and rounded once; MindSpore rounds after each term.
+    """
+    return _scan(torch.cumsum, 0, x, axis, exclusive, reverse)
+
+
+@primitive("CumProd")
+def cum_prod(x: Tensor, axis: Int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    """Like CumSum. The gradient is also right where `x` is 0; MindSpore divides by `x`."""
+    return _scan(torch.cumprod, 1, x, axis, exclusive, reverse)
+
+
+@primitive("SquareSumAll")
+def square_sum_all(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    expect_dtype(x, "x", FLOATS)
+    expect_same_dtype(x, y)
+    expect_shape(y, "y", x.shape)
+    first, second = [at_least_float32(v).square().sum().to(x.dtype) for v in (x, y)]
+    return first, second
+
+
+@primitive("Centralization")
+def centralization(x: Tensor, axis: Ints = ()) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    return x - reduce_mean(x, axis, keep_dims=True)
+
+
+@primitive("ConfusionMulGrad")
+def confusion_mul_grad(
+    x: Tensor, dy: Tensor, y: Tensor, *, axis: Axes = (), keep_dims: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Both gradients of a product, one of whose factors was broadcast along `axis`."""
+    expect_same_dtype(x, dy)
+    expect_same_dtype(y, dy)
+    return x * dy, reduce_sum(y * dy, axis, keep_dims=keep_dims)
+
+
+@primitive("HistogramFixedWidth", differentiable=False)
+def histogram_fixed_width(
+    x: Tensor, range: Tensor, *, nbins: PositiveInt, dtype: Literal["int32", "int64"] = "int32"
+) -> Tensor:
+    """Values outside the range count in the end bins. MindSpore gives int32 for either `dtype`."""
+    expect_dtype(x, "x", REALS)
+    expect_dtype(range, "range", REALS)
+    expect_shape(range, "range", (2,))
+    low, high = range.to(environment.widest_float).unbind()
+    assert_async(low < high, "'range' must hold a lower and then a higher bound.")
+    places = (x.flatten().to(low.dtype) - low) * nbins / (high - low)
+    bins = places.nan_to_num(0).clamp(0, nbins - 1).to(torch.int64)
+    counts = torch.zeros(nbins, dtype=torch.int32, device=x.device)
+    return counts.index_add(0, bins, torch.ones_like(bins, dtype=torch.int32))

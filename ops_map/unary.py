@@ -1,11 +1,31 @@
 """Elementwise functions of one input."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from ops_map.checks import expect_dtype
-from ops_map.dtypes import FLOATS, INEXACT, NUMBERS, as_inexact, widen
+from ops_map.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, as_inexact, widen
+from ops_map.environment import environment
 from ops_map.registry import primitive
+
+
+def at_least_float32(x: Tensor) -> Tensor:
+    """For work of several steps, which would round at each of them in half precision."""
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+
+
+def _keeps_integers(x: Tensor) -> bool:
+    return x.dtype in INTEGERS and environment.release < (2, 0)
+
+
+def _of_reals(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """MindSpore 1.x also takes integers, and rounds the result towards zero to their dtype."""
+    if _keeps_integers(x):
+        return function(x.to(environment.widest_float)).to(x.dtype)
+    expect_dtype(x, "x", INEXACT)
+    return function(x)
 
 
 @primitive("Neg")
@@ -27,42 +47,102 @@ def square(x: Tensor) -> Tensor:
 
 @primitive("Sqrt")
 def sqrt(x: Tensor) -> Tensor:
-    return torch.sqrt(as_inexact(x))
+    return _of_reals(torch.sqrt, x if _keeps_integers(x) else as_inexact(x))
 
 
 @primitive("Reciprocal")
 def reciprocal(x: Tensor) -> Tensor:
-    return torch.reciprocal(as_inexact(x))
+    return _of_reals(torch.reciprocal, x if _keeps_integers(x) else as_inexact(x))
 
 
 @primitive("Rsqrt")
 def rsqrt(x: Tensor) -> Tensor:
-    expect_dtype(x, "x", INEXACT)
-    return torch.rsqrt(x)
+    return _of_reals(torch.rsqrt, x)
 
 
 @primitive("Exp")
 def exp(x: Tensor) -> Tensor:
-    expect_dtype(x, "x", INEXACT)
-    return torch.exp(x)
+    return _of_reals(torch.exp, x)
 
 
 @primitive("Log")
 def log(x: Tensor) -> Tensor:
-    expect_dtype(x, "x", INEXACT)
-    return torch.log(x)
+    return _of_reals(torch.log, x)
 
 
 @primitive("Sin")
 def sin(x: Tensor) -> Tensor:
-    expect_dtype(x, "x", INEXACT)
-    return torch.sin(x)
+    return _of_reals(torch.sin, x)
 
 
 @primitive("Cos")
 def cos(x: Tensor) -> Tensor:
-    expect_dtype(x, "x", INEXACT)
-    return torch.cos(x)
+    return _of_reals(torch.cos, x)
+
+
+@primitive("Tan")
+def tan(x: Tensor) -> Tensor:
+    return _of_reals(torch.tan, x)
+
+
+@primitive("Asin")
+def asin(x: Tensor) -> Tensor:
+    return _of_reals(torch.asin, x)
+
+
+@primitive("ACos")
+def acos(x: Tensor) -> Tensor:
+    return _of_reals(torch.acos, x)
+
+
+@primitive("Atan")
+def atan(x: Tensor) -> Tensor:
+    return _of_reals(torch.atan, x)
+
+
+@primitive("Sinh")
+def sinh(x: Tensor) -> Tensor:
+    return _of_reals(torch.sinh, x)
+
+
+@primitive("Cosh")
+def cosh(x: Tensor) -> Tensor:
+    return _of_reals(torch.cosh, x)
+
+
+@primitive("Asinh")
+def asinh(x: Tensor) -> Tensor:
+    return _of_reals(torch.asinh, x)
+
+
+@primitive("Acosh")
+def acosh(x: Tensor) -> Tensor:
+    return _of_reals(torch.acosh, x)
+
+
+@primitive("Atanh")
+def atanh(x: Tensor) -> Tensor:
+    return _of_reals(torch.atanh, x)
+
+
+@primitive("Expm1")
+def expm1(x: Tensor) -> Tensor:
+    return _of_reals(torch.expm1, x)
+
+
+@primitive("Log1p")
+def log1p(x: Tensor) -> Tensor:
+    return _of_reals(torch.log1p, x)
+
+
+@primitive("Erf")
+def erf(x: Tensor) -> Tensor:
+    return _of_reals(torch.erf, x)
+
+
+@primitive("Erfc")
+def erfc(x: Tensor) -> Tensor:
+    return _of_reals(torch.erfc, x)
 
 
 @primitive("Floor", differentiable=False)
@@ -74,3 +154,52 @@ def floor(x: Tensor) -> Tensor:
 @primitive("Round", differentiable=False)
 def round_(x: Tensor) -> Tensor:
     return torch.round(x) if x.is_floating_point() else x.clone()
+
+
+@primitive("Rint", differentiable=False)
+def rint(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    return round_(x)
+
+
+@primitive("Ceil", differentiable=False)
+def ceil(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    return torch.ceil(x)
+
+
+@primitive("Sign", differentiable=False)
+def sign(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", NUMBERS)
+    return torch.sgn(x) if x.dtype.is_signed else x.to(torch.bool).to(x.dtype)
+
+
+@primitive("Inv")
+def inv(x: Tensor) -> Tensor:
+    """Integers keep their dtype, rounded towards zero, and the inverse of integer 0 is 0."""
+    expect_dtype(x, "x", NUMBERS)
+    if x.dtype in INTEGERS:
+        wide = widen(x)
+        return (wide * (wide.abs() == 1)).to(x.dtype)
+    return reciprocal(x)
+
+
+@primitive("BesselI0e")
+def bessel_i0e(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    return torch.special.i0e(at_least_float32(x)).to(x.dtype)
+
+
+@primitive("BesselI1e")
+def bessel_i1e(x: Tensor) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    return torch.special.i1e(at_least_float32(x)).to(x.dtype)
+
+
+@primitive("Eps", differentiable=False)
+def eps(x: Tensor) -> Tensor:
+    """Machine epsilon in the shape of `x`. Before 2.2 it is 2**-14 for float16, else 2**-16."""
+    expect_dtype(x, "x", FLOATS)
+    if environment.release < (2, 2):
+        return torch.full_like(x, 2.0**-14 if x.dtype == torch.float16 else 2.0**-16)
+    return torch.full_like(x, torch.finfo(x.dtype).eps)

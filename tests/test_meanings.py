@@ -28,6 +28,7 @@ MEANINGS = {
     "python_float": (lambda: Tensor([1.5]).dtype, ms.float64, ms.float32),
     "layer_init": (lambda: widest(nn.Dense(4, 500).weight), 0.0, 0.5),
     "truncated_normal": (lambda: widest(init.initializer(init.TruncatedNormal(2), 9999)), 4, 2),
+    "prelu_slope": (lambda: nn.PReLU(w=-0.5)(f32([-2])).tolist(), [0], [1]),
     "int_division": (lambda: (i32([7, -7]) / 2).tolist(), [3, -3], [3.5, -3.5]),
     "max_with_axis": (lambda: plain(f32([[1, 5]]).max(1)), [5], ([5], [1])),
     "transpose_pair": (lambda: f32([[1, 5]]).transpose(0, 1).shape, (1, 2), (2, 1)),

@@ -8,10 +8,24 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "Elu",
+    "FastGeLU",
+    "FastGelu",
+    "GeLU",
+    "Gelu",
+    "HSigmoid",
+    "HSwish",
     "LogSoftmax",
+    "Mish",
+    "PReLU",
     "ReLU",
+    "ReLU6",
+    "ReLUV2",
+    "SeLU",
     "Sigmoid",
     "Softmax",
+    "Softplus",
+    "Softsign",
     "Tanh",
 ]
 
@@ -64,3 +78,143 @@ class LogSoftmax(Primitive):
 
     def __call__(self, logits: Tensor) -> Any:
         return call(ops_map.activations.log_softmax, logits, axis=self._checked["axis"])
+
+
+class ReLUV2(Primitive):
+    _spec = PRIMITIVES["ReLUV2"]
+
+    def __init__(self) -> None:
+        self._configure("ReLUV2")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.relu_v2, x)
+
+
+class ReLU6(Primitive):
+    _spec = PRIMITIVES["ReLU6"]
+
+    def __init__(self) -> None:
+        self._configure("ReLU6")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.relu6, x)
+
+
+class PReLU(Primitive):
+    _spec = PRIMITIVES["PReLU"]
+
+    def __init__(self) -> None:
+        self._configure("PReLU")
+
+    def __call__(self, x: Tensor, weight: Tensor) -> Any:
+        return call(ops_map.activations.prelu, x, weight)
+
+
+class Elu(Primitive):
+    _spec = PRIMITIVES["Elu"]
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self._configure("Elu", alpha=alpha)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.elu, x, alpha=self._checked["alpha"])
+
+
+class SeLU(Primitive):
+    _spec = PRIMITIVES["SeLU"]
+
+    def __init__(self) -> None:
+        self._configure("SeLU")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.selu, x)
+
+
+class GeLU(Primitive):
+    _spec = PRIMITIVES["GeLU"]
+
+    def __init__(self) -> None:
+        self._configure("GeLU")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.gelu, x)
+
+
+class Gelu(Primitive):
+    _spec = PRIMITIVES["Gelu"]
+
+    def __init__(self) -> None:
+        self._configure("Gelu")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.gelu, x)
+
+
+class FastGeLU(Primitive):
+    _spec = PRIMITIVES["FastGeLU"]
+
+    def __init__(self) -> None:
+        self._configure("FastGeLU")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.fast_gelu, x)
+
+
+class FastGelu(Primitive):
+    _spec = PRIMITIVES["FastGelu"]
+
+    def __init__(self) -> None:
+        self._configure("FastGelu")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.fast_gelu, x)
+
+
+class Softplus(Primitive):
+    _spec = PRIMITIVES["Softplus"]
+
+    def __init__(self) -> None:
+        self._configure("Softplus")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.softplus, x)
+
+
+class Softsign(Primitive):
+    _spec = PRIMITIVES["Softsign"]
+
+    def __init__(self) -> None:
+        self._configure("Softsign")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.softsign, x)
+
+
+class Mish(Primitive):
+    _spec = PRIMITIVES["Mish"]
+
+    def __init__(self) -> None:
+        self._configure("Mish")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.mish, x)
+
+
+class HSigmoid(Primitive):
+    _spec = PRIMITIVES["HSigmoid"]
+
+    def __init__(self) -> None:
+        self._configure("HSigmoid")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.h_sigmoid, x)
+
+
+class HSwish(Primitive):
+    _spec = PRIMITIVES["HSwish"]
+
+    def __init__(self) -> None:
+        self._configure("HSwish")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.activations.h_swish, x)

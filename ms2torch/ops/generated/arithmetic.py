@@ -8,21 +8,29 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "AccumulateNV2",
     "Add",
     "AddN",
+    "Atan2",
     "Div",
+    "DivNoNan",
     "FloorDiv",
     "FloorMod",
+    "LinSpace",
     "Maximum",
     "Minimum",
     "Mod",
     "Mul",
+    "MulNoNan",
     "Pow",
     "RealDiv",
+    "SquaredDifference",
     "Sub",
     "TensorAdd",
     "TruncateDiv",
     "TruncateMod",
+    "Xdivy",
+    "Xlogy",
 ]
 
 
@@ -230,3 +238,112 @@ class AddN(Primitive):
 
     def __call__(self, x: tuple[Any, ...] | list[Any]) -> Any:
         return call(ops_map.arithmetic.add_n, x)
+
+
+class AccumulateNV2(Primitive):
+    _spec = PRIMITIVES["AccumulateNV2"]
+
+    def __init__(self) -> None:
+        self._configure("AccumulateNV2")
+
+    def __call__(self, x: tuple[Any, ...] | list[Any]) -> Any:
+        return call(ops_map.arithmetic.add_n, x)
+
+
+class SquaredDifference(Primitive):
+    _spec = PRIMITIVES["SquaredDifference"]
+
+    def __init__(self) -> None:
+        self._configure("SquaredDifference")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.arithmetic.squared_difference, x, y)
+
+
+class DivNoNan(Primitive):
+    _spec = PRIMITIVES["DivNoNan"]
+
+    def __init__(self) -> None:
+        self._configure("DivNoNan")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.arithmetic.div_no_nan, x, y)
+
+
+class MulNoNan(Primitive):
+    _spec = PRIMITIVES["MulNoNan"]
+
+    def __init__(self) -> None:
+        self._configure("MulNoNan")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.arithmetic.mul_no_nan, x, y)
+
+
+class Xdivy(Primitive):
+    _spec = PRIMITIVES["Xdivy"]
+
+    def __init__(self) -> None:
+        self._configure("Xdivy")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.arithmetic.xdivy, x, y)
+
+
+class Xlogy(Primitive):
+    _spec = PRIMITIVES["Xlogy"]
+
+    def __init__(self) -> None:
+        self._configure("Xlogy")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.arithmetic.xlogy, x, y)
+
+
+class Atan2(Primitive):
+    _spec = PRIMITIVES["Atan2"]
+
+    def __init__(self) -> None:
+        self._configure("Atan2")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.arithmetic.atan2, x, y)
+
+
+class LinSpace(Primitive):
+    _spec = PRIMITIVES["LinSpace"]
+
+    def __init__(self) -> None:
+        self._configure("LinSpace")
+
+    def __call__(
+        self,
+        start: Tensor | bool | float | complex,
+        stop: Tensor | bool | float | complex,
+        num: int | Tensor,
+    ) -> Any:
+        return call(ops_map.arithmetic.lin_space, start, stop, num)

@@ -8,18 +8,22 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "ApproximateEqual",
     "BitwiseAnd",
     "BitwiseOr",
     "BitwiseXor",
     "Equal",
+    "EqualCount",
     "Greater",
     "GreaterEqual",
+    "Invert",
     "Less",
     "LessEqual",
     "LogicalAnd",
     "LogicalNot",
     "LogicalOr",
     "NotEqual",
+    "PopulationCount",
     "Select",
 ]
 
@@ -108,6 +112,31 @@ class GreaterEqual(Primitive):
         return call(ops_map.comparison.greater_equal, x, y)
 
 
+class ApproximateEqual(Primitive):
+    _spec = PRIMITIVES["ApproximateEqual"]
+
+    def __init__(self, tolerance: float = 1e-05) -> None:
+        self._configure("ApproximateEqual", tolerance=tolerance)
+
+    def __call__(self, x: Tensor, y: Tensor) -> Any:
+        return call(
+            ops_map.comparison.approximate_equal,
+            x,
+            y,
+            tolerance=self._checked["tolerance"],
+        )
+
+
+class EqualCount(Primitive):
+    _spec = PRIMITIVES["EqualCount"]
+
+    def __init__(self) -> None:
+        self._configure("EqualCount")
+
+    def __call__(self, x: Tensor, y: Tensor) -> Any:
+        return call(ops_map.comparison.equal_count, x, y)
+
+
 class LogicalAnd(Primitive):
     _spec = PRIMITIVES["LogicalAnd"]
 
@@ -186,6 +215,26 @@ class BitwiseXor(Primitive):
         y: Tensor | bool | float | complex,
     ) -> Any:
         return call(ops_map.comparison.bitwise_xor, x, y)
+
+
+class Invert(Primitive):
+    _spec = PRIMITIVES["Invert"]
+
+    def __init__(self) -> None:
+        self._configure("Invert")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.comparison.invert, x)
+
+
+class PopulationCount(Primitive):
+    _spec = PRIMITIVES["PopulationCount"]
+
+    def __init__(self) -> None:
+        self._configure("PopulationCount")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.comparison.population_count, x)
 
 
 class Select(Primitive):

@@ -9,6 +9,9 @@ from ops_map.registry import PRIMITIVES
 
 __all__ = [
     "FloatStatus",
+    "IsFinite",
+    "IsInf",
+    "IsNan",
 ]
 
 
@@ -20,3 +23,33 @@ class FloatStatus(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.debugging.float_status, x)
+
+
+class IsNan(Primitive):
+    _spec = PRIMITIVES["IsNan"]
+
+    def __init__(self) -> None:
+        self._configure("IsNan")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.debugging.is_nan, x)
+
+
+class IsInf(Primitive):
+    _spec = PRIMITIVES["IsInf"]
+
+    def __init__(self) -> None:
+        self._configure("IsInf")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.debugging.is_inf, x)
+
+
+class IsFinite(Primitive):
+    _spec = PRIMITIVES["IsFinite"]
+
+    def __init__(self) -> None:
+        self._configure("IsFinite")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.debugging.is_finite, x)

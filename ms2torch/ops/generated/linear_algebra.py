@@ -10,7 +10,12 @@ from ops_map.registry import PRIMITIVES
 __all__ = [
     "BatchMatMul",
     "BiasAdd",
+    "BiasAddGrad",
+    "Cholesky",
+    "CholeskyTrsm",
+    "DetTriangle",
     "MatMul",
+    "MatrixInverse",
 ]
 
 
@@ -59,3 +64,62 @@ class BiasAdd(Primitive):
             bias,
             data_format=self._checked["data_format"],
         )
+
+
+class BiasAddGrad(Primitive):
+    _spec = PRIMITIVES["BiasAddGrad"]
+
+    def __init__(self, data_format: str = "NCHW") -> None:
+        self._configure("BiasAddGrad", data_format=data_format)
+
+    def __call__(self, dy: Tensor) -> Any:
+        return call(
+            ops_map.linear_algebra.bias_add_grad,
+            dy,
+            data_format=self._checked["data_format"],
+        )
+
+
+class MatrixInverse(Primitive):
+    _spec = PRIMITIVES["MatrixInverse"]
+
+    def __init__(self, adjoint: bool = False) -> None:
+        self._configure("MatrixInverse", adjoint=adjoint)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.linear_algebra.matrix_inverse, x, adjoint=self._checked["adjoint"])
+
+
+class Cholesky(Primitive):
+    _spec = PRIMITIVES["Cholesky"]
+
+    def __init__(self, split_dim: int | bool = 0, upper: bool = False) -> None:
+        self._configure("Cholesky", split_dim=split_dim, upper=upper)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.linear_algebra.cholesky,
+            x,
+            split_dim=self._checked["split_dim"],
+            upper=self._checked["upper"],
+        )
+
+
+class CholeskyTrsm(Primitive):
+    _spec = PRIMITIVES["CholeskyTrsm"]
+
+    def __init__(self, split_dim: int = 0) -> None:
+        self._configure("CholeskyTrsm", split_dim=split_dim)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.linear_algebra.cholesky_trsm, x, split_dim=self._checked["split_dim"])
+
+
+class DetTriangle(Primitive):
+    _spec = PRIMITIVES["DetTriangle"]
+
+    def __init__(self, fill_mode: int = 0) -> None:
+        self._configure("DetTriangle", fill_mode=fill_mode)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.linear_algebra.det_triangle, x, fill_mode=self._checked["fill_mode"])

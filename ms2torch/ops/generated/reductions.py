@@ -13,12 +13,19 @@ __all__ = [
     "ArgMinWithValue",
     "Argmax",
     "Argmin",
+    "Centralization",
+    "ConfusionMulGrad",
+    "CumProd",
+    "CumSum",
+    "HistogramFixedWidth",
     "ReduceAll",
     "ReduceAny",
     "ReduceMax",
     "ReduceMean",
     "ReduceMin",
+    "ReduceProd",
     "ReduceSum",
+    "SquareSumAll",
     "TopK",
 ]
 
@@ -67,6 +74,16 @@ class ReduceMin(Primitive):
 
     def __call__(self, x: Tensor, axis: int | tuple[Any, ...] | list[Any] | Tensor = ()) -> Any:
         return call(ops_map.reductions.reduce_min, x, axis, keep_dims=self._checked["keep_dims"])
+
+
+class ReduceProd(Primitive):
+    _spec = PRIMITIVES["ReduceProd"]
+
+    def __init__(self, keep_dims: bool = False) -> None:
+        self._configure("ReduceProd", keep_dims=keep_dims)
+
+    def __call__(self, x: Tensor, axis: int | tuple[Any, ...] | list[Any] | Tensor = ()) -> Any:
+        return call(ops_map.reductions.reduce_prod, x, axis, keep_dims=self._checked["keep_dims"])
 
 
 class ReduceAll(Primitive):
@@ -157,3 +174,92 @@ class TopK(Primitive):
 
     def __call__(self, x: Tensor, k: int | Tensor) -> Any:
         return call(ops_map.reductions.top_k, x, k, sorted=self._checked["sorted"])
+
+
+class CumSum(Primitive):
+    _spec = PRIMITIVES["CumSum"]
+
+    def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
+        self._configure("CumSum", exclusive=exclusive, reverse=reverse)
+
+    def __call__(self, x: Tensor, axis: int | Tensor) -> Any:
+        return call(
+            ops_map.reductions.cum_sum,
+            x,
+            axis,
+            exclusive=self._checked["exclusive"],
+            reverse=self._checked["reverse"],
+        )
+
+
+class CumProd(Primitive):
+    _spec = PRIMITIVES["CumProd"]
+
+    def __init__(self, exclusive: bool = False, reverse: bool = False) -> None:
+        self._configure("CumProd", exclusive=exclusive, reverse=reverse)
+
+    def __call__(self, x: Tensor, axis: int | Tensor) -> Any:
+        return call(
+            ops_map.reductions.cum_prod,
+            x,
+            axis,
+            exclusive=self._checked["exclusive"],
+            reverse=self._checked["reverse"],
+        )
+
+
+class SquareSumAll(Primitive):
+    _spec = PRIMITIVES["SquareSumAll"]
+
+    def __init__(self) -> None:
+        self._configure("SquareSumAll")
+
+    def __call__(self, x: Tensor, y: Tensor) -> Any:
+        return call(ops_map.reductions.square_sum_all, x, y)
+
+
+class Centralization(Primitive):
+    _spec = PRIMITIVES["Centralization"]
+
+    def __init__(self) -> None:
+        self._configure("Centralization")
+
+    def __call__(self, x: Tensor, axis: int | tuple[Any, ...] | list[Any] | Tensor = ()) -> Any:
+        return call(ops_map.reductions.centralization, x, axis)
+
+
+class ConfusionMulGrad(Primitive):
+    _spec = PRIMITIVES["ConfusionMulGrad"]
+
+    def __init__(
+        self,
+        axis: int | tuple[Any, ...] | list[Any] = (),
+        keep_dims: bool = False,
+    ) -> None:
+        self._configure("ConfusionMulGrad", axis=axis, keep_dims=keep_dims)
+
+    def __call__(self, x: Tensor, dy: Tensor, y: Tensor) -> Any:
+        return call(
+            ops_map.reductions.confusion_mul_grad,
+            x,
+            dy,
+            y,
+            axis=self._checked["axis"],
+            keep_dims=self._checked["keep_dims"],
+        )
+
+
+class HistogramFixedWidth(Primitive):
+    _spec = PRIMITIVES["HistogramFixedWidth"]
+
+    def __init__(self, nbins: int, dtype: str = "int32") -> None:
+        self._configure("HistogramFixedWidth", nbins=nbins, dtype=dtype)
+
+    def __call__(self, x: Tensor, range: Tensor) -> Any:
+        return call(
+            ops_map.reductions.histogram_fixed_width,
+            x,
+            range,
+            nbins=self._checked["nbins"],
+            dtype=self._checked["dtype"],
+        )

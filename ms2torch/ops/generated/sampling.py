@@ -2,6 +2,7 @@
 from typing import Any
 
 import ops_map.sampling
+from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
@@ -9,6 +10,22 @@ from ops_map.registry import PRIMITIVES
 
 __all__ = [
     "Dropout",
+    "Dropout2D",
+    "Dropout3D",
+    "DropoutDoMask",
+    "DropoutGenMask",
+    "DropoutGrad",
+    "Gamma",
+    "Multinomial",
+    "Poisson",
+    "RandomCategorical",
+    "RandomChoiceWithMask",
+    "Randperm",
+    "StandardLaplace",
+    "StandardNormal",
+    "TruncatedNormal",
+    "UniformInt",
+    "UniformReal",
 ]
 
 
@@ -23,5 +40,223 @@ class Dropout(Primitive):
             ops_map.sampling.dropout,
             x,
             keep_prob=self._checked["keep_prob"],
+            generator=self._generator(),
+        )
+
+
+class DropoutGrad(Primitive):
+    _spec = PRIMITIVES["DropoutGrad"]
+
+    def __init__(self, keep_prob: float = 0.5) -> None:
+        self._configure("DropoutGrad", keep_prob=keep_prob)
+
+    def __call__(self, dy: Tensor, mask: Tensor) -> Any:
+        return call(ops_map.sampling.dropout_grad, dy, mask, keep_prob=self._checked["keep_prob"])
+
+
+class Dropout2D(Primitive):
+    _spec = PRIMITIVES["Dropout2D"]
+
+    def __init__(self, keep_prob: float = 0.5) -> None:
+        self._configure("Dropout2D", keep_prob=keep_prob)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.sampling.dropout_2d, x, keep_prob=self._checked["keep_prob"])
+
+
+class Dropout3D(Primitive):
+    _spec = PRIMITIVES["Dropout3D"]
+
+    def __init__(self, keep_prob: float = 0.5) -> None:
+        self._configure("Dropout3D", keep_prob=keep_prob)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.sampling.dropout_3d, x, keep_prob=self._checked["keep_prob"])
+
+
+class DropoutGenMask(Primitive):
+    _spec = PRIMITIVES["DropoutGenMask"]
+
+    def __init__(self, Seed0: int = 0, Seed1: int = 0) -> None:
+        self._configure("DropoutGenMask", Seed0=Seed0, Seed1=Seed1)
+
+    def __call__(
+        self,
+        shape: int | tuple[Any, ...] | list[Any] | Tensor,
+        keep_prob: Tensor | float,
+    ) -> Any:
+        return call(
+            ops_map.sampling.dropout_gen_mask,
+            shape,
+            keep_prob,
+            generator=self._generator(),
+        )
+
+
+class DropoutDoMask(Primitive):
+    _spec = PRIMITIVES["DropoutDoMask"]
+
+    def __init__(self) -> None:
+        self._configure("DropoutDoMask")
+
+    def __call__(self, x: Tensor, mask: Tensor, keep_prob: Tensor | float) -> Any:
+        return call(ops_map.sampling.dropout_do_mask, x, mask, keep_prob)
+
+
+class StandardNormal(Primitive):
+    _spec = PRIMITIVES["StandardNormal"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("StandardNormal", seed=seed, seed2=seed2)
+
+    def __call__(self, shape: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.sampling.standard_normal, shape, generator=self._generator())
+
+
+class UniformReal(Primitive):
+    _spec = PRIMITIVES["UniformReal"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("UniformReal", seed=seed, seed2=seed2)
+
+    def __call__(self, shape: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.sampling.uniform_real, shape, generator=self._generator())
+
+
+class StandardLaplace(Primitive):
+    _spec = PRIMITIVES["StandardLaplace"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("StandardLaplace", seed=seed, seed2=seed2)
+
+    def __call__(self, shape: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(ops_map.sampling.standard_laplace, shape, generator=self._generator())
+
+
+class TruncatedNormal(Primitive):
+    _spec = PRIMITIVES["TruncatedNormal"]
+
+    def __init__(self, dtype: mstype.Type = mstype.float32, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("TruncatedNormal", dtype=dtype, seed=seed, seed2=seed2)
+
+    def __call__(self, shape: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(
+            ops_map.sampling.truncated_normal,
+            shape,
+            dtype=self._checked["dtype"],
+            generator=self._generator(),
+        )
+
+
+class UniformInt(Primitive):
+    _spec = PRIMITIVES["UniformInt"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("UniformInt", seed=seed, seed2=seed2)
+
+    def __call__(
+        self,
+        shape: int | tuple[Any, ...] | list[Any] | Tensor,
+        minval: Tensor | bool | float | complex,
+        maxval: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(
+            ops_map.sampling.uniform_int,
+            shape,
+            minval,
+            maxval,
+            generator=self._generator(),
+        )
+
+
+class Gamma(Primitive):
+    _spec = PRIMITIVES["Gamma"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("Gamma", seed=seed, seed2=seed2)
+
+    def __call__(
+        self,
+        shape: int | tuple[Any, ...] | list[Any] | Tensor,
+        alpha: Tensor,
+        beta: Tensor,
+    ) -> Any:
+        return call(ops_map.sampling.gamma, shape, alpha, beta, generator=self._generator())
+
+
+class Poisson(Primitive):
+    _spec = PRIMITIVES["Poisson"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("Poisson", seed=seed, seed2=seed2)
+
+    def __call__(self, shape: int | tuple[Any, ...] | list[Any] | Tensor, mean: Tensor) -> Any:
+        return call(ops_map.sampling.poisson, shape, mean, generator=self._generator())
+
+
+class Multinomial(Primitive):
+    _spec = PRIMITIVES["Multinomial"]
+
+    def __init__(self, seed: int = 0, seed2: int = 0, dtype: mstype.Type = mstype.int32) -> None:
+        self._configure("Multinomial", seed=seed, seed2=seed2, dtype=dtype)
+
+    def __call__(self, x: Tensor, num_samples: int | Tensor) -> Any:
+        return call(
+            ops_map.sampling.multinomial,
+            x,
+            num_samples,
+            generator=self._generator(),
+            dtype=self._checked["dtype"],
+        )
+
+
+class RandomCategorical(Primitive):
+    _spec = PRIMITIVES["RandomCategorical"]
+
+    def __init__(self, dtype: mstype.Type = mstype.int64) -> None:
+        self._configure("RandomCategorical", dtype=dtype)
+
+    def __call__(self, logits: Tensor, num_sample: int | Tensor, seed: int | Tensor = 0) -> Any:
+        return call(
+            ops_map.sampling.random_categorical,
+            logits,
+            num_sample,
+            seed,
+            dtype=self._checked["dtype"],
+        )
+
+
+class Randperm(Primitive):
+    _spec = PRIMITIVES["Randperm"]
+
+    def __init__(
+        self,
+        max_length: int = 1,
+        pad: int = -1,
+        dtype: mstype.Type = mstype.int32,
+    ) -> None:
+        self._configure("Randperm", max_length=max_length, pad=pad, dtype=dtype)
+
+    def __call__(self, n: Tensor) -> Any:
+        return call(
+            ops_map.sampling.randperm,
+            n,
+            max_length=self._checked["max_length"],
+            pad=self._checked["pad"],
+            dtype=self._checked["dtype"],
+        )
+
+
+class RandomChoiceWithMask(Primitive):
+    _spec = PRIMITIVES["RandomChoiceWithMask"]
+
+    def __init__(self, count: int = 256, seed: int = 0, seed2: int = 0) -> None:
+        self._configure("RandomChoiceWithMask", count=count, seed=seed, seed2=seed2)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.sampling.random_choice_with_mask,
+            x,
+            count=self._checked["count"],
             generator=self._generator(),
         )

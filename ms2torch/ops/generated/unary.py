@@ -8,18 +8,38 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "ACos",
     "Abs",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
+    "BesselI0e",
+    "BesselI1e",
+    "Ceil",
     "Cos",
+    "Cosh",
+    "Eps",
+    "Erf",
+    "Erfc",
     "Exp",
+    "Expm1",
     "Floor",
+    "Inv",
     "Log",
+    "Log1p",
     "Neg",
     "Reciprocal",
+    "Rint",
     "Round",
     "Rsqrt",
+    "Sign",
     "Sin",
+    "Sinh",
     "Sqrt",
     "Square",
+    "Tan",
 ]
 
 
@@ -123,6 +143,136 @@ class Cos(Primitive):
         return call(ops_map.unary.cos, x)
 
 
+class Tan(Primitive):
+    _spec = PRIMITIVES["Tan"]
+
+    def __init__(self) -> None:
+        self._configure("Tan")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.tan, x)
+
+
+class Asin(Primitive):
+    _spec = PRIMITIVES["Asin"]
+
+    def __init__(self) -> None:
+        self._configure("Asin")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.asin, x)
+
+
+class ACos(Primitive):
+    _spec = PRIMITIVES["ACos"]
+
+    def __init__(self) -> None:
+        self._configure("ACos")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.acos, x)
+
+
+class Atan(Primitive):
+    _spec = PRIMITIVES["Atan"]
+
+    def __init__(self) -> None:
+        self._configure("Atan")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.atan, x)
+
+
+class Sinh(Primitive):
+    _spec = PRIMITIVES["Sinh"]
+
+    def __init__(self) -> None:
+        self._configure("Sinh")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.sinh, x)
+
+
+class Cosh(Primitive):
+    _spec = PRIMITIVES["Cosh"]
+
+    def __init__(self) -> None:
+        self._configure("Cosh")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.cosh, x)
+
+
+class Asinh(Primitive):
+    _spec = PRIMITIVES["Asinh"]
+
+    def __init__(self) -> None:
+        self._configure("Asinh")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.asinh, x)
+
+
+class Acosh(Primitive):
+    _spec = PRIMITIVES["Acosh"]
+
+    def __init__(self) -> None:
+        self._configure("Acosh")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.acosh, x)
+
+
+class Atanh(Primitive):
+    _spec = PRIMITIVES["Atanh"]
+
+    def __init__(self) -> None:
+        self._configure("Atanh")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.atanh, x)
+
+
+class Expm1(Primitive):
+    _spec = PRIMITIVES["Expm1"]
+
+    def __init__(self) -> None:
+        self._configure("Expm1")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.expm1, x)
+
+
+class Log1p(Primitive):
+    _spec = PRIMITIVES["Log1p"]
+
+    def __init__(self) -> None:
+        self._configure("Log1p")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.log1p, x)
+
+
+class Erf(Primitive):
+    _spec = PRIMITIVES["Erf"]
+
+    def __init__(self) -> None:
+        self._configure("Erf")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.erf, x)
+
+
+class Erfc(Primitive):
+    _spec = PRIMITIVES["Erfc"]
+
+    def __init__(self) -> None:
+        self._configure("Erfc")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.erfc, x)
+
+
 class Floor(Primitive):
     _spec = PRIMITIVES["Floor"]
 
@@ -141,3 +291,73 @@ class Round(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.unary.round_, x)
+
+
+class Rint(Primitive):
+    _spec = PRIMITIVES["Rint"]
+
+    def __init__(self) -> None:
+        self._configure("Rint")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.rint, x)
+
+
+class Ceil(Primitive):
+    _spec = PRIMITIVES["Ceil"]
+
+    def __init__(self) -> None:
+        self._configure("Ceil")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.ceil, x)
+
+
+class Sign(Primitive):
+    _spec = PRIMITIVES["Sign"]
+
+    def __init__(self) -> None:
+        self._configure("Sign")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.sign, x)
+
+
+class Inv(Primitive):
+    _spec = PRIMITIVES["Inv"]
+
+    def __init__(self) -> None:
+        self._configure("Inv")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.inv, x)
+
+
+class BesselI0e(Primitive):
+    _spec = PRIMITIVES["BesselI0e"]
+
+    def __init__(self) -> None:
+        self._configure("BesselI0e")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.bessel_i0e, x)
+
+
+class BesselI1e(Primitive):
+    _spec = PRIMITIVES["BesselI1e"]
+
+    def __init__(self) -> None:
+        self._configure("BesselI1e")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.bessel_i1e, x)
+
+
+class Eps(Primitive):
+    _spec = PRIMITIVES["Eps"]
+
+    def __init__(self) -> None:
+        self._configure("Eps")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.eps, x)

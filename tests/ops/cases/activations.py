@@ -1,11 +1,45 @@
 import numpy as np
 
-from tests.ops.cases.unary import unary
+from tests.ops.cases.unary import small, unary
 from tests.ops.harness import OpCase, Rejects, Sample, floats, ints
 
 
 def softmax(x, axis=-1):
     return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+
+def gelu(x):
+    return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+
+
+def fast_gelu(x):
+    return x / (1 + np.exp(-1.702 * abs(x))) * np.exp(0.851 * (x - abs(x)))
+
+
+def h_sigmoid(x):
+    return np.clip(x + 3, 0, 6) / 6
+
+
+def softplus(x):
+    return np.logaddexp(0, x)
+
+
+def prelu(x, weight):
+    slopes = weight.reshape((-1,) + (1,) * (x.ndim - 2)) if x.ndim else weight[0]
+    return np.where(x > 0, x, x * slopes)
+
+
+def relu_mask(x):
+    n, c, h, w = x.shape
+    block = 32 if x.itemsize == 1 else 16
+    bits = np.zeros((n, -(-c // block), h, w, block), bool)
+    for channel in range(c):
+        bits[:, channel // block, :, :, channel % block] = x[:, channel] > 0
+    return np.packbits(bits, -1, bitorder="little")
+
+
+def wide(*shape, dtype=np.float32):
+    return floats(*shape, low=-5.0, high=5.0, dtype=dtype)
 
 
 AXES = [Sample("last", floats(2, 3)), Sample("first", floats(2, 3, 2), axis=0)]
@@ -21,4 +55,46 @@ CASES = [
     unary("Tanh", np.tanh, refuses=ints(2)),
     OpCase("Softmax", softmax, [*AXES, Sample("tuple", floats(2, 3), axis=(0,))], errors=BAD),
     OpCase("LogSoftmax", lambda x, axis=-1: np.log(softmax(x, axis)), AXES, errors=BAD),
+    OpCase(
+        "ReLU6",
+        lambda x: np.clip(x, 0, 6),
+        [
+            Sample("kinks", np.float32([-1, 0, 3, 6, 7])),
+            Sample("float16", wide(4, dtype=np.float16)),
+        ],
+        grad=lambda dy, x: dy * ((x > 0) & (x <= 6)),
+    ),
+    OpCase(
+        "ReLUV2",
+        lambda x: (np.maximum(x, 0), relu_mask(x)),
+        [
+            Sample("two blocks", floats(1, 17, 1, 2)),
+            Sample("int8", ints(2, 3, 2, 1, dtype=np.int8)),
+        ],
+        errors=[Rejects(floats(2), raises=ValueError, match="must have 4 axes")],
+    ),
+    OpCase(
+        "PReLU",
+        prelu,
+        [
+            Sample("channels", floats(2, 3, 2), floats(3)),
+            Sample("shared", floats(4), floats(1)),
+            Sample("0-d", floats(), floats(1)),
+        ],
+        errors=[Rejects(floats(2, 3), floats(2), raises=ValueError, match="the 3 channels")],
+    ),
+    OpCase(
+        "Elu",
+        lambda x: np.where(x > 0, x, np.expm1(x)),
+        [Sample("matrix", floats(2, 3))],
+        errors=[Rejects(floats(2), alpha=0.5, raises=ValueError, match="not 0.5")],
+    ),
+    small("SeLU", lambda x: 1.050700987 * np.where(x > 0, x, 1.673263242 * np.expm1(x))),
+    small("GeLU", gelu),
+    small("FastGeLU", fast_gelu),
+    small("Softplus", softplus, Sample("far", np.float64([-30, 21]))),
+    small("Softsign", lambda x: x / (1 + abs(x))),
+    small("Mish", lambda x: x * np.tanh(softplus(x))),
+    small("HSigmoid", h_sigmoid, x=wide),
+    small("HSwish", lambda x: x * h_sigmoid(x), x=wide),
 ]

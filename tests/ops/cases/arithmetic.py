@@ -1,6 +1,7 @@
 import numpy as np
+from scipy import special
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, positives
+from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, no_gradient, positives
 
 
 def binary(name, reference, *more, x=floats, y=floats, errors=(), **keywords):
@@ -35,6 +36,16 @@ UINT16 = Sample("uint16", np.uint16([40000, 7]), np.uint16([30000, 2]))
 UINT64 = Sample("uint64", np.uint64([2**63 + 5, 7]), np.uint64([3, 9]))
 BY_ZERO = [Rejects(ints(2), np.int32([1, 0]), raises=RuntimeError, match="divided by zero")]
 NAN = Sample("nan", np.float32([np.nan, 1, np.inf]), np.float32([1, np.nan, 2]), check_grad=False)
+
+
+def zero_safe(name, reference, zeros, x=floats, y=floats):
+    samples = [
+        Sample("broadcast", x(2, 1), y(3)),
+        Sample("number", x(2, dtype=np.float16), 1.5),
+        Sample("zeros", *np.float32(zeros), check_grad=False),
+    ]
+    return OpCase(name, lambda a, b: reference(a, b).astype(a.dtype), samples)
+
 
 CASES = [
     binary(
@@ -75,5 +86,32 @@ CASES = [
         sum,
         [Sample("three", [floats(2, 3) for _ in range(3)]), Sample("one", (floats(2),))],
         errors=[Rejects([floats(2), floats(1)], raises=ValueError, match=r"shape \(2,\)")],
+    ),
+    binary("SquaredDifference", lambda a, b: (a - b) ** 2, SIGNS),
+    binary(
+        "Atan2", np.arctan2, errors=[Rejects(ints(1), ints(1), raises=TypeError, match="Int32")]
+    ),
+    zero_safe(
+        "DivNoNan",
+        lambda a, b: np.where(b == 0, 0, a / b),
+        [[0, 1, np.inf], [0, 0, 0]],
+        y=positives,
+    ),
+    zero_safe(
+        "MulNoNan", lambda a, b: np.where(b == 0, 0, a * b), [[np.nan, np.inf, 0], [0, 0, np.inf]]
+    ),
+    zero_safe(
+        "Xdivy", lambda a, b: np.where(a == 0, 0, a / b), [[0, 0, 1], [0, np.nan, 0]], y=positives
+    ),
+    zero_safe("Xlogy", special.xlogy, [[0, 0, 0, 1], [0, -1, np.inf, 0]], y=positives),
+    OpCase(
+        "LinSpace",
+        lambda start, stop, num: np.linspace(start, stop, num, dtype=start.dtype),
+        [Sample("five", floats(), floats(), 5), Sample("one", floats(), floats(), 1)],
+        grad=no_gradient,
+        errors=[
+            Rejects(floats(), floats(), 0, raises=ValueError, match="must be positive"),
+            Rejects(floats(2), floats(), 2, raises=ValueError, match="must have 0 axes"),
+        ],
     ),
 ]

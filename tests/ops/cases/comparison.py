@@ -56,4 +56,27 @@ CASES = [
             Rejects(floats(2), floats(2), floats(2), raises=TypeError, match="condition.*Bool")
         ],
     ),
+    OpCase(
+        "ApproximateEqual",
+        lambda x, y, tolerance=1e-5: np.abs(x - y) < tolerance,
+        [Sample("strict", np.float32([1, 2, 3]), np.float32([2, 4, 6]), tolerance=2.0)],
+        errors=[Rejects(floats(2), floats(1), raises=ValueError, match="must have shape")],
+    ),
+    OpCase(
+        "EqualCount",
+        lambda x, y: np.array([(x == y).sum()], x.dtype),
+        [Sample("ints", ints(3, 4, low=0, high=2), ints(3, 4, low=0, high=2))],
+        errors=[Rejects(ints(2), ints(1), raises=ValueError, match="must have shape")],
+    ),
+    OpCase(
+        "Invert",
+        np.invert,
+        [Sample("int16", ints(4, dtype=np.int16)), Sample("uint16", np.uint16([0, 40000]))],
+        errors=[Rejects(floats(2), raises=TypeError, match="Float32")],
+    ),
+    OpCase(
+        "PopulationCount",
+        lambda x: np.unpackbits(x[:, None].view(np.uint8), 1).sum(1, dtype=np.uint8),
+        [Sample("int16", np.int16([-1, 0, 5])), Sample("uint64", np.uint64([2**63 + 3]))],
+    ),
 ]

@@ -47,6 +47,21 @@ def top_k(x, k, sorted=True):
     return np.take_along_axis(x, indices, -1), indices.astype(np.int32)
 
 
+def scan(name, ufunc):
+    def reference(x, axis, exclusive=False, reverse=False):
+        rows = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+        running = [ufunc.reduce(rows[: i + (not exclusive)]) for i in range(len(rows))]
+        return np.moveaxis(np.array(running, x.dtype)[:: -1 if reverse else 1], 0, axis)
+
+    samples = [
+        Sample("plain", floats(2, 3), -1),
+        Sample("both", np.float32([[2, 3], [0, 4], [5, 6]]), 0, exclusive=True, reverse=True),
+        Sample("int8", ints(4, dtype=np.int8), 0, exclusive=True),
+    ]
+    errors = [Rejects(floats(2), 1, raises=ValueError, match="axis 1 does not exist")]
+    return OpCase(name, reference, samples, errors=errors)
+
+
 INTS = Sample("ints", ints(3, 4), 1)
 TIES = np.float32([[1, 3, 3, 1], [2, 2, 0, 0]])
 EMPTY = [Rejects(floats(0, 2), 0, raises=ValueError, match="is empty")]
@@ -81,5 +96,35 @@ CASES = [
         top_k,
         [Sample("rows", floats(2, 5), 3), Sample("ties", TIES, 3, sorted=False, check_grad=False)],
         errors=[Rejects(floats(2), 3, raises=ValueError, match="k is 3")],
+    ),
+    reduction("ReduceProd", np.prod, INTS, Sample("zero", np.float32([2, 0, 3]))),
+    scan("CumSum", np.add),
+    scan("CumProd", np.multiply),
+    OpCase(
+        "SquareSumAll",
+        lambda x, y: ((x * x).sum(), (y * y).sum()),
+        [Sample("matrices", floats(2, 3), floats(2, 3))],
+        errors=[Rejects(floats(2), floats(3), raises=ValueError, match="must have shape")],
+    ),
+    OpCase(
+        "Centralization",
+        lambda x, axis=None: x - x.mean(axis, keepdims=True),
+        [Sample("rows", floats(2, 3), -1), Sample("all", floats(2, 2))],
+    ),
+    OpCase(
+        "ConfusionMulGrad",
+        lambda x, dy, y, axis: (x * dy, (y * dy).sum(axis)),
+        [Sample("rows", floats(2, 3), floats(2, 3), floats(2, 3), axis=1)],
+    ),
+    OpCase(
+        "HistogramFixedWidth",
+        lambda x, ends, nbins: np.int32(np.histogram(x.clip(*ends), nbins, tuple(ends))[0]),
+        [
+            Sample("floats", floats(4, 5), np.float32([-1, 1.5]), nbins=4),
+            Sample("on edges", np.int32([-1, 0, 1, 2, 5, 9]), np.int32([0, 5]), nbins=5),
+        ],
+        errors=[
+            Rejects(floats(2), np.float32([1, 1]), nbins=2, raises=RuntimeError, match="bound")
+        ],
     ),
 ]

@@ -1,4 +1,5 @@
 import numpy as np
+from scipy import special
 
 from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints, positives
 
@@ -25,6 +26,23 @@ def inexact(reference):
 INTS = Sample("ints", np.int32([1, 4, 9]))
 UINT16 = Sample("uint16", np.uint16([3, 40000]))
 
+
+def small(name, reference, *more, x=floats, refuses=None):
+    """`unary`, with fewer samples. Integers are refused unless `refuses` is given."""
+    samples = [Sample("matrix", x(2, 3)), Sample("float16", x(4, dtype=np.float16)), *more]
+    refused = ints(2) if refuses is None else refuses
+    errors = [Rejects(refused, raises=TypeError, match="Convert it with astype")]
+    return OpCase(name, lambda v: np.asarray(reference(v)).astype(v.dtype), samples, errors=errors)
+
+
+def fractions(*shape, dtype=np.float32):
+    return floats(*shape, low=-0.9, high=0.9, dtype=dtype)
+
+
+def above_one(*shape, dtype=np.float32):
+    return floats(*shape, low=1.2, high=4.0, dtype=dtype)
+
+
 CASES = [
     unary("Neg", np.negative, INTS, UINT16, refuses=bools(2)),
     unary("Abs", np.abs, INTS, UINT16),
@@ -38,4 +56,26 @@ CASES = [
     unary("Cos", np.cos, refuses=ints(2)),
     unary("Floor", np.floor, refuses=ints(2)),
     unary("Round", np.round, INTS, Sample("ties", np.float32([-1.5, 0.5, 2.5]), check_grad=False)),
+    small("Tan", np.tan, x=fractions),
+    small("Asin", np.arcsin, x=fractions),
+    small("ACos", np.arccos, x=fractions),
+    small("Atan", np.arctan),
+    small("Sinh", np.sinh),
+    small("Cosh", np.cosh),
+    small("Asinh", np.arcsinh),
+    small("Acosh", np.arccosh, x=above_one),
+    small("Atanh", np.arctanh, x=fractions),
+    small("Expm1", np.expm1),
+    small("Log1p", np.log1p, x=fractions),
+    small("Erf", special.erf),
+    small("Erfc", special.erfc),
+    small("BesselI0e", special.i0e),
+    small("BesselI1e", special.i1e),
+    small("Rint", np.rint, Sample("ties", np.float32([-1.5, 0.5, 2.5]), check_grad=False)),
+    small("Ceil", np.ceil),
+    small("Sign", np.sign, Sample("ints", np.int8([-3, 0, 5])), UINT16, refuses=bools(2)),
+    small(
+        "Inv", lambda x: 1 / x, Sample("ints", np.int32([-1, 1, 2])), x=positives, refuses=bools(2)
+    ),
+    small("Eps", lambda x: np.full_like(x, np.finfo(x.dtype).eps)),
 ]
