@@ -3,6 +3,7 @@ from ms2torch.ops.generated.activations import *
 from ms2torch.ops.generated.alignment import *
 from ms2torch.ops.generated.arithmetic import *
 from ms2torch.ops.generated.assignment import *
+from ms2torch.ops.generated.batch_norm_folding import *
 from ms2torch.ops.generated.candidate_sampling import *
 from ms2torch.ops.generated.collectives import *
 from ms2torch.ops.generated.comparison import *
@@ -12,8 +13,11 @@ from ms2torch.ops.generated.debugging import *
 from ms2torch.ops.generated.decoding import *
 from ms2torch.ops.generated.diagonals import *
 from ms2torch.ops.generated.elementwise_gradients import *
+from ms2torch.ops.generated.embedding_cache import *
+from ms2torch.ops.generated.fake_quantization import *
 from ms2torch.ops.generated.fused_lstm import *
 from ms2torch.ops.generated.gathering import *
+from ms2torch.ops.generated.int8_quantization import *
 from ms2torch.ops.generated.joining import *
 from ms2torch.ops.generated.linear_algebra import *
 from ms2torch.ops.generated.losses import *
