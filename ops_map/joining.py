@@ -19,7 +19,7 @@ from ops_map.checks import (
 )
 from ops_map.dtypes import widen
 from ops_map.registry import primitive
-from ops_map.signatures import Ints, PositiveInt, non_negative, whole
+from ops_map.signatures import Ints, PositiveInt, whole
 
 MirrorMode: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 
@@ -124,20 +124,27 @@ def tile(x: Tensor, multiples: Ints) -> Tensor:
     return torch.tile(x, as_shape(multiples, "multiples"))
 
 
-def margins(name: str, value: Sequence[Any]) -> tuple[tuple[int, int], ...]:
+def _pairs(name: str, value: Sequence[Any]) -> tuple[tuple[int, int], ...]:
     if not all(isinstance(pair, (tuple, list)) and len(pair) == 2 for pair in value):
         raise ValueError(f"'{name}' must hold a (before, after) pair per axis, but is {value!r}.")
-    return tuple([non_negative(name, whole(name, pair)) for pair in value])
+    return tuple([whole(name, pair) for pair in value])
 
 
 #: A (before, after) pair of sizes for each axis.
-Margins: TypeAlias = Annotated[Sequence[Any], margins]
+Pairs: TypeAlias = Annotated[Sequence[Any], _pairs]
+
+
+def _expect_margins(x: Tensor, paddings: Sequence[Any]) -> None:
+    """MindSpore refuses a negative size only when the primitive is called."""
+    expect_rank(x, "x", len(paddings))
+    if any(amount < 0 for pair in paddings for amount in pair):
+        raise ValueError(f"'paddings' must hold no negative size, but is {paddings}.")
 
 
 @primitive("Pad")
-def pad(x: Tensor, *, paddings: Margins) -> Tensor:
+def pad(x: Tensor, *, paddings: Pairs) -> Tensor:
     """The first axis is listed first."""
-    expect_rank(x, "x", len(paddings))
+    _expect_margins(x, paddings)
     return F.pad(x, [amount for pair in reversed(paddings) for amount in pair])
 
 
@@ -153,8 +160,8 @@ def _read_margins(paddings: Any, x: Tensor) -> tuple[tuple[int, int], ...]:
     if isinstance(paddings, Tensor):
         expect_shape(paddings, "paddings", (x.ndim, 2))
         paddings = read(paddings)
-    pairs = margins("paddings", paddings)
-    expect_rank(x, "x", len(pairs))
+    pairs = _pairs("paddings", paddings)
+    _expect_margins(x, pairs)
     return pairs
 
 

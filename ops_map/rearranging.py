@@ -15,12 +15,19 @@ from ops_map.checks import (
     normalize_axis,
 )
 from ops_map.dtypes import widen
-from ops_map.joining import Margins, pad
+from ops_map.joining import Pairs, pad
 from ops_map.registry import primitive
-from ops_map.signatures import Index, positive, whole, within
+from ops_map.signatures import Index, non_negative, positive, whole, within
 
 BlockSize: TypeAlias = Annotated[int, within(2)]
 BlockShape: TypeAlias = Annotated[int | Sequence[int], whole, positive]
+
+
+def _non_negative_pairs(name: str, pairs: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([non_negative(name, pair) for pair in pairs])
+
+
+Margins: TypeAlias = Annotated[Pairs, _non_negative_pairs]
 
 
 @primitive("ReverseV2")
@@ -51,7 +58,7 @@ def _quotient(size: int, block: int, what: str) -> int:
 
 def _regrouped(x: Tensor, order: Sequence[int], shape: Sequence[int]) -> Tensor:
     """A permuted and reshaped copy; reshape alone gives a view for some sizes."""
-    return x.permute(order).clone(memory_format=torch.contiguous_format).reshape(shape)
+    return x.permute(*order).clone(memory_format=torch.contiguous_format).reshape(shape)
 
 
 @primitive("SpaceToDepth")

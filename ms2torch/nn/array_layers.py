@@ -12,7 +12,7 @@ from ms2torch.core.initializers import initializer
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
-from ops_map.joining import Margins
+from ops_map.joining import Pairs
 from ops_map.signatures import PositiveInt, within
 
 __all__ = ["Embedding", "OneHot", "Pad", "Range"]
@@ -90,7 +90,7 @@ class Pad(Cell):
             raise located(TypeError, f"Pad: 'paddings' must be a tuple of pairs, not {paddings!r}.")
         if len(paddings) > 4:
             raise located(ValueError, f"Pad: at most 4 axes can be padded, not {len(paddings)}.")
-        self.paddings = argument(self, "paddings", paddings, Margins)
+        self.paddings = argument(self, "paddings", paddings, Pairs)
         self.pad: Any = P.Pad(paddings) if self.mode == "CONSTANT" else P.MirrorPad(self.mode)
 
     def construct(self, x: Any) -> Any:

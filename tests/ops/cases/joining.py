@@ -74,7 +74,7 @@ CASES = [
         "Pad",
         lambda x, paddings: np.pad(x, paddings),
         [Sample("uneven", floats(2, 3), paddings=((1, 0), (0, 2)))],
-        errors=[Rejects(floats(2), paddings=((-1, 0),), raises=ValueError, match="must lie")],
+        errors=[Rejects(floats(2), paddings=((-1, 0),), raises=ValueError, match="no negative")],
     ),
     OpCase(
         "Unstack",
