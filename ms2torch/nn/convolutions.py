@@ -1,7 +1,8 @@
 """Convolution layers."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
@@ -10,14 +11,149 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.initializers import initializer, layer_defaults
 from ms2torch.core.parameter import Parameter
+from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
 from ops_map import convolution
-from ops_map.signatures import PositiveInt
+from ops_map.environment import environment
+from ops_map.signatures import NonNegativeInt, PositiveInt
+from ops_map.windows import amounts
 
-__all__ = ["Conv2d"]
+__all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
 
 
-class Conv2d(Cell):
+def _window(primitive: Any) -> tuple[Any, ...]:
+    """Read at each call, since programs change a layer's primitive after it is made."""
+    attrs = primitive.attrs
+    return (
+        attrs["pad_mode"],
+        attrs["pad"],
+        attrs["stride"],
+        attrs["dilation"],
+        attrs["group"],
+        attrs["data_format"],
+    )
+
+
+class _Conv(Cell):
+    def __init__(self, in_channels: int, out_channels: int, has_bias: bool) -> None:
+        super().__init__()
+        self.in_channels = argument(self, "in_channels", in_channels, PositiveInt)
+        self.out_channels = argument(self, "out_channels", out_channels, PositiveInt)
+        self.has_bias = argument(self, "has_bias", has_bias, bool)
+
+    def _make_parameters(
+        self,
+        primitive: Any,
+        padding: Any,
+        weight_init: Any,
+        bias_init: Any,
+        dtype: mstype.Type,
+        transposed: bool = False,
+    ) -> None:
+        self.pad_mode, _, self.stride, self.dilation, self.group, self.format = _window(primitive)
+        self.kernel_size, self.padding = primitive.kernel_size, padding
+        self.data_format = self.format
+        self.bias_add = P.BiasAdd("NHWC" if self.format == "NHWC" else "NCHW")
+        if self.in_channels % self.group or self.out_channels % self.group:
+            raise located(
+                ValueError,
+                f"{type(self).__name__}: {self.in_channels} and {self.out_channels} channels do "
+                f"not both divide into {self.group} groups.",
+            )
+        first, second = self.out_channels, self.in_channels
+        if transposed:
+            first, second = second, first
+        shape = (first, second // self.group, *self.kernel_size)
+        self.weight_init, self.bias_init = layer_defaults(
+            weight_init, bias_init, math.prod(shape[1:])
+        )
+        if self.format == "NHWC":
+            shape = (shape[0], *shape[2:], shape[1])
+        self.weight = Parameter(initializer(self.weight_init, shape, dtype))
+        self.bias = (
+            Parameter(initializer(self.bias_init, self.out_channels, dtype))
+            if self.has_bias
+            else None
+        )
+
+    def _convolve(self, primitive: Any, x: Any) -> Any:
+        """One kernel adds the bias too, unless the program has replaced the primitive."""
+        bias = self.bias if self.has_bias else None
+        if type(primitive) is P.Conv2D or type(primitive) is P.Conv3D:
+            return call(convolution.convolve, x, self.weight, bias, window=_window(primitive))
+        result = primitive(x, self.weight)
+        return result if bias is None else self.bias_add(result, bias)
+
+    def _convolve_transposed(self, primitive: Any, x: Any, output_padding: Any = None) -> Any:
+        bias = self.bias if self.has_bias else None
+        return call(
+            convolution.convolve_transposed,
+            x,
+            self.weight,
+            bias,
+            window=_window(primitive),
+            output_padding=output_padding,
+        )
+
+    def extend_repr(self) -> str:
+        return (
+            f"input_channels={self.in_channels}, output_channels={self.out_channels}, "
+            f"kernel_size={self.kernel_size}, stride={self.stride}, pad_mode={self.pad_mode}, "
+            f"padding={self.padding}, dilation={self.dilation}, group={self.group}, "
+            f"has_bias={self.has_bias}"
+        )
+
+
+def _one_row_window(
+    layer: Cell, kernel_size: int, stride: int, padding: int, dilation: int
+) -> dict[str, Any]:
+    """A 1-d layer convolves an image of one row, and its weight has that axis too."""
+    argument(layer, "padding", padding, NonNegativeInt)
+    sizes = {"kernel_size": kernel_size, "stride": stride, "dilation": dilation}
+    window = {name: (1, argument(layer, name, size, PositiveInt)) for name, size in sizes.items()}
+    return {**window, "pad": (0, 0, padding, padding)}
+
+
+def _one_row_init(weight_init: Any) -> Any:
+    return weight_init.expand_dims(2) if isinstance(weight_init, Tensor) else weight_init
+
+
+def _one_row(layer: Cell, x: Any) -> Any:
+    if x.ndim != 3:
+        raise located(
+            ValueError, f"{type(layer).__name__}: 'x' must have 3 axes, but has shape {x.shape}."
+        )
+    return x.expand_dims(2)
+
+
+class Conv1d(_Conv):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(in_channels, out_channels, has_bias)
+        window = _one_row_window(self, kernel_size, stride, padding, dilation)
+        self.conv2d = P.Conv2D(out_channels, pad_mode=pad_mode, group=group, **window)
+        self._make_parameters(
+            self.conv2d, window["pad"], _one_row_init(weight_init), bias_init, dtype
+        )
+
+    def construct(self, x: Any) -> Any:
+        return self._convolve(self.conv2d, _one_row(self, x)).squeeze(2)
+
+
+class Conv2d(_Conv):
     def __init__(
         self,
         in_channels: int,
@@ -34,59 +170,189 @@ class Conv2d(Cell):
         data_format: str = "NCHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__()
-        self.in_channels = argument(self, "in_channels", in_channels, PositiveInt)
-        self.out_channels = argument(self, "out_channels", out_channels, PositiveInt)
-        self.has_bias = argument(self, "has_bias", has_bias, bool)
+        super().__init__(in_channels, out_channels, has_bias)
         self.conv2d = P.Conv2D(
             out_channels, kernel_size, 1, pad_mode, padding, stride, dilation, group, data_format
         )
-        self.bias_add = P.BiasAdd(data_format)
-        if in_channels % group or out_channels % group:
-            raise located(
-                ValueError,
-                f"Conv2d: {in_channels} and {out_channels} channels do not both divide into "
-                f"{group} groups.",
-            )
-        window = self.conv2d.attrs
-        self.kernel_size, self.stride = window["kernel_size"], window["stride"]
-        self.dilation, self.group = window["dilation"], group
-        self.pad_mode, self.padding = pad_mode, padding
-        self.data_format = self.format = window["data_format"]
-        shape = (out_channels, in_channels // group, *self.kernel_size)
-        self.weight_init, self.bias_init = layer_defaults(
-            weight_init, bias_init, math.prod(shape[1:])
+        self._make_parameters(self.conv2d, padding, weight_init, bias_init, dtype)
+
+    def construct(self, x: Any) -> Any:
+        return self._convolve(self.conv2d, x)
+
+
+class Conv3d(_Conv):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(in_channels, out_channels, has_bias)
+        self.conv3d = P.Conv3D(
+            out_channels, kernel_size, 1, pad_mode, padding, stride, dilation, group, data_format
         )
-        if self.data_format == "NHWC":
-            shape = (shape[0], *shape[2:], shape[1])
-        self.weight = Parameter(initializer(self.weight_init, shape, dtype))
-        self.bias = (
-            Parameter(initializer(self.bias_init, out_channels, dtype)) if has_bias else None
+        self._make_parameters(self.conv3d, padding, weight_init, bias_init, dtype)
+
+    def construct(self, x: Any) -> Any:
+        return self._convolve(self.conv3d, x)
+
+
+class Conv1dTranspose(_Conv):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(in_channels, out_channels, has_bias)
+        window = _one_row_window(self, kernel_size, stride, padding, dilation)
+        self.conv2d_transpose = P.Conv2DTranspose(
+            in_channels, pad_mode=pad_mode, group=group, **window
+        )
+        self._make_parameters(
+            self.conv2d_transpose,
+            window["pad"],
+            _one_row_init(weight_init),
+            bias_init,
+            dtype,
+            transposed=True,
         )
 
     def construct(self, x: Any) -> Any:
-        bias = self.bias if self.has_bias else None
-        if type(self.conv2d) is not P.Conv2D:
-            result = self.conv2d(x, self.weight)
-            return result if bias is None else self.bias_add(result, bias)
-        window = self.conv2d.attrs
-        return call(
-            convolution.convolve2d,
-            x,
-            self.weight,
-            bias,
-            pad_mode=window["pad_mode"],
-            pad=window["pad"],
-            stride=window["stride"],
-            dilation=window["dilation"],
-            group=window["group"],
-            data_format=window["data_format"],
+        return self._convolve_transposed(self.conv2d_transpose, _one_row(self, x)).squeeze(2)
+
+
+def _starts_with_dilation(later: tuple[Any, ...], named: dict[str, Any]) -> bool:
+    """Whether Conv2dTranspose's arguments after `padding` are in the order of 1.x."""
+    if len(later) > 2:
+        return isinstance(later[2], bool)  # `has_bias` in 1.x, `group` in 2.x.
+    if "dilation" in named or ("group" in named and len(later) == 2):
+        return False
+    if 0 in (later[0] if isinstance(later[0], (tuple, list)) else later[:1]):
+        return False
+    return environment.release < (2, 0)
+
+
+class Conv2dTranspose(_Conv):
+    """After `padding` come output_padding (not in 1.x), dilation, group, has_bias, weight_init,
+    bias_init and dtype."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        *later: Any,
+        **named: Any,
+    ) -> None:
+        if later and _starts_with_dilation(later, named):
+            later = (0, *later)
+        self._build(
+            in_channels, out_channels, kernel_size, stride, pad_mode, padding, *later, **named
         )
 
-    def extend_repr(self) -> str:
-        return (
-            f"input_channels={self.in_channels}, output_channels={self.out_channels}, "
-            f"kernel_size={self.kernel_size}, stride={self.stride}, pad_mode={self.pad_mode}, "
-            f"padding={self.padding}, dilation={self.dilation}, group={self.group}, "
-            f"has_bias={self.has_bias}"
+    def _build(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any,
+        pad_mode: str,
+        padding: Any,
+        output_padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(in_channels, out_channels, has_bias)
+        self.conv2d_transpose = P.Conv2DTranspose(
+            in_channels, kernel_size, pad_mode, padding, None, 1, stride, dilation, group
         )
+
+        def check(name: str, cells: Any) -> Any:
+            convolution.check_output_padding(cells, **self.conv2d_transpose.attrs)
+            return cells
+
+        self.output_padding = output_padding
+        self._zeros = argument(
+            self,
+            "output_padding",
+            output_padding,
+            Annotated[int | Sequence[int], amounts(2), check],
+        )
+        self._make_parameters(
+            self.conv2d_transpose, padding, weight_init, bias_init, dtype, transposed=True
+        )
+
+    def construct(self, x: Any) -> Any:
+        result = self._convolve_transposed(self.conv2d_transpose, x)
+        rows, columns = self._zeros
+        if rows or columns:
+            return call(convolution.extend_with_zeros, result, rows=rows, columns=columns)
+        return result
+
+
+class Conv3dTranspose(_Conv):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        output_padding: Any = 0,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__(in_channels, out_channels, has_bias)
+        self.conv3d_transpose = P.Conv3DTranspose(
+            in_channels,
+            out_channels,
+            kernel_size,
+            1,
+            pad_mode,
+            padding,
+            stride,
+            dilation,
+            group,
+            output_padding,
+            data_format,
+        )
+        self.output_padding = self.conv3d_transpose.attrs["output_padding"]
+        self._make_parameters(
+            self.conv3d_transpose, padding, weight_init, bias_init, dtype, transposed=True
+        )
+
+    def construct(self, x: Any) -> Any:
+        return self._convolve_transposed(self.conv3d_transpose, x, self.output_padding)

@@ -28,3 +28,9 @@ def in_format(reference):
         return np.moveaxis(reference(*moved, **attributes), 1, -1)
 
     return formatted
+
+
+def transposed(linear, dy, shape):
+    """The transpose of a linear function of arrays of `shape`, applied to `dy`."""
+    units = np.eye(int(np.prod(shape))).reshape(-1, *shape)
+    return np.array([(linear(unit) * dy).sum() for unit in units], dy.dtype).reshape(shape)

@@ -5,6 +5,7 @@ from ms2torch.ops.generated.arithmetic import *
 from ms2torch.ops.generated.assignment import *
 from ms2torch.ops.generated.batch_norm_folding import *
 from ms2torch.ops.generated.candidate_sampling import *
+from ms2torch.ops.generated.boxes import *
 from ms2torch.ops.generated.collectives import *
 from ms2torch.ops.generated.comparison import *
 from ms2torch.ops.generated.convolution import *
@@ -24,11 +25,13 @@ from ms2torch.ops.generated.losses import *
 from ms2torch.ops.generated.normalization import *
 from ms2torch.ops.generated.optimizer_updates import *
 from ms2torch.ops.generated.ordering import *
+from ms2torch.ops.generated.patches import *
 from ms2torch.ops.generated.pooling import *
 from ms2torch.ops.generated.rearranging import *
 from ms2torch.ops.generated.recurrent import *
 from ms2torch.ops.generated.reductions import *
 from ms2torch.ops.generated.rescaling import *
+from ms2torch.ops.generated.regions import *
 from ms2torch.ops.generated.resizing import *
 from ms2torch.ops.generated.sampling import *
 from ms2torch.ops.generated.scattering import *

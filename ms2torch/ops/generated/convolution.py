@@ -9,6 +9,16 @@ from ops_map.registry import PRIMITIVES
 
 __all__ = [
     "Conv2D",
+    "Conv2DBackpropFilter",
+    "Conv2DBackpropInput",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DBackpropFilter",
+    "Conv3DBackpropInput",
+    "Conv3DTranspose",
+    "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropFilter",
+    "DepthwiseConv2dNativeBackpropInput",
 ]
 
 
@@ -54,4 +64,508 @@ class Conv2D(Primitive):
             dilation=self._checked["dilation"],
             group=self._checked["group"],
             data_format=self._checked["data_format"],
+        )
+
+
+class Conv2DBackpropInput(Primitive):
+    _spec = PRIMITIVES["Conv2DBackpropInput"]
+
+    def __init__(
+        self,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0),
+        pad_list: tuple[Any, ...] | list[Any] | None = None,
+        mode: int = 1,
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1),
+        group: int = 1,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "Conv2DBackpropInput",
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            pad_mode=pad_mode,
+            pad=pad,
+            pad_list=pad_list,
+            mode=mode,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        dout: Tensor,
+        weight: Tensor,
+        input_size: int | tuple[Any, ...] | list[Any] | Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.conv2d_backprop_input,
+            dout,
+            weight,
+            input_size,
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            pad_list=self._checked["pad_list"],
+            mode=self._checked["mode"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class Conv2DTranspose(Primitive):
+    _spec = PRIMITIVES["Conv2DTranspose"]
+
+    def __init__(
+        self,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0),
+        pad_list: tuple[Any, ...] | list[Any] | None = None,
+        mode: int = 1,
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1),
+        group: int = 1,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "Conv2DTranspose",
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            pad_mode=pad_mode,
+            pad=pad,
+            pad_list=pad_list,
+            mode=mode,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        dout: Tensor,
+        weight: Tensor,
+        input_size: int | tuple[Any, ...] | list[Any] | Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.conv2d_backprop_input,
+            dout,
+            weight,
+            input_size,
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            pad_list=self._checked["pad_list"],
+            mode=self._checked["mode"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class Conv2DBackpropFilter(Primitive):
+    _spec = PRIMITIVES["Conv2DBackpropFilter"]
+
+    def __init__(
+        self,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0),
+        pad_list: tuple[Any, ...] | list[Any] | None = None,
+        mode: int = 1,
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1),
+        group: int = 1,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "Conv2DBackpropFilter",
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            pad_mode=pad_mode,
+            pad=pad,
+            pad_list=pad_list,
+            mode=mode,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        dout: Tensor,
+        x: Tensor,
+        filter_size: int | tuple[Any, ...] | list[Any] | Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.conv2d_backprop_filter,
+            dout,
+            x,
+            filter_size,
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            pad_list=self._checked["pad_list"],
+            mode=self._checked["mode"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class Conv3D(Primitive):
+    _spec = PRIMITIVES["Conv3D"]
+
+    def __init__(
+        self,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        mode: int = 1,
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0, 0, 0),
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        group: int = 1,
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "Conv3D",
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            mode=mode,
+            pad_mode=pad_mode,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, weight: Tensor) -> Any:
+        return call(
+            ops_map.convolution.conv3d,
+            x,
+            weight,
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            mode=self._checked["mode"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class Conv3DBackpropInput(Primitive):
+    _spec = PRIMITIVES["Conv3DBackpropInput"]
+
+    def __init__(
+        self,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        mode: int = 1,
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0, 0, 0),
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        group: int = 1,
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "Conv3DBackpropInput",
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            mode=mode,
+            pad_mode=pad_mode,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        weight: Tensor,
+        dout: Tensor,
+        input_size: int | tuple[Any, ...] | list[Any] | Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.conv3d_backprop_input,
+            weight,
+            dout,
+            input_size,
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            mode=self._checked["mode"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class Conv3DBackpropFilter(Primitive):
+    _spec = PRIMITIVES["Conv3DBackpropFilter"]
+
+    def __init__(
+        self,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        mode: int = 1,
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0, 0, 0),
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        group: int = 1,
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "Conv3DBackpropFilter",
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            mode=mode,
+            pad_mode=pad_mode,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        dout: Tensor,
+        filter_size: int | tuple[Any, ...] | list[Any] | Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.conv3d_backprop_filter,
+            x,
+            dout,
+            filter_size,
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            mode=self._checked["mode"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class Conv3DTranspose(Primitive):
+    _spec = PRIMITIVES["Conv3DTranspose"]
+
+    def __init__(
+        self,
+        in_channel: int,
+        out_channel: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        mode: int = 1,
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0, 0, 0),
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        group: int = 1,
+        output_padding: int | tuple[Any, ...] | list[Any] = (0, 0, 0),
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "Conv3DTranspose",
+            in_channel=in_channel,
+            out_channel=out_channel,
+            kernel_size=kernel_size,
+            mode=mode,
+            pad_mode=pad_mode,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+            output_padding=output_padding,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, weight: Tensor) -> Any:
+        return call(
+            ops_map.convolution.conv3d_transpose,
+            x,
+            weight,
+            in_channel=self._checked["in_channel"],
+            out_channel=self._checked["out_channel"],
+            kernel_size=self._checked["kernel_size"],
+            mode=self._checked["mode"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+            output_padding=self._checked["output_padding"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class DepthwiseConv2dNative(Primitive):
+    _spec = PRIMITIVES["DepthwiseConv2dNative"]
+
+    def __init__(
+        self,
+        channel_multiplier: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        mode: int = 3,
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0),
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1),
+        group: int = 1,
+    ) -> None:
+        self._configure(
+            "DepthwiseConv2dNative",
+            channel_multiplier=channel_multiplier,
+            kernel_size=kernel_size,
+            mode=mode,
+            pad_mode=pad_mode,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+        )
+
+    def __call__(self, x: Tensor, weight: Tensor) -> Any:
+        return call(
+            ops_map.convolution.depthwise_conv2d_native,
+            x,
+            weight,
+            channel_multiplier=self._checked["channel_multiplier"],
+            kernel_size=self._checked["kernel_size"],
+            mode=self._checked["mode"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+        )
+
+
+class DepthwiseConv2dNativeBackpropInput(Primitive):
+    _spec = PRIMITIVES["DepthwiseConv2dNativeBackpropInput"]
+
+    def __init__(
+        self,
+        channel_multiplier: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0),
+        pad_list: tuple[Any, ...] | list[Any] | None = None,
+        mode: int = 3,
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1),
+        group: int = 1,
+    ) -> None:
+        self._configure(
+            "DepthwiseConv2dNativeBackpropInput",
+            channel_multiplier=channel_multiplier,
+            kernel_size=kernel_size,
+            pad_mode=pad_mode,
+            pad=pad,
+            pad_list=pad_list,
+            mode=mode,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+        )
+
+    def __call__(
+        self,
+        input_size: int | tuple[Any, ...] | list[Any] | Tensor,
+        weight: Tensor,
+        dout: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.depthwise_conv2d_native_backprop_input,
+            input_size,
+            weight,
+            dout,
+            channel_multiplier=self._checked["channel_multiplier"],
+            kernel_size=self._checked["kernel_size"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            pad_list=self._checked["pad_list"],
+            mode=self._checked["mode"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
+        )
+
+
+class DepthwiseConv2dNativeBackpropFilter(Primitive):
+    _spec = PRIMITIVES["DepthwiseConv2dNativeBackpropFilter"]
+
+    def __init__(
+        self,
+        channel_multiplier: int,
+        kernel_size: int | tuple[Any, ...] | list[Any],
+        pad_mode: str = "valid",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0),
+        pad_list: tuple[Any, ...] | list[Any] | None = None,
+        mode: int = 3,
+        stride: int | tuple[Any, ...] | list[Any] = (1, 1),
+        dilation: int | tuple[Any, ...] | list[Any] = (1, 1),
+        group: int = 1,
+    ) -> None:
+        self._configure(
+            "DepthwiseConv2dNativeBackpropFilter",
+            channel_multiplier=channel_multiplier,
+            kernel_size=kernel_size,
+            pad_mode=pad_mode,
+            pad=pad,
+            pad_list=pad_list,
+            mode=mode,
+            stride=stride,
+            dilation=dilation,
+            group=group,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        filter_size: int | tuple[Any, ...] | list[Any] | Tensor,
+        dout: Tensor,
+    ) -> Any:
+        return call(
+            ops_map.convolution.depthwise_conv2d_native_backprop_filter,
+            x,
+            filter_size,
+            dout,
+            channel_multiplier=self._checked["channel_multiplier"],
+            kernel_size=self._checked["kernel_size"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            pad_list=self._checked["pad_list"],
+            mode=self._checked["mode"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+            group=self._checked["group"],
         )

@@ -8,7 +8,20 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "AdaptiveAvgPool2D",
+    "AvgPool",
+    "AvgPool3D",
+    "AvgPool3DGrad",
+    "AvgPoolGrad",
     "MaxPool",
+    "MaxPool3D",
+    "MaxPool3DGrad",
+    "MaxPool3DGradGrad",
+    "MaxPoolGrad",
+    "MaxPoolGradGrad",
+    "MaxPoolGradGradWithArgmax",
+    "MaxPoolGradWithArgmax",
+    "MaxPoolWithArgmax",
 ]
 
 
@@ -38,4 +51,405 @@ class MaxPool(Primitive):
             strides=self._checked["strides"],
             pad_mode=self._checked["pad_mode"],
             data_format=self._checked["data_format"],
+        )
+
+
+class MaxPoolGrad(Primitive):
+    _spec = PRIMITIVES["MaxPoolGrad"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "MaxPoolGrad",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, out: Tensor, dout: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool_grad,
+            x,
+            out,
+            dout,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPool(Primitive):
+    _spec = PRIMITIVES["AvgPool"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "AvgPool",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.pooling.avg_pool,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPoolGrad(Primitive):
+    _spec = PRIMITIVES["AvgPoolGrad"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "AvgPoolGrad",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, out: Tensor, dout: Tensor) -> Any:
+        return call(
+            ops_map.pooling.avg_pool_grad,
+            x,
+            out,
+            dout,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class MaxPoolGradGrad(Primitive):
+    _spec = PRIMITIVES["MaxPoolGradGrad"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+    ) -> None:
+        self._configure(
+            "MaxPoolGradGrad",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+        )
+
+    def __call__(self, x: Tensor, out: Tensor, grad: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool_grad_grad,
+            x,
+            out,
+            grad,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+        )
+
+
+class MaxPoolWithArgmax(Primitive):
+    _spec = PRIMITIVES["MaxPoolWithArgmax"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "MaxPoolWithArgmax",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool_with_argmax,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class MaxPoolGradWithArgmax(Primitive):
+    _spec = PRIMITIVES["MaxPoolGradWithArgmax"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+    ) -> None:
+        self._configure(
+            "MaxPoolGradWithArgmax",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+        )
+
+    def __call__(self, x: Tensor, dout: Tensor, argmax: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool_grad_with_argmax,
+            x,
+            dout,
+            argmax,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+        )
+
+
+class MaxPoolGradGradWithArgmax(Primitive):
+    _spec = PRIMITIVES["MaxPoolGradGradWithArgmax"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1),
+        pad_mode: str = "VALID",
+    ) -> None:
+        self._configure(
+            "MaxPoolGradGradWithArgmax",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+        )
+
+    def __call__(self, x: Tensor, grad: Tensor, argmax: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool_grad_grad_with_argmax,
+            x,
+            grad,
+            argmax,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+        )
+
+
+class MaxPool3D(Primitive):
+    _spec = PRIMITIVES["MaxPool3D"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        pad_mode: str = "VALID",
+        pad_list: int | tuple[Any, ...] | list[Any] | str = (0, 0, 0, 0, 0, 0),
+        ceil_mode: bool | None = None,
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "MaxPool3D",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            pad_list=pad_list,
+            ceil_mode=ceil_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool3d,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            pad_list=self._checked["pad_list"],
+            ceil_mode=self._checked["ceil_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class MaxPool3DGrad(Primitive):
+    _spec = PRIMITIVES["MaxPool3DGrad"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        pad_mode: str = "VALID",
+        pad_list: int | tuple[Any, ...] | list[Any] | str = (0, 0, 0, 0, 0, 0),
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "MaxPool3DGrad",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            pad_list=pad_list,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, out: Tensor, dout: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool3d_grad,
+            x,
+            out,
+            dout,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            pad_list=self._checked["pad_list"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class MaxPool3DGradGrad(Primitive):
+    _spec = PRIMITIVES["MaxPool3DGradGrad"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "MaxPool3DGradGrad",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, out: Tensor, grad: Tensor) -> Any:
+        return call(
+            ops_map.pooling.max_pool3d_grad_grad,
+            x,
+            out,
+            grad,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPool3D(Primitive):
+    _spec = PRIMITIVES["AvgPool3D"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        pad_mode: str = "VALID",
+        pad: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0, 0, 0),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int = 0,
+        data_format: str = "NCDHW",
+    ) -> None:
+        self._configure(
+            "AvgPool3D",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            pad=pad,
+            ceil_mode=ceil_mode,
+            count_include_pad=count_include_pad,
+            divisor_override=divisor_override,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.pooling.avg_pool3d,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            ceil_mode=self._checked["ceil_mode"],
+            count_include_pad=self._checked["count_include_pad"],
+            divisor_override=self._checked["divisor_override"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPool3DGrad(Primitive):
+    _spec = PRIMITIVES["AvgPool3DGrad"]
+
+    def __init__(
+        self,
+        kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        strides: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
+        pads: int | tuple[Any, ...] | list[Any] = (0, 0, 0, 0, 0, 0),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int = 0,
+        data_format: str = "NCDHW",
+        pad_mode: str = "PAD",
+    ) -> None:
+        self._configure(
+            "AvgPool3DGrad",
+            kernel_size=kernel_size,
+            strides=strides,
+            pads=pads,
+            ceil_mode=ceil_mode,
+            count_include_pad=count_include_pad,
+            divisor_override=divisor_override,
+            data_format=data_format,
+            pad_mode=pad_mode,
+        )
+
+    def __call__(self, input_size: int | tuple[Any, ...] | list[Any] | Tensor, dout: Tensor) -> Any:
+        return call(
+            ops_map.pooling.avg_pool3d_grad,
+            input_size,
+            dout,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pads=self._checked["pads"],
+            ceil_mode=self._checked["ceil_mode"],
+            count_include_pad=self._checked["count_include_pad"],
+            divisor_override=self._checked["divisor_override"],
+            data_format=self._checked["data_format"],
+            pad_mode=self._checked["pad_mode"],
+        )
+
+
+class AdaptiveAvgPool2D(Primitive):
+    _spec = PRIMITIVES["AdaptiveAvgPool2D"]
+
+    def __init__(self, output_size: int | tuple[Any, ...] | list[Any]) -> None:
+        self._configure("AdaptiveAvgPool2D", output_size=output_size)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.pooling.adaptive_avg_pool2d,
+            x,
+            output_size=self._checked["output_size"],
         )

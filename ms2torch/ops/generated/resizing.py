@@ -9,7 +9,10 @@ from ops_map.registry import PRIMITIVES
 
 __all__ = [
     "ResizeBilinear",
+    "ResizeBilinearGrad",
+    "ResizeBilinearV2",
     "ResizeNearestNeighbor",
+    "ResizeNearestNeighborGrad",
 ]
 
 
@@ -39,6 +42,46 @@ class ResizeNearestNeighbor(Primitive):
         )
 
 
+class ResizeNearestNeighborGrad(Primitive):
+    _spec = PRIMITIVES["ResizeNearestNeighborGrad"]
+
+    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
+        self._configure(
+            "ResizeNearestNeighborGrad",
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+        )
+
+    def __call__(self, dout: Tensor, size: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(
+            ops_map.resizing.resize_nearest_neighbor_grad,
+            dout,
+            size,
+            align_corners=self._checked["align_corners"],
+            half_pixel_centers=self._checked["half_pixel_centers"],
+        )
+
+
+class ResizeBilinearV2(Primitive):
+    _spec = PRIMITIVES["ResizeBilinearV2"]
+
+    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
+        self._configure(
+            "ResizeBilinearV2",
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+        )
+
+    def __call__(self, x: Tensor, size: int | tuple[Any, ...] | list[Any] | Tensor) -> Any:
+        return call(
+            ops_map.resizing.resize_bilinear_v2,
+            x,
+            size,
+            align_corners=self._checked["align_corners"],
+            half_pixel_centers=self._checked["half_pixel_centers"],
+        )
+
+
 class ResizeBilinear(Primitive):
     _spec = PRIMITIVES["ResizeBilinear"]
 
@@ -60,6 +103,26 @@ class ResizeBilinear(Primitive):
             ops_map.resizing.resize_bilinear,
             x,
             size=self._checked["size"],
+            align_corners=self._checked["align_corners"],
+            half_pixel_centers=self._checked["half_pixel_centers"],
+        )
+
+
+class ResizeBilinearGrad(Primitive):
+    _spec = PRIMITIVES["ResizeBilinearGrad"]
+
+    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
+        self._configure(
+            "ResizeBilinearGrad",
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+        )
+
+    def __call__(self, dout: Tensor, x: Tensor) -> Any:
+        return call(
+            ops_map.resizing.resize_bilinear_grad,
+            dout,
+            x,
             align_corners=self._checked["align_corners"],
             half_pixel_centers=self._checked["half_pixel_centers"],
         )

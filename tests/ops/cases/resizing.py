@@ -1,6 +1,7 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Sample, floats
+from tests.ops.harness import OpCase, Sample, floats, ints
+from tests.ops.sliding import transposed
 
 
 def source(old, new, align_corners, half_pixel_centers):
@@ -26,6 +27,14 @@ def bilinear(x, size, align_corners=False, half_pixel_centers=False):
     return x
 
 
+def nearest_grad(dy, size, **options):
+    return transposed(lambda x: nearest(x, dy.shape[2:], **options), dy, (*dy.shape[:2], *size))
+
+
+def bilinear_grad(dy, x, **options):
+    return transposed(lambda x: bilinear(x, dy.shape[2:], **options), dy, x.shape)
+
+
 SAMPLES = [
     Sample("default", floats(1, 2, 3, 4), size=(5, 3)),
     Sample("corners", floats(1, 1, 2, 4), size=(3, 6), align_corners=True),
@@ -35,4 +44,28 @@ SAMPLES = [
 CASES = [
     OpCase("ResizeBilinear", bilinear, SAMPLES),
     OpCase("ResizeNearestNeighbor", nearest, SAMPLES),
+    OpCase(
+        "ResizeBilinearV2",
+        bilinear,
+        [
+            Sample("default", floats(1, 1, 3, 2), (2, 5)),
+            Sample("half pixel", floats(1, 1, 2, 3), (3, 2), half_pixel_centers=True),
+        ],
+    ),
+    OpCase(
+        "ResizeBilinearGrad",
+        bilinear_grad,
+        [
+            Sample("default", floats(1, 2, 3, 2), floats(1, 2, 2, 3)),
+            Sample("corners", floats(1, 1, 3, 4), floats(1, 1, 2, 2), align_corners=True),
+        ],
+    ),
+    OpCase(
+        "ResizeNearestNeighborGrad",
+        nearest_grad,
+        [
+            Sample("default", floats(1, 2, 3, 2), (2, 3)),
+            Sample("integers", ints(1, 1, 4, 4), (2, 3), align_corners=True),
+        ],
+    ),
 ]
