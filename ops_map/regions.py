@@ -46,8 +46,11 @@ def _interpolated(images: Tensor, items: Tensor, rows: Tensor, columns: Tensor) 
 def _corner_aligned(start: Tensor, end: Tensor, size: int, count: int) -> Tensor:
     if count == 1:
         return (start + end) * (0.5 * (size - 1))
-    steps = torch.arange(count, device=start.device)
-    return start * (size - 1) + steps * ((end - start) * (size - 1) / (count - 1))
+    offsets = torch.arange(count, device=start.device) * ((end - start) * (size - 1) / (count - 1))
+    if environment.target == "GPU":
+        # That kernel rounds this sum once. The last bit decides whether an edge is extrapolated.
+        start = start.to(environment.widest_float)
+    return (start * (size - 1) + offsets).float()
 
 
 def _centre_aligned(start: Tensor, end: Tensor, size: int, count: int) -> Tensor:

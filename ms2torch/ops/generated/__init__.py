@@ -4,8 +4,8 @@ from ms2torch.ops.generated.alignment import *
 from ms2torch.ops.generated.arithmetic import *
 from ms2torch.ops.generated.assignment import *
 from ms2torch.ops.generated.batch_norm_folding import *
-from ms2torch.ops.generated.candidate_sampling import *
 from ms2torch.ops.generated.boxes import *
+from ms2torch.ops.generated.candidate_sampling import *
 from ms2torch.ops.generated.collectives import *
 from ms2torch.ops.generated.comparison import *
 from ms2torch.ops.generated.convolution import *
@@ -30,8 +30,8 @@ from ms2torch.ops.generated.pooling import *
 from ms2torch.ops.generated.rearranging import *
 from ms2torch.ops.generated.recurrent import *
 from ms2torch.ops.generated.reductions import *
-from ms2torch.ops.generated.rescaling import *
 from ms2torch.ops.generated.regions import *
+from ms2torch.ops.generated.rescaling import *
 from ms2torch.ops.generated.resizing import *
 from ms2torch.ops.generated.sampling import *
 from ms2torch.ops.generated.scattering import *
