@@ -75,7 +75,7 @@ class Optimizer(Cell):
 
         self.parameters = self._parameters = ParameterTuple(params)
         self.param_length = len(params)
-        self.weight_decay = decays if self.is_group else decays[0]
+        self.weight_decay: Any = decays if self.is_group else decays[0]
         if self.is_group:
             self.decay_flags = tuple(decay > 0 for decay in decays)
         else:
@@ -174,11 +174,13 @@ class Optimizer(Cell):
         rate = self.learning_rate[places[0]] if self.is_group_lr else self.learning_rate
         return rate.learning_rate if isinstance(rate, _FixedRate) else rate
 
+    def _each_decay(self) -> Sequence[float]:
+        return self.weight_decay if self.is_group else (self.weight_decay,) * self.param_length
+
     def decay_weight(self, gradients: Sequence[Any]) -> Sequence[Any]:
         if not self.exec_weight_decay:
             return gradients
-        decays = self.weight_decay if self.is_group else (self.weight_decay,) * self.param_length
-        rows = zip(gradients, self.parameters, decays, self.decay_flags, strict=True)
+        rows = zip(gradients, self.parameters, self._each_decay(), self.decay_flags, strict=True)
         return tuple([g + p * decay if flag else g for g, p, decay, flag in rows])
 
     def gradients_centralization(self, gradients: Sequence[Any]) -> Sequence[Any]:

@@ -82,9 +82,6 @@ class _RuleOptimizer(Optimizer):
             batches.setdefault((id(rate), () if decays is None else (decays[i],)), []).append(i)
         self._batches = tuple((tuple(places), decay) for (_, decay), places in batches.items())
 
-    def _each_decay(self) -> Sequence[float]:
-        return self.weight_decay if self.is_group else (self.weight_decay,) * self.param_length
-
     def _update(
         self,
         rule: update_rules.Rule,
