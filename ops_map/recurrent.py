@@ -4,14 +4,16 @@ An LSTM's `w` has the input's rows above the hidden state's, and its gates in th
 where j is the candidate. Any float is accepted where Ascend needs float16.
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ops_map.checks import expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS
-from ops_map.registry import primitive
+from ops_map.registry import operation, primitive
 from ops_map.signatures import NonNegativeInt, Probability
 from ops_map.surrogates import at_least_float32
 
@@ -204,6 +206,38 @@ def dynamic_rnn(
     y, cells, *saved = _stacked(steps)
     rest = _cast(b.dtype, _last_step_only(cells), *[tensor.detach() for tensor in saved])
     return y.to(b.dtype), _last_step_only(y).to(x.dtype), *rest
+
+
+@operation("LSTM")
+def stacked_dynamic_rnn(
+    x: Tensor,
+    h: Tensor,
+    c: Tensor,
+    weights: Sequence[Tensor],
+    biases: Sequence[Tensor],
+    *,
+    bidirectional: bool,
+    dropout: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Layers of DynamicRNN in float16: the output, and each layer and direction's last h and c."""
+    for name, tensor in (("x", x), ("h", h), ("c", c)):
+        expect_rank(tensor, name, 3)
+        expect_dtype(tensor, name, FLOATS)
+    expect_shape(h, "h", (len(weights), *h.shape[1:]))
+    expect_shape(c, "c", h.shape)
+    sides, y = 2 if bidirectional else 1, x.half()
+    ends: list[tuple[Tensor, ...]] = []
+    for first in range(0, len(weights), sides):
+        y = F.dropout(y, dropout) if first and dropout else y
+        outputs = []
+        for k in range(first, first + sides):
+            start = h[k : k + 1].half(), c[k : k + 1].half()
+            found = dynamic_rnn(y.flip(0) if k > first else y, weights[k], biases[k], None, *start)
+            outputs.append(found[0].flip(0) if k > first else found[0])
+            ends.append((found[1][-1], found[2][-1]))
+        y = torch.cat(outputs, 2)
+    last_h, last_c = _stacked(ends)
+    return y.to(x.dtype), last_h.to(h.dtype), last_c.to(c.dtype)
 
 
 @primitive("DynamicRNNGrad", differentiable=False, check=_only_defaults)

@@ -9,6 +9,7 @@ from ms2torch.nn.basic_layers import *
 from ms2torch.nn.containers import *
 from ms2torch.nn.convolutions import *
 from ms2torch.nn.losses import *
+from ms2torch.nn.lstms import *
 from ms2torch.nn.normalizations import *
 from ms2torch.nn.optimizer_base import *
 from ms2torch.nn.optimizers import *

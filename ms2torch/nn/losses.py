@@ -1,17 +1,30 @@
 """Loss layers."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
-from ops_map.signatures import Reduction
+from ops_map import losses
+from ops_map.signatures import NonNegativeInt, PositiveInt, Reduction, within
 
-__all__ = ["L1Loss", "LossBase", "MSELoss", "SoftmaxCrossEntropyWithLogits", "_Loss"]
+__all__ = [
+    "BCEWithLogitsLoss",
+    "L1Loss",
+    "LossBase",
+    "MSELoss",
+    "SampledSoftmaxLoss",
+    "SmoothL1Loss",
+    "SoftmaxCrossEntropyWithLogits",
+    "_Loss",
+]
 
 
 class LossBase(Cell):
@@ -77,3 +90,81 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
             on, off = F.cast(1, logits.dtype), F.cast(0, logits.dtype)
             labels = self.one_hot(labels, logits.shape[-1], on, off)
         return self.get_loss(self.softmax_cross_entropy(logits, labels)[0])
+
+
+class SmoothL1Loss(LossBase):
+    def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
+        super().__init__(reduction)
+        self.beta, self.reduction = beta, reduction
+        self.smooth_l1_loss = P.SmoothL1Loss(beta, reduction)
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        self._expect_tensors(logits, labels)
+        return self.smooth_l1_loss(logits, labels)
+
+
+class BCEWithLogitsLoss(LossBase):
+    def __init__(self, reduction: str = "mean", weight: Any = None, pos_weight: Any = None) -> None:
+        super().__init__(reduction)
+        self.reduction = reduction
+        self.bce_with_logits_loss = P.BCEWithLogitsLoss(reduction)
+        for name, value in (("weight", weight), ("pos_weight", pos_weight)):
+            if isinstance(value, Parameter):
+                raise located(
+                    TypeError, f"{self.cls_name}: '{name}' must be a Tensor, not a Parameter."
+                )
+        self.weight, self.pos_weight = weight, pos_weight
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        self._expect_tensors(logits, labels)
+        return self.bce_with_logits_loss(logits, labels, self.weight, self.pos_weight)
+
+
+class SampledSoftmaxLoss(LossBase):
+    """`reduction` applies as documented; MindSpore ignores it.
+
+    `remove_accidental_hits` only tells the sampler what to avoid: `sampled_values` are all used.
+    """
+
+    def __init__(
+        self,
+        num_sampled: int,
+        num_classes: int,
+        num_true: int = 1,
+        sampled_values: Sequence[Any] | None = None,
+        remove_accidental_hits: bool = True,
+        seed: int = 0,
+        reduction: str = "none",
+    ) -> None:
+        super().__init__(reduction)
+        self.num_classes = argument(self, "num_classes", num_classes, PositiveInt)
+        some_classes = Annotated[int, within(1, num_classes)]
+        self.num_sampled = argument(self, "num_sampled", num_sampled, some_classes)
+        self.num_true = argument(self, "num_true", num_true, some_classes)
+        self.seed = argument(self, "seed", seed, NonNegativeInt)
+        self.sampled_values = argument(self, "sampled_values", sampled_values, tuple | list | None)
+        if sampled_values is not None and len(sampled_values) != 3:
+            raise located(
+                ValueError,
+                f"{self.cls_name}: 'sampled_values' must hold 3 items, not {len(sampled_values)}.",
+            )
+        self.remove_accidental_hits = remove_accidental_hits
+        self.sampler = P.UniformCandidateSampler(
+            num_true=num_true,
+            num_sampled=num_sampled,
+            unique=True,
+            range_max=num_classes,
+            seed=seed,
+            remove_accidental_hits=remove_accidental_hits,
+        )
+
+    def construct(self, weights: Any, biases: Any, labels: Any, logits: Any) -> Any:
+        self._expect_tensors(weights, biases, labels, logits)
+        if labels.dtype not in (mstype.int32, mstype.int64):
+            raise located(
+                TypeError, f"{self.cls_name}: 'labels' must be Int32 or Int64, not {labels.dtype}."
+            )
+        labels = labels.reshape(-1, self.num_true)
+        drawn = self.sampler(labels) if self.sampled_values is None else self.sampled_values
+        loss = call(losses.sampled_softmax_loss, weights, biases, labels, logits, *drawn)
+        return self.get_loss(loss)
