@@ -52,13 +52,30 @@ def softmax_cross_entropy_with_logits(logits: Tensor, labels: Tensor) -> tuple[T
     return loss, torch.exp(log_chances).detach() - labels
 
 
+def _through_one_hot(logits: Tensor, labels: Tensor, is_grad: bool) -> Tensor:
+    """Both inputs may end in axes of size 1."""
+    expect_rank(logits, "logits", 2, 4)
+    expect_dtype(labels, "labels", INTEGERS)
+    batch, classes = logits.shape[:2]
+    expect_shape(logits, "logits", (batch, classes, *[1] * (logits.ndim - 2)))
+    expect_shape(labels, "labels", (batch, *[1] * (labels.ndim - 1)))
+    hits = labels.long().reshape(batch, 1) == torch.arange(classes, device=logits.device)
+    loss, slope = softmax_cross_entropy_with_logits(logits.flatten(1), hits.to(logits.dtype))
+    return (slope / batch).reshape(logits.shape) if is_grad else loss.mean()
+
+
 @primitive("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_softmax_cross_entropy_with_logits(
     logits: Tensor, labels: Index, *, is_grad: bool = False
 ) -> Tensor:
-    """The mean loss, or with `is_grad` its gradient. No label is ignored: -100 is an error."""
-    expect_rank(logits, "logits", 2)
+    """The mean loss, or with `is_grad` its gradient. No label is ignored: -100 is an error.
+
+    Ascend builds this from OneHot, so there a label out of range is a row of zeros.
+    """
     expect_dtype(logits, "logits", FLOATS)
+    if environment.target == "Ascend":
+        return _through_one_hot(logits, labels, is_grad)
+    expect_rank(logits, "logits", 2)
     expect_shape(labels, "labels", logits.shape[:1])
     labels = checked_indices(labels, logits.shape[1])
     if not is_grad:
@@ -113,17 +130,16 @@ def binary_cross_entropy(
 ) -> Tensor:
     """1e-12 is added inside each logarithm, where torch clamps the logarithm at -100."""
     _expect_alike(logits, labels)
-    x, y = at_least_float32(logits), at_least_float32(labels)
-    if environment.release < _BCE_CHANGED:
-        y = y.detach()
+    y = labels.detach() if environment.release < _BCE_CHANGED else labels
     # A prediction that is certain and right has no slope.
-    x = torch.where((x == y) & (x * (1 - x) == 0), x.detach(), x)
-    loss = -(y * torch.log(x + 1e-12) + (1 - y) * torch.log(1 - x + 1e-12))
+    x = torch.where((logits == y) & (y * (1 - y) == 0), logits.detach(), logits)
+    yes, no = [torch.log(at_least_float32(p) + 1e-12).to(x.dtype) for p in (x, 1 - x)]
+    loss = -(y * yes + (1 - y) * no)
     if weight is not None:
         expect_same_dtype(logits, weight)
         _expect_broadcasts(weight, "weight", logits)
         loss = loss * weight.detach()
-    return _reduce(loss, reduction).to(logits.dtype)
+    return _reduce(loss, reduction)
 
 
 @primitive("BinaryCrossEntropyGrad", differentiable=False)

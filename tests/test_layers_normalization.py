@@ -95,6 +95,20 @@ def test_batch_norm_hands_its_statistics_to_its_gradient_on_the_gpu_target():
     assert_close(ops.BatchNormGrad(True)(dy, x, scale, mean, spread, reserve)[0], want)
 
 
+def test_a_label_out_of_range_is_a_row_of_zeros_on_the_ascend_target(execution):
+    context.set_context(device_target="Ascend")
+    x, labels = rand(0, 2, 3), i32([1, -1])
+    loss, slope = losses.dense(x.asnumpy(), np.float32([[0, 1, 0], [0, 0, 0]]))
+    op = ops.SparseSoftmaxCrossEntropyWithLogits
+    assert_close(run(op(), x, labels), loss.mean())
+    assert_close(run(op(True), x.reshape(2, 3, 1, 1), labels), slope.reshape(2, 3, 1, 1) / 2)
+
+
+def test_an_empty_reduction_is_refused():
+    with pytest.raises(ValueError, match="reduction"):
+        nn.MSELoss("")
+
+
 def test_loss_gradients_of_the_old_release(old_release):
     x, labels, dy = f32([0.2, 0.4]), f32([0.5, 0]), f32([1, 2])
     want = [-0.5, 0], [np.log(0.5) + 0.8, 2 * (np.log(1e-6) + 0.6)]

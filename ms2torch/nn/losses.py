@@ -30,7 +30,8 @@ __all__ = [
 class LossBase(Cell):
     def __init__(self, reduction: str | None = "mean") -> None:
         super().__init__()
-        reduction = argument(self, "reduction", reduction or "none", Reduction)
+        reduction = "none" if reduction is None else reduction
+        reduction = argument(self, "reduction", reduction, Reduction)
         self.average = reduction != "sum"
         self.reduce = reduction != "none"
         self.reduce_mean, self.reduce_sum = P.ReduceMean(), P.ReduceSum()
