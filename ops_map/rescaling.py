@@ -1,4 +1,4 @@
-"""Normalisation by a sum of squares."""
+"""Sums of squares, and normalisation by them."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
@@ -7,22 +7,29 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_dtype, expect_rank, expect_shape, normalize_axis
+from ops_map.checks import expect_dtype, expect_rank, expect_shape, normalize_axes
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS
-from ops_map.registry import primitive
-from ops_map.signatures import NonNegativeInt, whole
+from ops_map.registry import operation, primitive
+from ops_map.signatures import Axes, NonNegativeInt, whole
 from ops_map.surrogates import at_least_float32, with_slope_of
 
 
-def _one_axis(name: str, value: Any) -> int:
+def _one_axis(name: str, value: Any) -> tuple[int, ...]:
     axes = (value,) if isinstance(value, int) else whole(name, value)
     if len(axes) != 1:
         raise TypeError(f"'{name}' must name exactly one axis, but is {value!r}.")
-    return axes[0]
+    return axes
 
 
 OneAxis: TypeAlias = Annotated[int | Sequence[int], _one_axis]
+
+
+@operation("Norm")
+def euclidean_norm(x: Tensor, *, axis: Axes, keep_dims: bool) -> Tensor:
+    """No axis means every axis. The slope at the origin is 0, where MindSpore's is NaN."""
+    expect_dtype(x, "x", FLOATS)
+    return torch.linalg.vector_norm(x, dim=normalize_axes(axis, x) or None, keepdim=keep_dims)
 
 
 @primitive("L2Normalize")
@@ -33,7 +40,7 @@ def l2_normalize(x: Tensor, *, axis: OneAxis = 0, epsilon: float = 1e-4) -> Tens
     """
     expect_dtype(x, "x", FLOATS)
     wide = at_least_float32(x)
-    squares = wide.square().sum(normalize_axis(axis, x), keepdim=True)
+    squares = wide.square().sum(normalize_axes(axis, x), keepdim=True)
     y = wide / squares.clamp(min=epsilon).sqrt()
     # The Jacobian is symmetric, so applying the pullback to x gives a line with that Jacobian.
     line = l2_normalize_grad(wide.detach(), y.detach(), wide, axis=axis, epsilon=epsilon)
@@ -48,7 +55,7 @@ def l2_normalize_grad(
     expect_dtype(x, "x", FLOATS)
     expect_shape(y, "y", x.shape)
     expect_shape(dy, "dy", x.shape)
-    along, dy = normalize_axis(axis, x), at_least_float32(dy)
+    along, dy = normalize_axes(axis, x), at_least_float32(dy)
     norm = torch.linalg.vector_norm(at_least_float32(x), dim=along, keepdim=True)
     return ((dy - y * (y * dy).sum(along, keepdim=True)) / norm.clamp(min=epsilon)).to(x.dtype)
 

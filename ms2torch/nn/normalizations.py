@@ -12,7 +12,7 @@ from ms2torch.core.initializers import Initializer, initializer
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
-from ops_map import normalization
+from ops_map import normalization, rescaling
 from ops_map.signatures import Axes, PositiveInt, Probability, whole
 
 __all__ = [
@@ -222,10 +222,9 @@ class Norm(Cell):
         super().__init__()
         self.axis = argument(self, "axis", axis, Axes)
         self.keep_dims = argument(self, "keep_dims", keep_dims, bool)
-        self.square, self.reduce_sum, self.sqrt = P.Square(), P.ReduceSum(keep_dims), P.Sqrt()
 
     def construct(self, x: Any) -> Any:
-        return self.sqrt(self.reduce_sum(self.square(x), self.axis))
+        return call(rescaling.euclidean_norm, x, axis=self.axis, keep_dims=self.keep_dims)
 
     def extend_repr(self) -> str:
         return f"axis={self.axis}, keep_dims={self.keep_dims}"
