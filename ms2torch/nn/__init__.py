@@ -14,6 +14,7 @@ from ms2torch.nn.normalizations import *
 from ms2torch.nn.optimizer_base import *
 from ms2torch.nn.optimizers import *
 from ms2torch.nn.poolings import *
+from ms2torch.nn.time_distributed import *
 from ms2torch.nn.training import *
 
 __getattr__ = _missing_names(__name__)
