@@ -40,7 +40,8 @@ class TimeDistributed(Cell):
         time = self.time_axis % rank
         if self.reshape_with_axis is not None:
             return self._folded(inputs, time, self.reshape_with_axis % rank)
-        steps = [self._apply_layer(step) for step in P.Unstack(time)(inputs)]
+        # torch rounds a strided step differently from the same values given by themselves.
+        steps = [self._apply_layer(step.copy()) for step in P.Unstack(time)(inputs)]
         return P.Stack(time)(steps)
 
     def _apply_layer(self, x: Any) -> Any:
