@@ -168,7 +168,7 @@ def ctc_loss(
     if not ignore_longer_outputs_than_inputs:
         assert_async(
             fits.all(),
-            "an item has more labels than time steps.\n"
+            "an item has more labels than time steps. "
             "Set ignore_longer_outputs_than_inputs to skip such items.",
         )
     steps, lengths = steps * fits, lengths * fits
