@@ -67,6 +67,19 @@ def test_gradient_scale_does_nothing_in_1x_and_is_refused_later(monkeypatch):
     assert_close(update(ones(), ones(), 0.5, f32([1, 2]), 0.0), f32([0.5, 0]))
 
 
+def test_a_subclass_maps_a_primitive_over_its_parameters(execution):
+    class Descent(nn.Optimizer):
+        def construct(self, gradients):
+            def update(parameter, gradient):
+                return ms.ops.ApplyGradientDescent()(parameter, self.get_lr(), gradient)
+
+            return self.hyper_map_reverse(update, self.parameters, gradients)
+
+    first, second = ones("first"), ones("second")
+    Descent(0.5, [first, second])((f32([1, 2]), f32([3, 4])))
+    assert_close((first, second), (f32([0.5, 0]), f32([-0.5, -1])))
+
+
 def test_a_groups_rate_can_be_changed():
     first, second = ones("first"), ones("second")
     optimizer = nn.SGD([{"params": [first], "lr": 0.1}, {"params": [second]}], 0.25)

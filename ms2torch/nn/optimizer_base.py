@@ -12,6 +12,7 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.nn.containers import CellList
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
+from ms2torch.ops.mapping import HyperMap, Map
 from ops_map.environment import environment
 from ops_map.signatures import non_negative, positive
 
@@ -86,6 +87,12 @@ class Optimizer(Cell):
         self._get_lr_counts = self.dynamic_lr and environment.release < (2, 2)
         self._target = environment.target or "CPU"
         self._unique = True
+        # Subclasses use these. No Parameter is sharded, cached or kept on a server.
+        self.map_, self.map_reverse = Map(), Map(None, True)
+        self.hyper_map, self.hyper_map_reverse = HyperMap(), HyperMap(None, True)
+        self.use_parallel = False
+        self.optim_filter = (True,) * self.param_length
+        self.ps_parameters = self.cache_enable = (False,) * self.param_length
 
     # These two choose where and how a sparse gradient is applied, and leave a dense one alone.
 
