@@ -16,10 +16,11 @@ from ops_map.checks import (
     normalize_axes,
     normalize_axis,
 )
-from ops_map.dtypes import FLOATS, NUMBERS, as_tensor
+from ops_map.dtypes import FLOATS, NUMBERS, as_inexact, as_tensor
 from ops_map.generations import is_before, means_old
+from ops_map.reductions import reduced_axes
 from ops_map.registry import operation
-from ops_map.signatures import Int, Operand
+from ops_map.signatures import Int, Ints, Operand
 
 
 @operation("clip_by_value")
@@ -56,6 +57,12 @@ def repeat_elements(x: Tensor, rep: Int, axis: Int) -> Tensor:
     if rep < 1:
         raise ValueError(f"'rep' must be at least 1, but is {rep}.")
     return torch.repeat_interleave(x, rep, normalize_axis(axis, x))
+
+
+@operation("Tensor.var")
+def variance(x: Tensor, axis: Ints | None, *, ddof: int, keep_dims: bool) -> Tensor:
+    """Divides by n unless told otherwise; torch divides by n - 1."""
+    return torch.var(as_inexact(x), reduced_axes(axis, x), correction=ddof, keepdim=keep_dims)
 
 
 def _expect_floats(x: Tensor, y: Tensor) -> None:

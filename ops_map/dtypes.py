@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ops_map.environment import current_device
+from ops_map.generations import means_old
 from ops_map.signatures import Number, Operand
 from ops_map.torch_private import assert_async
 
@@ -80,6 +81,14 @@ def result_dtype(x: Operand, y: Operand) -> torch.dtype:
     return torch.promote_types(x.dtype, y.dtype)
 
 
+def _with_weak_scalar(x: Tensor, y: Tensor, promoted: torch.dtype) -> torch.dtype:
+    if (x.ndim == 0) == (y.ndim == 0):
+        return promoted
+    scalar, array = (x.dtype, y.dtype) if x.ndim == 0 else (y.dtype, x.dtype)
+    same_kind = any(scalar in kind and array in kind for kind in (INTEGERS, FLOATS))
+    return array if same_kind and array != promoted and not means_old("weak_scalars") else promoted
+
+
 def as_tensor(x: Operand, dtype: torch.dtype | None = None) -> Tensor:
     """`x` as a tensor of `dtype`. A number that does not fit wraps, as in a cast."""
     if isinstance(x, Tensor):
@@ -119,17 +128,20 @@ def widen(x: Tensor, *, modular: bool = False) -> Tensor:
 
 
 def promoting(
-    *, number_second: bool = True, modular: bool = False
+    *, number_second: bool = True, modular: bool = False, weak_scalars: bool = False
 ) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
     """Give a function of two inputs MindSpore's implicit casts.
 
-    It receives a tensor, and a tensor of the same dtype or, with `number_second`, a number.
+    It receives a tensor, and a tensor of the same dtype or, with `number_second`, a number. With
+    `weak_scalars`, new releases let a 0-d tensor give way to one of its kind that has axes.
     """
 
     def decorate(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         @wraps(function)
         def promoted(x: Operand, y: Operand, **attributes: Any) -> Tensor:
             dtype = result_dtype(x, y)
+            if weak_scalars and isinstance(x, Tensor) and isinstance(y, Tensor):
+                dtype = dtype if x.dtype == y.dtype else _with_weak_scalar(x, y, dtype)
             if dtype in WIDE_UNSIGNED:
                 x, y = (widen(as_tensor(v, dtype), modular=modular) for v in (x, y))
                 result = function(x, y, **attributes)

@@ -76,6 +76,5 @@ def test_every_update_gets_the_gradient_of_its_row(op, at, sign, execution):
     assert_array_equal(gradients_of_write(op, at)[0], [5 * sign] * 2)
 
 
-@pytest.mark.xfail(strict=True, reason="a write's result reaches the variable or the updates")
-def test_a_written_variable_gets_the_gradient_of_the_result():
+def test_a_written_variable_gets_the_gradient_of_the_result(execution):
     assert_array_equal(gradients_of_write(ops.IndexAdd(0), (2, 2))[1], [3, 4, 5])

@@ -101,3 +101,20 @@ def test_validator():
         Validator.check_positive_int(0, "size", "Net")
     with pytest.raises(TypeError, match="must be int"):
         Validator.check_positive_int(True)
+
+
+def test_random_composites():
+    ms.set_seed(0)
+    normal = ops.normal((9999,), f32(3), f32(2)).asnumpy()
+    assert_close([normal.mean(), normal.std()], [3, 2], 0.03)
+    assert set(ops.uniform((99,), i32(1), i32(4), dtype=ms.int32).tolist()) == {1, 2, 3}
+    assert sorted(ops.multinomial(f32([1, 0, 5, 2]), 3, replacement=False).tolist()) == [0, 2, 3]
+    assert ops.sequence_mask(i32([1, 2])).tolist() == [[True, False], [True, True]]
+
+    def two_draws():
+        ms.set_seed(0)
+        return [ops.uniform((4,), f32(0), f32(1), seed=0).tolist() for _ in range(2)]
+
+    first, second = two_draws()
+    assert first != second
+    assert two_draws() == [first, second]

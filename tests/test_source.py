@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from ms2torch.commands import generate
+from ms2torch.commands import generate, listing
+from ops_map.generations import CHANGES
 from ops_map.registry import primitive
 from tests.support import ROOT
 
@@ -12,6 +13,13 @@ from tests.support import ROOT
 def test_generated_primitives_are_fresh():
     found = {path.name: path.read_text() for path in generate.FOLDER.glob("*.py")}
     assert found == generate.files(), "run: python -m ms2torch.commands.generate"
+
+
+def test_the_docs_tables_are_fresh():
+    assert generate.TABLE.read_text(encoding="utf-8") == listing.as_markdown()
+    page = (ROOT / "docs/differences.md").read_text(encoding="utf-8")
+    for call, old, new, (major, minor) in CHANGES.values():
+        assert f"| {call} | {old} | {new} | {major}.{minor} |" in page
 
 
 def test_private_torch_apis_stay_in_one_module():

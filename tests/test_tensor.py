@@ -65,8 +65,8 @@ def test_bad_data_is_a_type_error(data):
     ],
 )
 def test_a_0d_tensor_promotes_like_any_other(a, b, result):
-    assert (Tensor([1], a) * Tensor(1, b)).dtype is result
-    assert (Tensor(1, a) * Tensor([1], b)).dtype is result
+    assert (Tensor([1], a) + Tensor(1, b)).dtype is result
+    assert (Tensor(1, a) + Tensor([1], b)).dtype is result
 
 
 def test_numbers_promote_only_by_kind():
@@ -208,6 +208,7 @@ def test_methods():
         (6,),
         (2, 3),
     ]
+    assert plain([x.var(0), x.std(1, 1, True)]) == [[2.25] * 3, [[1], [1]]]
     assert (x.size, x.ndim, x.itemsize, x.strides) == (6, 2, 4, (12, 4))
     assert [x.astype(t).dtype for t in ("int32", np.float16, float)] == [
         ms.int32,

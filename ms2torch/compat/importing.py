@@ -64,7 +64,8 @@ class _OwnPaths:
         for source in MODULES[module.__name__.removeprefix("ms2torch.")]:
             path, _, only = source.partition(":")
             found = importlib.import_module(f"ms2torch.{path}")
-            names.update({only: getattr(found, only)} if only else _exported(found))
+            ours, _, theirs = only.partition(" as ")
+            names.update({theirs or ours: getattr(found, ours)} if only else _exported(found))
         public = [name for name in names if not name.startswith("_")]
         vars(module).update(names, __all__=public, __getattr__=missing_names(module.__name__))
 

@@ -1,7 +1,7 @@
 """MindSpore's module paths, from 1.3 to 2.10, each with the modules of ours that hold its names.
 
 A path that is a real module of ours, such as `nn`, needs no entry. A source written as
-`module:name` gives that one name.
+`module:name` gives that one name, and `module:name as other` gives it under another.
 """
 
 _PRIMITIVES = ("ops.generated", "ops.structural", "ops.refused", "core.primitive")
@@ -47,11 +47,12 @@ MODULES: dict[str, tuple[str, ...]] = {
     "ops.operations": _PRIMITIVES,
     **_each(
         "ops.operations",
-        "_embedding_cache_ops _grad_ops _inner_ops _quant_ops _thor_ops array_ops comm_ops "
+        "_embedding_cache_ops _grad_ops _quant_ops _thor_ops array_ops comm_ops "
         "control_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops quantum_ops "
         "random_ops sparse_ops sponge_ops",
         *_PRIMITIVES,
     ),
+    "ops.operations._inner_ops": (*_PRIMITIVES, "ops.generated:InnerRange as Range"),
     **_each("ops", "functional function composite", *_TRANSFORMS),
     **_each("ops.composite", "array_ops base clip_ops math_ops random_ops", *_TRANSFORMS),
 }

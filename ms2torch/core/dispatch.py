@@ -7,7 +7,7 @@ import torch
 from ms2torch.core import shadows, writes
 from ms2torch.core.diagnosis import explain
 from ms2torch.core.state import state
-from ms2torch.core.tape import untaped
+from ms2torch.core.tape import Tape, untaped
 from ms2torch.core.wrapping import TensorBase, tensors_in, unwrap, wrap, wrap_tensor
 from ops_map.environment import current_device, environment
 from ops_map.indexing import setitem
@@ -65,6 +65,9 @@ def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any])
             if i in spec.written or not spec.differentiable:
                 inputs[i] = _detached(inputs[i])
     output = spec.function(*inputs, **attributes)
+    is_new_value = isinstance(output, torch.Tensor) and output is not inputs[0]
+    if state.tape is not None and spec.differentiable and spec.written == (0,) and is_new_value:
+        return _linked_to_variable(state.tape, spec, args, attributes, output)
 
     def snapshot(value: Any) -> Any:
         """A variable that is returned is returned as it is now, not as later writes leave it."""
@@ -76,6 +79,27 @@ def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any])
         return wrap(value)
 
     return snapshot(output)
+
+
+def _linked_to_variable(
+    tape: Tape, spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any], output: torch.Tensor
+) -> Any:
+    """A variable's new value, whose gradient goes both to the variable and to the updates."""
+    own = shadows.carrier(args[0])
+    finite = torch.where(own.isfinite(), own, 0)
+    if output.is_floating_point() or output.is_complex():
+        return wrap_tensor(output + (finite - finite.detach()))
+    result = wrap_tensor(output)
+    if any(tensor._shadow is not None for tensor in tensors_in(args)):
+        inputs = [
+            shadows.carrier(a).to(environment.widest_float, copy=True)
+            if i in spec.values and isinstance(a, TensorBase)
+            else unwrap(a)
+            for i, a in enumerate(args)
+        ]
+        again = spec.function(inputs[0].detach(), *inputs[1:], **attributes)
+        shadows.attach(tape, result, again + (finite - finite.detach()))
+    return result
 
 
 def _write_item(target: TensorBase, index: Any, value: Any) -> None:

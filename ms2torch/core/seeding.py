@@ -9,11 +9,14 @@ from ops_map.signatures import NonNegativeInt
 __all__ = ["get_seed", "set_seed"]
 
 _seed: int | None = None
+#: The primitives behind functions that take a `seed`, so that a second call draws new values.
+seeded_primitives: dict[tuple[type, int], object] = {}
 
 
 def set_seed(seed: int) -> None:
     """Seed NumPy, as MindSpore does, and torch. Draws repeat, but are not MindSpore's draws."""
     remember_seed(argument("set_seed", "seed", seed, NonNegativeInt))
+    seeded_primitives.clear()
     np.random.seed(seed % 2**32)
     torch.manual_seed(seed)
 

@@ -9,7 +9,7 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
-from ops_map import activations, linear_algebra, reductions, shapes, unary
+from ops_map import activations, composed, linear_algebra, reductions, shapes, unary
 from ops_map.dtypes import is_inexact
 from ops_map.generations import means_old
 
@@ -176,6 +176,12 @@ class TensorMethods(TensorBase):
         source = self if dtype is None else self.astype(dtype)
         axis = () if axis is None else axis
         return call(reductions.reduce_sum, source, axis, keep_dims=keepdims or keepdim)
+
+    def var(self, axis: Any = None, ddof: Any = 0, keepdims: Any = False) -> Any:
+        return call(composed.variance, self, axis, ddof=int(ddof), keep_dims=keepdims)
+
+    def std(self, axis: Any = None, ddof: Any = 0, keepdims: Any = False) -> Any:
+        return self.var(axis, ddof, keepdims).sqrt()
 
     def _locate(self, function: Any, axis: Any, keepdims: Any, dtype: torch.dtype) -> Any:
         if axis is None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.wrapping import map_tensors
 from ms2torch.ops import generated as P
@@ -40,6 +41,19 @@ greater_equal = ge = tensor_ge = P.GreaterEqual()
 logical_and, logical_or, logical_not = P.LogicalAnd(), P.LogicalOr(), P.LogicalNot()
 reduce_sum, reduce_mean = P.ReduceSum(), P.ReduceMean()
 reduce_max, reduce_min = P.ReduceMax(), P.ReduceMin()
+reduce_prod = P.ReduceProd()
+expm1 = tensor_expm1 = P.Expm1()
+tan, asin, acos, atan, atan2 = P.Tan(), P.Asin(), P.ACos(), P.Atan(), P.Atan2()
+sinh, cosh, asinh, acosh, atanh = P.Sinh(), P.Cosh(), P.Asinh(), P.Acosh(), P.Atanh()
+erf, erfc, log1p, ceil, sign = P.Erf(), P.Erfc(), P.Log1p(), P.Ceil(), P.Sign()
+isfinite, isnan, isinf = P.IsFinite(), P.IsNan(), P.IsInf()
+bitwise_and, bitwise_or, bitwise_xor = P.BitwiseAnd(), P.BitwiseOr(), P.BitwiseXor()
+invert, same_type_shape = P.Invert(), P.SameTypeShape()
+gather_d, scatter_nd = P.GatherD(), P.ScatterNd()
+scatter_update, scatter_nd_update = P.ScatterUpdate(), P.ScatterNdUpdate()
+tensor_scatter_update, tensor_scatter_add = P.TensorScatterUpdate(), P.TensorScatterAdd()
+issubclass_, isinstance_ = structural.IsSubClass(), structural.IsInstance()
+scalar_cast, check_bprop = structural.ScalarCast(), structural.CheckBprop()
 bias_add = P.BiasAdd()
 assign, assign_add, assign_sub = P.Assign(), P.AssignAdd(), P.AssignSub()
 depend, partial, print_ = structural.Depend(), structural.Partial(), structural.Print()
@@ -92,6 +106,24 @@ def softmax(input: Any, axis: int = -1) -> Any:
 
 def log_softmax(logits: Any, axis: int = -1) -> Any:
     return P.LogSoftmax(axis)(logits)
+
+
+def strided_slice(
+    input_x: Any, begin: Any, end: Any, strides: Any, *masks: int, **named: int
+) -> Any:
+    return P.StridedSlice(*masks, **named)(input_x, begin, end, strides)
+
+
+def eye(n: Any, m: Any = None, dtype: Any = None) -> Any:
+    return P.Eye()(n, n if m is None else m, dtype or mstype.float32)
+
+
+def cumsum(x: Any, axis: Any, dtype: Any = None) -> Any:
+    return P.CumSum()(x if dtype is None else cast(x, dtype), axis)
+
+
+def cumprod(input: Any, dim: Any, dtype: Any = None) -> Any:
+    return P.CumProd()(input if dtype is None else cast(input, dtype), dim)
 
 
 def _like(function: Callable[..., Any], value: Any, target: Any) -> Any:
