@@ -13,15 +13,13 @@ from torch import Tensor
 
 from ops_map.checks import as_ints, checked_indices, expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS, INTEGERS
-from ops_map.environment import environment
+from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints
 from ops_map.surrogates import at_least_float32
 from ops_map.torch_private import assert_async
 
 _NEVER = float("-inf")
-#: From this release CTCLossV2Grad puts time first, as its input does.
-_TIME_FIRST_GRADIENT = (1, 6)
 
 
 def _shifted(x: Tensor, by: int) -> Tensor:
@@ -233,7 +231,7 @@ def ctc_loss_v2_grad(
     gradient = _padded_ctc(log_probs, targets, input_lengths, target_lengths, blank)[1]
     expect_shape(grad_out, "grad_out", log_probs.shape[1:2])
     gradient = (gradient * grad_out[:, None]).to(log_probs.dtype)
-    return gradient.transpose(0, 1) if environment.release < _TIME_FIRST_GRADIENT else gradient
+    return gradient.transpose(0, 1) if means_old("ctc_gradient") else gradient
 
 
 @primitive("RNNTLoss")

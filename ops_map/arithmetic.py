@@ -16,7 +16,7 @@ from ops_map.checks import (
 )
 from ops_map.dtypes import FLOATS, INEXACT, as_inexact, as_tensor, is_inexact, promote, promoting
 from ops_map.environment import environment
-from ops_map.generations import means_old
+from ops_map.generations import is_before, means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Int, Operand
 from ops_map.torch_private import assert_async
@@ -105,7 +105,7 @@ def _first_if(wins: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @promoting(number_second=False)
 def maximum(x: Tensor, y: Tensor) -> Tensor:
     """A tie shares the gradient. In 1.x it goes to `y`, or on Ascend to `x`."""
-    if environment.release >= (2, 0):
+    if not is_before("ties"):
         return torch.maximum(x, y)
     return _first_if(x >= y if environment.target == "Ascend" else x > y, x, y)
 
@@ -114,7 +114,7 @@ def maximum(x: Tensor, y: Tensor) -> Tensor:
 @promoting(number_second=False)
 def minimum(x: Tensor, y: Tensor) -> Tensor:
     """A tie shares the gradient. In 1.x it goes to `x`, or on GPU to `y`."""
-    if environment.release >= (2, 0):
+    if not is_before("ties"):
         return torch.minimum(x, y)
     return _first_if(x < y if environment.target == "GPU" else x <= y, x, y)
 
@@ -164,9 +164,9 @@ def xdivy(x: Tensor, y: Tensor) -> Tensor:
 @primitive("Xlogy")
 @promoting(number_second=False)
 def xlogy(x: Tensor, y: Tensor) -> Tensor:
-    """Zero wherever `x` is zero, as documented, even if `y` is NaN. 1.x has no gradient there."""
+    """Zero wherever `x` is zero, as documented, even if `y` is NaN; before 2.6, no gradient."""
     expect_dtype(x, "x", FLOATS)
-    unused = x == 0 if environment.release < (2, 0) else (x == 0) & ~(y > 0)
+    unused = x == 0 if is_before("xlogy") else (x == 0) & ~(y > 0)
     return torch.xlogy(x, y.masked_fill(unused, 1))
 
 

@@ -19,6 +19,7 @@ from ops_map.checks import (
 )
 from ops_map.dtypes import INTEGERS, REALS, as_tensor
 from ops_map.environment import current_device, environment
+from ops_map.generations import is_before
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Int, Ints, Number, Operand, PositiveInt
 
@@ -137,7 +138,7 @@ def range_(
         expect_same_dtype(bounds[0], bound)
     first, end, step = [read(bound) for bound in bounds]
     # In 1.x it is the kernel that finds these faults.
-    error = RuntimeError if environment.release < (2, 0) else ValueError
+    error = RuntimeError if is_before("range_error") else ValueError
     if fault := _range_fault(first, end, step):
         raise error(fault)
     dtype, device = bounds[0].dtype, bounds[0].device

@@ -16,6 +16,7 @@ from ops_map.checks import (
 )
 from ops_map.dtypes import INTEGERS, widen
 from ops_map.environment import environment
+from ops_map.generations import is_before
 from ops_map.registry import primitive
 from ops_map.signatures import Axes, Index, Int
 from ops_map.torch_private import leave_graph
@@ -23,7 +24,7 @@ from ops_map.torch_private import leave_graph
 
 def skips_strays() -> bool:
     """Whether an index out of range reads 0 and writes nothing, as on GPU up to 2.1."""
-    return environment.target == "GPU" and environment.release < (2, 2)
+    return environment.target == "GPU" and is_before("gpu_strays")
 
 
 def in_range(indices: Tensor, size: int) -> tuple[Tensor, Tensor]:

@@ -16,16 +16,13 @@ from ops_map.checks import (
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, INTEGERS
 from ops_map.environment import environment
+from ops_map.generations import is_before, means_old
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Reduction, positive
 from ops_map.surrogates import at_least_float32
 
 Beta: TypeAlias = Annotated[float, positive]
 BatchReduction: TypeAlias = Literal["none", "mean", "sum", "batchmean"]
-#: From this release KLDivLoss gives its labels no gradient, and KLDivLossGrad takes dy first.
-_KL_DIV_CHANGED = (1, 8)
-#: From this release BinaryCrossEntropy gives its labels a gradient.
-_BCE_CHANGED = (2, 3)
 
 
 def _expect_alike(logits: Tensor, labels: Tensor) -> None:
@@ -130,7 +127,7 @@ def binary_cross_entropy(
 ) -> Tensor:
     """1e-12 is added inside each logarithm, where torch clamps the logarithm at -100."""
     _expect_alike(logits, labels)
-    y = labels.detach() if environment.release < _BCE_CHANGED else labels
+    y = labels.detach() if is_before("bce_labels") else labels
     # A prediction that is certain and right has no slope.
     x = torch.where((logits == y) & (y * (1 - y) == 0), logits.detach(), logits)
     yes, no = [torch.log(at_least_float32(p) + 1e-12).to(x.dtype) for p in (x, 1 - x)]
@@ -188,7 +185,7 @@ def kl_div_loss(logits: Tensor, labels: Tensor, *, reduction: BatchReduction = "
     """Inside the logarithm, a label counts as at least 1e-6."""
     _expect_alike(logits, labels)
     x, y = at_least_float32(logits), at_least_float32(labels)
-    if environment.release >= _KL_DIV_CHANGED:
+    if not is_before("kl_div_labels"):
         y = y.detach()
     # The slope of y * log(y) keeps its + 1 below the bound.
     entropy = y * y.clamp(min=1e-6).log() + torch.where(y < 1e-6, y - y.detach(), 0)
@@ -200,7 +197,7 @@ def kl_div_loss_grad(
     first: Tensor, second: Tensor, third: Tensor, *, reduction: BatchReduction = "mean"
 ) -> Tensor | tuple[Tensor, ...]:
     """(dy, logits, labels) give the logits' gradient. Before 1.8 (logits, labels, dy) give both."""
-    is_old = environment.release < _KL_DIV_CHANGED
+    is_old = means_old("kl_div_grad")
     logits, labels, dy = (first, second, third) if is_old else (second, third, first)
     dy = _as_seed(dy, logits.shape, reduction)
     both = pullback(lambda x, y: kl_div_loss(x, y, reduction=reduction), dy, logits, labels)

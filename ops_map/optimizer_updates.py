@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ops_map import update_rules as rules
 from ops_map.checks import expect_shape
-from ops_map.environment import environment
+from ops_map.generations import means_old
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Operand, Ref, Refs
 from ops_map.torch_private import foreach_add, foreach_add_, foreach_mul, foreach_mul_, foreach_sub_
@@ -59,7 +59,7 @@ def apply_momentum(
 
     No kernel of MindSpore 1.x reads `gradient_scale`, so there it changes nothing.
     """
-    if gradient_scale != 1 and environment.release >= (2, 0):
+    if gradient_scale != 1 and not means_old("gradient_scale"):
         raise NotImplementedError(
             "'gradient_scale' is not supported: MindSpore's own kernels disagree on it.\n"
             "Multiply the gradient yourself."

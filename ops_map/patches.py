@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ops_map.checks import expect_dtype, expect_rank
 from ops_map.dtypes import FLOATS, NUMBERS, widen
-from ops_map.environment import environment
+from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Pair
 from ops_map.windows import (
@@ -62,6 +62,6 @@ def im2col(
     """
     expect_dtype(x, "x", FLOATS)
     found = _patches(x, kernel_size, stride, dilation, pad_mode, pad)
-    if environment.release >= (2, 0) and pad_mode == "valid" and stride == dilation == (1, 1):
+    if pad_mode == "valid" and stride == dilation == (1, 1) and not means_old("im2col"):
         return found.flatten(4).flatten(2, 3).transpose(2, 3).contiguous()
     return found.permute(1, 4, 5, 0, 2, 3).contiguous()

@@ -142,7 +142,7 @@ def top_k(x: Tensor, k: Int, *, sorted: bool = True) -> tuple[Tensor, Tensor]:
         raise ValueError(f"k is {k}, but the last axis has {x.shape[-1]} elements.")
     values, indices = torch.sort(widen(x), dim=-1, descending=True, stable=True)
     values, indices = values[..., :k], indices[..., :k]
-    if not sorted and environment.target == "CPU" and environment.release < (2, 0):
+    if not sorted and environment.target == "CPU" and means_old("unsorted_top_k"):
         indices, order = torch.sort(indices)
         values = values.gather(-1, order)
     return values.to(x.dtype).contiguous(), indices.to(torch.int32)

@@ -6,7 +6,7 @@ from torch import Tensor
 from ops_map.checks import expect_dtype, expect_rank
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, widen
-from ops_map.environment import environment
+from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Ints, Pair
 from ops_map.windows import as_sizes
@@ -89,7 +89,7 @@ def resize_bilinear(
     x: Tensor, *, size: Pair, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:
     """Before 1.5, a float16 image gives a float32 result."""
-    if x.dtype == torch.float16 and environment.release < (1, 5):
+    if x.dtype == torch.float16 and means_old("resize_half"):
         x = x.float()
     return resize_bilinear_v2(
         x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers

@@ -18,6 +18,7 @@ from ops_map.checks import (
 from ops_map.dtypes import INTEGERS, NAMES, REALS, widen
 from ops_map.environment import environment
 from ops_map.gathering import flat_positions
+from ops_map.generations import is_before
 from ops_map.registry import primitive
 from ops_map.scattering import (
     Combine,
@@ -41,7 +42,7 @@ def _reduce(combine: Combine, start: float, x: Tensor, ids: Tensor, num_segments
     expect_rank(x, "x", 1, 8)
     expect_shape(ids, "segment_ids", x.shape[: max(ids.ndim, 1)])
     positions = positions_or_strays(ids, count)
-    if environment.target != "GPU" and environment.release >= (2, 0):
+    if environment.target != "GPU" and not is_before("segment_strays"):
         assert_async((ids.to(torch.int64) < count).all(), "a segment id is out of range.")
     initial = x.new_full((count, *x.shape[ids.ndim :]), start)
     return scatter(combine, initial, positions, x, strays=True)

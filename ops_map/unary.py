@@ -8,6 +8,7 @@ from torch import Tensor
 from ops_map.checks import expect_dtype
 from ops_map.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, as_inexact, widen
 from ops_map.environment import environment
+from ops_map.generations import is_before, means_old
 from ops_map.registry import primitive
 
 
@@ -17,11 +18,11 @@ def at_least_float32(x: Tensor) -> Tensor:
 
 
 def _keeps_integers(x: Tensor) -> bool:
-    return x.dtype in INTEGERS and environment.release < (2, 0)
+    return x.dtype in INTEGERS and means_old("int_roots")
 
 
 def _of_reals(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """MindSpore 1.x also takes integers, and rounds the result towards zero to their dtype."""
+    """Before 2.3 integers are taken too, and the result is rounded towards zero to their dtype."""
     if _keeps_integers(x):
         return function(x.to(environment.widest_float)).to(x.dtype)
     expect_dtype(x, "x", INEXACT)
@@ -200,6 +201,6 @@ def bessel_i1e(x: Tensor) -> Tensor:
 def eps(x: Tensor) -> Tensor:
     """Machine epsilon in the shape of `x`. Before 2.2 it is 2**-14 for float16, else 2**-16."""
     expect_dtype(x, "x", FLOATS)
-    if environment.release < (2, 2):
+    if is_before("eps"):
         return torch.full_like(x, 2.0**-14 if x.dtype == torch.float16 else 2.0**-16)
     return torch.full_like(x, torch.finfo(x.dtype).eps)

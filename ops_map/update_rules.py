@@ -13,6 +13,7 @@ from torch import Tensor
 from ops_map.checks import expect_dtype, expect_shape
 from ops_map.dtypes import FLOATS, REALS, as_tensor
 from ops_map.environment import environment
+from ops_map.generations import is_before
 from ops_map.registry import operation
 from ops_map.signatures import Operand, Refs
 
@@ -231,7 +232,7 @@ def adagrad_floor() -> float:
     """What the dense CPU kernel adds under the root, so that a zero accumulator gives no NaN."""
     if environment.target in ("GPU", "Ascend"):
         return 0.0
-    return 1e-6 if environment.release < (2, 0) else 1e-8
+    return 1e-6 if is_before("adagrad_floor") else 1e-8
 
 
 def adagrad(

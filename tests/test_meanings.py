@@ -1,5 +1,7 @@
 """Calls that mean one thing in one release or mode, and another in another."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,9 @@ import ms2torch as ms
 from ms2torch import Parameter, Tensor, nn, ops
 from ms2torch.common import initializer as init
 from ms2torch.core import notices
+from ms2torch.ops.operations._grad_ops import KLDivLossGrad
 from ms2torch.options import options
+from ops_map.environment import environment
 from ops_map.generations import CHANGES
 from tests.support import f32, i32, plain, run
 
@@ -20,6 +24,56 @@ def write_to_view():
 
 def widest(tensor):
     return round(float(np.abs(tensor.asnumpy()).max()), 1)
+
+
+def outcome(function):
+    """What `function` returns, or the type of its error."""
+    try:
+        return plain(function())
+    except (RuntimeError, TypeError, ValueError) as error:
+        return type(error)
+
+
+def on(target, function):
+    with mock.patch.object(environment, "target", target):
+        return outcome(function)
+
+
+def slopes(op, *inputs):
+    return plain(ops.GradOperation(get_all=True)(lambda *args: op(*args))(*inputs))
+
+
+def with_sens(x, sens):
+    return ops.GradOperation(sens_param=True)(lambda x: x * 1)(x, sens)
+
+
+def step_after_get_lr():
+    optimizer = nn.SGD([Parameter(f32([1]), "w")], [0.1, 0.2])
+    optimizer.get_lr()
+    return optimizer.global_step.reshape(1).tolist()
+
+
+def decayed_gamma():
+    gamma = Parameter(f32([1]), "gamma")
+    nn.SGD([gamma], 1.0, weight_decay=0.5)((f32([0]),))
+    return gamma.tolist()
+
+
+def ctc_gradient_shape():
+    inputs = (f32(np.full((3, 1, 2), np.log(0.5))), i32([[1]]), (3,), (1,))
+    return ops.CTCLossV2Grad()(f32([1]), *inputs, *ops.CTCLossV2()(*inputs)).shape
+
+
+def scaled_momentum():
+    weight, accumulation = Parameter(f32([0])), Parameter(f32([0]))
+    ops.ApplyMomentum(gradient_scale=2.0)(weight, accumulation, 1.0, f32([1]), 0.0)
+    return weight
+
+
+def adagrad_step():
+    weight, accumulation = Parameter(f32([0])), Parameter(f32([0]))
+    ops.ApplyAdagrad()(weight, accumulation, f32(1), f32([1e-4]))
+    return round(weight.tolist()[0], 1)
 
 
 MEANINGS = {
@@ -40,6 +94,68 @@ MEANINGS = {
     "index_dtype": (lambda: ops.ArgMaxWithValue()(f32([1]))[0].dtype, ms.int32, ms.int64),
     "item": (lambda: type(f32([1]).item()), Tensor, float),
     "scalar_size": (lambda: ops.size(f32(1)), 0, 1),
+    "sens_dtype": (lambda: outcome(lambda: with_sens(f32(1), f32(2).half())), 2, TypeError),
+    "deconv_order": (
+        lambda: nn.Conv2dTranspose(1, 1, 2, 2, "pad", 0, 1)(f32([[[[1]]]])).shape[2:],
+        (2, 2),
+        (3, 3),
+    ),
+    "lstm": (
+        lambda: outcome(lambda: len(nn.LSTM(1, 1).trainable_params())),
+        1,
+        NotImplementedError,
+    ),
+    "get_lr": (step_after_get_lr, [1], [0]),
+    "sgd_decay": (decayed_gamma, [0.5], [1]),
+    "adam_powers": (lambda: nn.Adam([Parameter(f32([1]), "w")]).beta1_power.shape, (1,), ()),
+    "ctc_gradient": (ctc_gradient_shape, (1, 3, 2), (3, 1, 2)),
+    "ties": (lambda: slopes(ops.Maximum(), f32(1), f32(1)), (0, 1), (0.5, 0.5)),
+    "xlogy": (lambda: round(slopes(ops.Xlogy(), f32(0), f32(np.e))[0], 3), 0, 1),
+    "range_error": (
+        lambda: outcome(lambda: ops.Range()(i32(0), i32(1), i32(0))),
+        RuntimeError,
+        ValueError,
+    ),
+    "gpu_strays": (
+        lambda: on("GPU", lambda: ops.Gather()(f32([1]), i32([3]), 0)),
+        [0],
+        RuntimeError,
+    ),
+    "segment_strays": (
+        lambda: on("CPU", lambda: ops.UnsortedSegmentSum()(f32([1]), i32([3]), 1)),
+        [0],
+        RuntimeError,
+    ),
+    "bce_labels": (
+        lambda: slopes(ops.BinaryCrossEntropy(), f32([0.2]), f32([1]), f32([1]))[1] != [0],
+        False,
+        True,
+    ),
+    "kl_div_labels": (lambda: slopes(ops.KLDivLoss(), f32([0]), f32([1]))[1], [1], [0]),
+    "kl_div_grad": (
+        lambda: plain(KLDivLossGrad("none")(f32([2]), f32([1]), f32([3]))),
+        ([-3], [-3]),
+        [-6],
+    ),
+    "gradient_scale": (lambda: outcome(scaled_momentum), [-1], NotImplementedError),
+    "im2col": (
+        lambda: ops.Im2Col(2)(ops.ones((1, 3, 2, 2), ms.float32)).shape,
+        (3, 2, 2, 1, 1, 1),
+        (1, 3, 4, 1),
+    ),
+    "unsorted_top_k": (
+        lambda: on("CPU", lambda: ops.TopK(False)(f32([5, 1, 9]), 2)[0]),
+        [5, 9],
+        [9, 5],
+    ),
+    "resize_half": (
+        lambda: ops.ResizeBilinear((2, 2))(f32([[[[1]]]]).half()).dtype,
+        ms.float32,
+        ms.float16,
+    ),
+    "int_roots": (lambda: ops.Sqrt()(i32([4])).dtype, ms.int32, ms.float32),
+    "eps": (lambda: ops.Eps()(f32([1])).tolist(), [2**-16], [2**-23]),
+    "adagrad_floor": (lambda: on("CPU", adagrad_step), -0.1, -0.7),
 }
 
 

@@ -30,6 +30,12 @@ def test_private_torch_apis_stay_in_one_module():
     ]
 
 
+def test_only_the_table_reads_the_release():
+    read = re.compile(r"environment\.release\b(?! = )")
+    sources = [*ROOT.glob("ms2torch/**/*.py"), *ROOT.glob("ops_map/*.py")]
+    assert [path.name for path in sources if read.search(path.read_text())] == ["generations.py"]
+
+
 def test_a_duplicate_registration_raises():
     with pytest.raises(ValueError, match="Add is registered twice"):
         primitive("Add")(lambda x: x)

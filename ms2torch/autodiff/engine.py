@@ -12,6 +12,7 @@ from ms2torch.core.tape import Tape, is_taped
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in, wrap_tensor
 from ops_map.dtypes import NAMES, is_inexact
 from ops_map.environment import environment
+from ops_map.generations import means_old
 from ops_map.torch_private import leave_graph, opaque
 
 
@@ -61,7 +62,7 @@ def _seed(output: TensorBase, sens: Any) -> torch.Tensor:
             f"'sens' has shape {tuple(sens._t.shape)}, but the output has shape "
             f"{tuple(output._t.shape)}.\nGive it the output's shape.",
         )
-    if sens._t.dtype != output._t.dtype and environment.release >= (2, 0):
+    if sens._t.dtype != output._t.dtype and not means_old("sens_dtype"):
         raise located(
             TypeError,
             f"'sens' is {NAMES[sens._t.dtype]}, but the output is {NAMES[output._t.dtype]}.\n"

@@ -14,7 +14,7 @@ from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
 from ops_map import convolution
-from ops_map.environment import environment
+from ops_map.generations import means_old
 from ops_map.signatures import NonNegativeInt, PositiveInt
 from ops_map.windows import amounts
 
@@ -249,7 +249,7 @@ def _starts_with_dilation(later: tuple[Any, ...], named: dict[str, Any]) -> bool
         return False
     if 0 in (later[0] if isinstance(later[0], (tuple, list)) else later[:1]):
         return False
-    return environment.release < (2, 0)
+    return means_old("deconv_order")
 
 
 class Conv2dTranspose(_Conv):

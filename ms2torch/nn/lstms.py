@@ -13,10 +13,9 @@ from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.ops import generated as P
 from ops_map import recurrent
 from ops_map.environment import environment
+from ops_map.generations import is_before
 
 __all__ = ["LSTM", "LSTMCell"]
-
-_REDESIGNED = (1, 6)
 
 
 class _PackedLSTM(Cell):
@@ -33,7 +32,7 @@ class _PackedLSTM(Cell):
         bidirectional: bool = False,
     ) -> None:
         super().__init__()
-        if environment.release >= _REDESIGNED:
+        if not is_before("lstm"):
             raise located(
                 NotImplementedError,
                 f"nn.{self.cls_name} is translated only as it was before MindSpore 1.6.\n"

@@ -14,6 +14,7 @@ from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
 from ms2torch.ops.mapping import HyperMap, Map
 from ops_map.environment import environment
+from ops_map.generations import is_before
 from ops_map.signatures import non_negative, positive
 
 __all__ = ["LearningRateSchedule", "Optimizer"]
@@ -84,7 +85,7 @@ class Optimizer(Cell):
         self.exec_weight_decay = any(decay > 0 for decay in decays)
         self.grad_centralization_flags = centralized
         # Subclasses written before 2.2 leave it to `get_lr` to count the step.
-        self._get_lr_counts = self.dynamic_lr and environment.release < (2, 2)
+        self._get_lr_counts = self.dynamic_lr and is_before("get_lr")
         self._target = environment.target or "CPU"
         self._unique = True
         # Subclasses use these. No Parameter is sharded, cached or kept on a server.

@@ -11,7 +11,7 @@ from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.nn.optimizer_base import NonNegative, Optimizer
 from ops_map import assignment, optimizer_updates, update_rules
-from ops_map.environment import environment
+from ops_map.generations import is_before, means_old
 from ops_map.signatures import positive, within
 
 __all__ = [
@@ -129,7 +129,8 @@ class SGD(_RuleOptimizer):
         self.accum = self.parameters.clone("accum", "zeros")
         self.stat = self.parameters.clone("stat", "ones")
         # Before 2.3 the decay is part of the rule, so it reaches gamma and beta too.
-        self._rule_decays = self.exec_weight_decay and environment.release < (2, 3)
+        ask = is_before if self.is_group or all(self.decay_flags) else means_old
+        self._rule_decays = self.exec_weight_decay and ask("sgd_decay")
         decays = self._each_decay() if self._rule_decays else (0.0,) * self.param_length
         self._make_batches([decay / self.loss_scale for decay in decays])
 
@@ -191,7 +192,7 @@ class Adam(_RuleOptimizer):
                 "Adam: 'use_nesterov' is not supported with 'use_amsgrad'.\n"
                 "Leave it out: MindSpore ignores it there.",
             )
-        one = [1.0] if environment.release < (2, 0) else 1.0
+        one = [1.0] if is_before("adam_powers") else 1.0
         self.beta1_power = Parameter(Tensor(one, mstype.float32), "beta1_power")
         self.beta2_power = Parameter(Tensor(one, mstype.float32), "beta2_power")
         self.moment1 = self.parameters.clone("moment1", "zeros")
