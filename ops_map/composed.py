@@ -80,6 +80,7 @@ def _expect_contractible(x: Tensor, left: Sequence[int], y: Tensor, right: Seque
 
 @operation("tensor_dot")
 def tensor_dot(x: Tensor, y: Tensor, *, axes: Any) -> Tensor:
+    """The summed axes are flattened, so their sizes may also match in reverse order."""
     _expect_floats(x, y)
     if isinstance(axes, int):
         if not 0 <= axes <= min(x.ndim, y.ndim):
@@ -88,8 +89,12 @@ def tensor_dot(x: Tensor, y: Tensor, *, axes: Any) -> Tensor:
     if len(axes) != 2:
         raise ValueError(f"'axes' must be an int or a pair, but is {axes}.")
     left, right = normalize_axes(axes[0], x), normalize_axes(axes[1], y)
-    _expect_contractible(x, left, y, right)
-    return torch.tensordot(x, y, (list(left), list(right)))
+    sizes = [x.shape[i] for i in left]
+    if sizes[::-1] != [y.shape[i] for i in right]:
+        _expect_contractible(x, left, y, right)
+    rows = x.movedim(left, tuple(range(-len(left), 0)))
+    columns = y.movedim(right, tuple(range(len(right))))
+    return torch.tensordot(rows, columns.reshape((*sizes, *columns.shape[len(right) :])), len(left))
 
 
 @operation("dot")

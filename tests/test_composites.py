@@ -51,7 +51,9 @@ def test_products_and_repeats_follow_numpy():
     a, b = x.asnumpy(), y.asnumpy()
     assert_close(ops.dot(x, y), a.dot(b))
     assert_close(ops.tensor_dot(x, y, ((1, 2), (2, 1))), np.tensordot(a, b, ((1, 2), (2, 1))))
+    assert_close(ops.tensor_dot(x, y, ((1, 2), (1, 2))), a.reshape(2, 12) @ b.reshape(2, 12).T)
     assert_close(ops.batch_dot(x, y), a @ b)
+    assert_close(ms.nn.MatMul(True, True)(x, y[0, 0]), b[0, 0] @ a)
     assert_close(ops.batch_dot(x, y, (1, 2)), np.einsum("bij,bki->bjk", a, b))
     assert_close(ops.repeat_elements(x, 2, 1), a.repeat(2, 1))
     assert ops.count_nonzero(i32([[0, 3], [2, 2]]), 1).tolist() == [1, 2]

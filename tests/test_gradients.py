@@ -149,6 +149,12 @@ def test_assign_under_a_gradient():
     assert w.tolist() == [10, 20]
 
 
+def test_a_write_under_a_gradient_may_change_the_shape():
+    w = Parameter(f32([2, 3]))
+    ms.grad(lambda x: (ops.DynamicAssign()(w, x), x))(f32([7]))
+    assert w.tolist() == [7]
+
+
 def test_writes_to_inputs_and_intermediates():
     def function(x, value):
         y = x * x

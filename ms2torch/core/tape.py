@@ -60,7 +60,10 @@ class Tape:
             parameter._t = before
             _unlink(parameter)
         for parameter, value in values:
-            parameter._t.copy_(value)
+            if parameter._t.shape == value.shape:
+                parameter._t.copy_(value)
+            else:
+                parameter._t = value
         for entry in self.made:
             wrapper = entry if torch.compiler.is_dynamo_compiling() else entry()
             if wrapper is not None:

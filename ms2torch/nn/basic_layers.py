@@ -1,4 +1,4 @@
-"""`Dense`, `Dropout`, `Flatten` and `Identity`."""
+"""`Dense`, `Dropout`, `Flatten`, `Identity` and `MatMul`."""
 
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from ms2torch.ops import generated as P
 from ops_map import linear_algebra, shapes
 from ops_map.signatures import PositiveInt, within
 
-__all__ = ["Dense", "Dropout", "Flatten", "Identity"]
+__all__ = ["Dense", "Dropout", "Flatten", "Identity", "MatMul"]
 
 
 class Dense(Cell):
@@ -86,6 +86,20 @@ class Flatten(Cell):
         if (self.start_dim, self.end_dim) == (1, -1):
             return call(shapes.flatten, x)
         return call(shapes.merge_axes, x, self.start_dim, self.end_dim)
+
+
+class MatMul(Cell):
+    """NumPy's matmul. A vector is never transposed."""
+
+    def __init__(self, transpose_x1: bool = False, transpose_x2: bool = False) -> None:
+        super().__init__()
+        self.transpose_x1 = argument(self, "transpose_x1", transpose_x1, bool)
+        self.transpose_x2 = argument(self, "transpose_x2", transpose_x2, bool)
+
+    def construct(self, x1: Any, x2: Any) -> Any:
+        x1 = x1.swapaxes(-1, -2) if self.transpose_x1 and x1.ndim > 1 else x1
+        x2 = x2.swapaxes(-1, -2) if self.transpose_x2 and x2.ndim > 1 else x2
+        return call(linear_algebra.matmul, x1, x2)
 
 
 class Identity(Cell):
