@@ -42,7 +42,7 @@ def sub(x: Tensor, y: Tensor) -> Tensor:
 
 
 @primitive("Mul")
-@promoting(modular=True, weak_scalars=True)
+@promoting(modular=True, weak_scalars="weak_factor")
 def mul(x: Tensor, y: Tensor) -> Tensor:
     return torch.mul(x, y)
 
@@ -57,7 +57,7 @@ def real_div(x: Tensor, y: Tensor) -> Tensor:
 
 
 @primitive("Div")
-@promoting(weak_scalars=True)
+@promoting(weak_scalars="weak_divisor")
 def div(x: Tensor, y: Tensor) -> Tensor:
     """Integers give float32, or in older releases integers rounded towards zero."""
     if is_inexact(x.dtype) or means_old("int_division"):

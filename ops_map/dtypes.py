@@ -81,12 +81,13 @@ def result_dtype(x: Operand, y: Operand) -> torch.dtype:
     return torch.promote_types(x.dtype, y.dtype)
 
 
-def _with_weak_scalar(x: Tensor, y: Tensor, promoted: torch.dtype) -> torch.dtype:
+def _with_weak_scalar(x: Tensor, y: Tensor, change: str) -> torch.dtype:
+    promoted = result_dtype(x, y)
     if (x.ndim == 0) == (y.ndim == 0):
         return promoted
     scalar, array = (x.dtype, y.dtype) if x.ndim == 0 else (y.dtype, x.dtype)
     same_kind = any(scalar in kind and array in kind for kind in (INTEGERS, FLOATS))
-    return array if same_kind and array != promoted and not means_old("weak_scalars") else promoted
+    return array if same_kind and array != promoted and not means_old(change) else promoted
 
 
 def as_tensor(x: Operand, dtype: torch.dtype | None = None) -> Tensor:
@@ -128,12 +129,12 @@ def widen(x: Tensor, *, modular: bool = False) -> Tensor:
 
 
 def promoting(
-    *, number_second: bool = True, modular: bool = False, weak_scalars: bool = False
+    *, number_second: bool = True, modular: bool = False, weak_scalars: str | None = None
 ) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
     """Give a function of two inputs MindSpore's implicit casts.
 
-    It receives a tensor, and a tensor of the same dtype or, with `number_second`, a number. With
-    `weak_scalars`, new releases let a 0-d tensor give way to one of its kind that has axes.
+    It receives a tensor, and a tensor of the same dtype or, with `number_second`, a number. From
+    the change that `weak_scalars` names, a 0-d tensor gives way to one of its kind that has axes.
     """
 
     def decorate(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -141,7 +142,7 @@ def promoting(
         def promoted(x: Operand, y: Operand, **attributes: Any) -> Tensor:
             dtype = result_dtype(x, y)
             if weak_scalars and isinstance(x, Tensor) and isinstance(y, Tensor):
-                dtype = dtype if x.dtype == y.dtype else _with_weak_scalar(x, y, dtype)
+                dtype = dtype if x.dtype == y.dtype else _with_weak_scalar(x, y, weak_scalars)
             if dtype in WIDE_UNSIGNED:
                 x, y = (widen(as_tensor(v, dtype), modular=modular) for v in (x, y))
                 result = function(x, y, **attributes)

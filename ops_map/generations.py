@@ -17,7 +17,8 @@ class Change(NamedTuple):
 CHANGES = {
     "default_mode": Change("no mode set", "graph mode", "PyNative mode", (2, 0)),
     "crossed_bounds": Change("clip_by_value(x, low, high), low > high", "low", "high", (2, 0)),
-    "weak_scalars": Change("x * y, x / y with a wider 0-d y", "y's dtype", "x's dtype", (2, 8)),
+    "weak_factor": Change("x * y with a wider 0-d y", "y's dtype", "x's dtype", (2, 8)),
+    "weak_divisor": Change("x / y with a wider 0-d y", "y's dtype", "x's dtype", (2, 9)),
     "python_float": Change("Tensor(1.5)", "float64", "float32", (1, 6)),
     "layer_init": Change("default weights", "normal(0.01)", "uniform by fan-in", (2, 1)),
     "truncated_normal": Change("TruncatedNormal(s)", "cut at 2s", "cut at 2", (2, 1)),

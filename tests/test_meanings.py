@@ -79,7 +79,8 @@ def adagrad_step():
 MEANINGS = {
     "default_mode": (lambda: ms.get_context("mode"), ms.GRAPH_MODE, ms.PYNATIVE_MODE),
     "crossed_bounds": (lambda: ops.clip_by_value(f32(0), 2, 1).tolist(), 2, 1),
-    "weak_scalars": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),
+    "weak_factor": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),
+    "weak_divisor": (lambda: (f32([1]).half() / f32(2)).dtype, ms.float32, ms.float16),
     "python_float": (lambda: Tensor([1.5]).dtype, ms.float64, ms.float32),
     "layer_init": (lambda: widest(nn.Dense(4, 500).weight), 0.0, 0.5),
     "truncated_normal": (lambda: widest(init.initializer(init.TruncatedNormal(2), 9999)), 4, 2),
