@@ -6,6 +6,7 @@ from torch import Tensor
 from ops_map.checks import expect_dtype, expect_rank
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, widen
+from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Ints, Pair
@@ -24,11 +25,16 @@ def _source_fractions(
     return (2 * cells + 1) * old - new if half_pixel_centers else 2 * cells * old, 2 * new
 
 
+def _whole_part(numerators: Tensor, unit: int) -> Tensor:
+    """`//`, through floats: Inductor cannot build a scatter whose index is a quotient."""
+    return ((numerators.to(environment.widest_float) + 0.5) / unit).floor().to(torch.int64)
+
+
 def _nearest(
     old: int, new: int, align_corners: bool, half_pixel_centers: bool, device: torch.device
 ) -> Tensor:
     at, unit = _source_fractions(old, new, align_corners, half_pixel_centers, device)
-    nearest = (at + unit // 2 if align_corners or half_pixel_centers else at) // unit
+    nearest = _whole_part(at + unit // 2 if align_corners or half_pixel_centers else at, unit)
     return nearest.clamp(0, old - 1)
 
 
@@ -72,7 +78,7 @@ def resize_bilinear_v2(
         last = x.shape[axis] - 1
         at, unit = _source_fractions(last + 1, new, align_corners, half_pixel_centers, x.device)
         at = at.clamp(min=0)
-        below = at // unit
+        below = _whole_part(at, unit)
         share = ((at - below * unit).to(torch.promote_types(x.dtype, torch.float32)) / unit).to(
             x.dtype
         )
