@@ -52,7 +52,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=300)
     steps = parser.parse_args().steps
 
-    context.set_context(mode=context.GRAPH_MODE)
+    # The run is over before a first compile would be. `ms2torch run --fuse always` overrides this.
+    context.set_context(mode=context.GRAPH_MODE, enable_graph_kernel=False)
     ms.set_seed(1)
     net = LeNet(len(SHAPES))
     loss_fn = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")

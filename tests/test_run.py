@@ -180,5 +180,5 @@ def test_ops_lists_the_registry():
 
 
 def test_the_example_learns():
-    done = cli("run", "--fuse", "never", ROOT / "examples/train_lenet.py")
+    done = cli("run", ROOT / "examples/train_lenet.py")
     assert float(done.stdout.split()[-1].rstrip("%")) > 95, done.stderr
