@@ -6,7 +6,8 @@ import pytest
 
 import ms2torch as ms
 from ms2torch import Parameter, ParameterTuple, nn
-from tests.support import f32
+from ms2torch.options import options
+from tests.support import Call, assert_whole, f32
 
 
 def names(cell):
@@ -115,3 +116,95 @@ def test_repr():
         "SequentialCell(\n  (0): Dense(input_channels=1, output_channels=1, has_bias=True)\n"
         "  (1): ReLU()\n)"
     )
+
+
+class Mixed(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Dense(2, 2)
+        self.norm = nn.BatchNorm1d(2)
+        self.constant = f32([1, 2])
+
+    def construct(self, x):
+        return x, self.norm(self.fc(x)), x * self.constant, x.astype(ms.float32) * 2
+
+
+@pytest.mark.parametrize(
+    ("api", "mode", "sizes"),
+    [("2.10", 1, [4, 2, 2, 2]), ("2.10", 0, [2, 2, 4, 4]), ("1.3", 0, [2, 2, 2, 4])],
+)
+def test_to_float_casts_what_is_read_and_keeps_the_parameters(execution, api, mode, sizes):
+    options.update(api=api)
+    ms.set_context(mode=mode)
+    net = Mixed().to_float(ms.float16).set_train()
+    step = ms.value_and_grad(net, 0, net.trainable_params())
+    outputs, (dx, dw) = step(f32([[1, 2], [3, 5]]))
+    assert [output.itemsize for output in outputs] == sizes
+    assert {t.dtype for t in (dx, *dw, *net.get_parameters())} == {ms.float32}
+    assert net.norm.moving_variance.tolist() != [1, 1]
+    if execution == "captured":
+        assert_whole(net)
+
+
+def test_an_error_ends_the_precision():
+    net = Mixed().to_float(ms.float16)
+    with pytest.raises(ValueError, match="3"):
+        net(f32([[1, 2, 3]]))
+    assert (net.fc.weight * 1).dtype == ms.float32
+    with pytest.raises(ValueError, match="int32"):
+        net.to_float(ms.int32)
+
+
+def test_forward_hooks_change_values_until_removed(execution):
+    block = Block()
+    before = block.fc.register_forward_pre_hook(lambda cell, inputs: inputs[0] + 1)
+    after = block.register_forward_hook(lambda cell, inputs, output: output * 10)
+    assert block(f32([[1]])).tolist() == [[40]]
+    before.remove()
+    after.remove()
+    assert block(f32([[1]])).tolist() == [[2]]
+
+
+def test_state_dict_round_trip():
+    block, other = Block(), Block()
+    for cell in (block, other):
+        cell.register_buffer("seen", f32([0]))
+        cell.register_buffer("cache", f32([0]), persistent=False)
+    block.seen = f32([7])
+    assert list(block.state_dict()) == ["gain", "seen", "fc.weight"]
+    assert other.load_state_dict(block.state_dict()) == ([], [])
+    assert other.seen.tolist() == [7]
+    assert other.load_state_dict({"fc.x": f32([1])}, strict=False).unexpected_keys == ["fc.x"]
+    with pytest.raises(RuntimeError, match=r"'gain' has shape \(2,\)"):
+        other.load_state_dict({"gain": f32([1, 2])}, strict=False)
+
+
+def test_a_pickle_from_before_buffers_loads():
+    saved = Block().__getstate__()
+    del saved["_buffers"]
+    block = Block.__new__(Block)
+    block.__setstate__(saved)
+    block.note = 1
+    assert block(f32([[1]])).tolist() == [[2]]
+
+
+def test_compile_and_run_has_graph_meaning():
+    options.update(mode="pynative")
+    peak = Call(lambda x: x.max(0))
+    assert peak.compile_and_run(f32([1, 5])).tolist() == 5
+    with pytest.raises(TypeError, match="missing"):
+        Block().compile()
+
+
+def test_walking_the_tree():
+    net, seen = Net(), []
+    net.apply(lambda cell: seen.append(cell.cls_name))
+    assert seen == ["Dense", "Block", "CellList", "BatchNorm1d", "SequentialCell", "Net"]
+    net.update_cell_prefix()
+    net.generate_scope()
+    fc = net.get_sub_cell("blocks.0.fc")
+    assert fc.param_prefix == "blocks.0.fc"
+    assert fc.get_scope() == "Default/blocks-CellList/0-Block/fc-Dense"
+    fc.weight.name = "step"
+    with pytest.raises(ValueError, match="both named 'step'"):
+        net.check_names()

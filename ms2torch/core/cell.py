@@ -1,18 +1,25 @@
 """`Cell`: a tree of Parameters and Cells, with a `construct`."""
 
+import inspect
 import textwrap
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from ms2torch.core import context
+from ms2torch.core import dtype as mstype
+from ms2torch.core import hooks, precision
+from ms2torch.core.cell_settings import CellSettings
+from ms2torch.core.cell_state import CellState
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import UNNAMED, Parameter, ParameterTuple
 from ms2torch.core.runner import runner
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
-from ops_map import assignment
+from ms2torch.core.wrapping import map_tensors
+from ops_map import assignment, shapes
+from ops_map.generations import is_before, means_old
+from ops_map.torch_private import leave_graph
 
 __all__ = ["Cell"]
 
@@ -48,9 +55,27 @@ class _Children(OrderedDict[str, Any]):
         return OrderedDict, (list(self.items()),)
 
 
-class Cell:
+class _AsGraph:
+    """A Cell, run as a graph whatever the program's mode."""
+
+    _always_graph = True
+
+    def __init__(self, cell: "Cell") -> None:
+        self.function = cell
+        self._fuse = cell._fuse
+
+    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        return Cell._forward(self.function, *args, **kwargs)
+
+    def _identity(self) -> tuple[Any, Any]:
+        return self.function, "as a graph"
+
+
+class Cell(CellState, CellSettings):
     _always_graph = False
-    _fuse: str | None = None
+    #: False once it has a hook or a precision, so that other Cells pay for one look-up.
+    _is_plain = True
+    _precision: str | None = None
     _params: dict[str, Any]
     _cells: OrderedDict[str, Any]
     #: Compiled code, by key. `capture` fills it.
@@ -60,7 +85,8 @@ class Cell:
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         attributes = vars(self)
-        attributes.update(_params=OrderedDict(), _cells=_Children(attributes), _roots={})
+        attributes.update(_params=OrderedDict(), _cells=_Children(attributes))
+        attributes.update(_buffers={}, _roots={})
         self._auto_prefix = auto_prefix
         self._flags: dict[str, Any] = {}
         self.training = False
@@ -75,14 +101,63 @@ class Cell:
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.inline:
-            return self._forward(*args, **kwargs)
-        return runner.run(self, args, kwargs)
+        if not state.inline:
+            return runner.run(self, args, kwargs)
+        if self._is_plain and self.bprop is None:
+            return self.construct(*args, **kwargs)
+        return Cell._forward(self, *args, **kwargs)
 
     def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._is_plain:
+            return self._differentiable_construct(args, kwargs)
+        if self._precision is None:
+            return self._hooked_construct(args, kwargs)
+        dtype = precision.FLAGS[self._precision]
+        is_old = means_old("to_float")
+        everything = not (is_old or state.graph_meaning)
+        if not everything:
+            args, kwargs = precision.cast_floats((args, kwargs), dtype)
+        constants = [v for v in vars(self).values() if isinstance(v, Tensor)] if is_old else []
+        before = state.precision
+        state.precision = precision.Precision(dtype, everything, tuple(constants))
+        try:
+            return self._hooked_construct(args, kwargs)
+        finally:
+            state.precision = before
+
+    def _hooked_construct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        pending, output = self._hooks_of("after"), None
+        try:
+            args, kwargs = hooks.run_pre_hooks(self, args, kwargs)
+            output = self._differentiable_construct(args, kwargs)
+            while pending:
+                output = hooks.run_forward_hook(pending.pop(0), self, args, kwargs, output)
+            return output
+        finally:
+            for hook in pending:
+                if hook.always_call:
+                    hooks.run_forward_hook(hook, self, args, kwargs, output)
+
+    def _differentiable_construct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.bprop is not None and state.tape is not None:
             return runner.call_with_bprop(self, args, kwargs)
         return self.construct(*args, **kwargs)
+
+    def run_construct(self, cast_inputs: Any, kwargs: dict[str, Any]) -> Any:
+        return self._hooked_construct(tuple(cast_inputs), kwargs)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Check the arguments against `construct`. The graph is captured by the first call."""
+        try:
+            inspect.signature(self.construct).bind(*args, **kwargs)
+        except TypeError as error:
+            raise located(TypeError, f"{self.cls_name}.construct: {error}.") from None
+
+    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+        if state.inline and state.graph_meaning:
+            return Cell._forward(self, *args, **kwargs)
+        leave_graph()
+        return runner.run(_AsGraph(self), args, kwargs)
 
     def _identity(self) -> tuple[Any, Any]:
         return self, "construct"
@@ -98,6 +173,9 @@ class Cell:
             self._cells.update(children)
         elif isinstance(getattr(self, name, None) if name in self._params else None, Parameter):
             self._overwrite_parameter(name, value)
+        elif name in self._buffers and (value is None or isinstance(value, Tensor)):
+            self._buffers[name] = value
+            object.__setattr__(self, name, value)
         else:
             if name in self._cells:
                 del self._cells[name]
@@ -145,6 +223,7 @@ class Cell:
 
     def __delattr__(self, name: str) -> None:
         self._params.pop(name, None)
+        self._buffers.pop(name, None)
         if name in self._cells:
             del self._cells[name]
         else:
@@ -156,6 +235,7 @@ class Cell:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         attributes = vars(self)
         attributes.update(saved, _cells=_Children(attributes), _params=saved["_params"].copy())
+        attributes["_buffers"] = dict(saved.get("_buffers", {}))
         self._cells.update(saved["_cells"])
 
     def _check_new_name(self, name: str, existing: dict[str, Any], *, dots: bool) -> None:
@@ -167,9 +247,15 @@ class Cell:
             raise located(KeyError, f"{type(self).__name__} has an attribute {name!r} already.")
 
     def insert_param_to_cell(
-        self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
+        self,
+        param_name: str,
+        param: Parameter | None,
+        check_name_contain_dot: bool = True,
+        *,
+        check_name: bool = True,
     ) -> None:
-        self._check_new_name(param_name, self._params, dots=not check_name_contain_dot)
+        dots = not (check_name and check_name_contain_dot)
+        self._check_new_name(param_name, self._params, dots=dots)
         if param is not None and not isinstance(param, Parameter):
             raise located(TypeError, f"expected a Parameter, not {type(param).__name__}.")
         if param is not None and param.name == UNNAMED:
@@ -235,14 +321,51 @@ class Cell:
         """Parameters are filled when they are made, so each maps to itself."""
         return {parameter: parameter for parameter in self.get_parameters()}
 
-    def add_flags(self, **flags: Any) -> "Cell":
-        if any(flags.get(name) for name in ("fp16", "fp32", "bf16")):
+    def check_names(self) -> None:
+        paths: dict[str, str] = {}
+        for path, parameter in self.parameters_and_names():
+            if paths.setdefault(parameter.name, path) != path:
+                raise located(
+                    ValueError,
+                    f"the Parameters at {paths[parameter.name]} and {path} are both named "
+                    f"{parameter.name!r}.\nGive each its own name, or call update_parameters_name.",
+                )
+
+    def check_names_and_refresh_name(self) -> None:
+        if len(self.parameters_dict()) < len(list(self.get_parameters())):
+            self.update_parameters_name()
+
+    def apply(self, fn: Callable[["Cell"], Any]) -> "Cell":
+        """Call `fn` on every Cell, children first."""
+        for cell in self.cells():
+            cell.apply(fn)
+        fn(self)
+        return self
+
+    def to_float(self, dst_type: mstype.Type) -> "Cell":
+        """Compute in `dst_type`, here and in the children. The Parameters keep their dtype."""
+        flags = {name: dst_type is mstype.FROM_TORCH[t] for name, t in precision.FLAGS.items()}
+        if not any(flags.values()):
             raise located(
-                NotImplementedError,
-                "mixed precision flags are not supported.\nCast the inputs with astype.",
+                ValueError, f"to_float takes float16, float32 or bfloat16, not {dst_type!r}."
             )
+        return self.add_flags_recursive(**flags)
+
+    def cast_param(self, param: Parameter) -> Parameter:
+        """Each operation casts the Parameters that it reads, so there is nothing to do."""
+        return param
+
+    def cast_inputs(self, inputs: Any, dst_type: mstype.Type) -> tuple[Any, ...]:
+        return map_tensors(lambda tensor: call(shapes.cast, tensor, dst_type), tuple(inputs))
+
+    def add_flags(self, **flags: Any) -> "Cell":
         self._flags.update(flags)
         vars(self).update(flags)
+        if flags.keys() & precision.FLAGS:
+            chosen = [name for name in precision.FLAGS if flags.get(name)]
+            kept = [name for name in precision.FLAGS if self._flags.get(name)]
+            self._precision = (chosen or kept or [None])[-1]
+            self._is_plain = False
         return self
 
     def add_flags_recursive(self, **flags: Any) -> "Cell":
@@ -263,12 +386,12 @@ class Cell:
         self.requires_grad = requires_grad
         return self
 
-    def set_jit_config(self, jit_config: context.JitConfig) -> None:
-        self._fuse = context.fuse_at_level(jit_config.jit_config_dict["jit_level"])
-
     @property
     def cls_name(self) -> str:
         return type(self).__name__
+
+    def _get_name(self) -> str:
+        return self.cls_name
 
     def extend_repr(self) -> str:
         return ""
@@ -276,10 +399,13 @@ class Cell:
     def __repr__(self) -> str:
         own = self.extend_repr().splitlines()
         children = [f"({name}): {cell!r}" for name, cell in self._cells.items()]
-        if len(own) <= 1 and not children:
-            return f"{self.cls_name}({''.join(own)})"
         body = textwrap.indent("\n".join(own + children), "  ")
-        return f"{self.cls_name}(\n{body}\n)"
+        name = self._get_name()
+        if is_before("cell_repr"):
+            return f"{name}<\n{body}\n  >" if children else f"{name}<{self.extend_repr()}>"
+        if len(own) <= 1 and not children:
+            return f"{name}({''.join(own)})"
+        return f"{name}(\n{body}\n)"
 
 
 def _joined(prefix: str, name: str) -> str:
