@@ -13,7 +13,7 @@ from ms2torch.ops.operations._grad_ops import KLDivLossGrad
 from ms2torch.options import options
 from ops_map.environment import environment
 from ops_map.generations import CHANGES
-from tests.support import f32, i32, plain, run
+from tests.support import Call, f32, i32, plain, run
 
 
 def write_to_view():
@@ -82,6 +82,12 @@ MEANINGS = {
     "weak_factor": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),
     "weak_divisor": (lambda: (f32([1]).half() / f32(2)).dtype, ms.float32, ms.float16),
     "python_float": (lambda: Tensor([1.5]).dtype, ms.float64, ms.float32),
+    "to_float": (
+        lambda: Call(lambda x: x.float() * 2).to_float(ms.float16)(f32(1)).dtype,
+        ms.float32,
+        ms.float16,
+    ),
+    "cell_repr": (lambda: repr(nn.ReLU()), "ReLU<>", "ReLU()"),
     "layer_init": (lambda: widest(nn.Dense(4, 500).weight), 0.0, 0.5),
     "truncated_normal": (lambda: widest(init.initializer(init.TruncatedNormal(2), 9999)), 4, 2),
     "prelu_slope": (lambda: nn.PReLU(w=-0.5)(f32([-2])).tolist(), [0], [1]),

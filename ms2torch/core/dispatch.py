@@ -6,6 +6,7 @@ import torch
 
 from ms2torch.core import shadows, writes
 from ms2torch.core.diagnosis import explain
+from ms2torch.core.precision import cast_operands
 from ms2torch.core.state import state
 from ms2torch.core.tape import Tape, untaped
 from ms2torch.core.wrapping import TensorBase, tensors_in, unwrap, wrap, wrap_tensor
@@ -18,6 +19,8 @@ from ops_map.shapes import cast
 def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
     """Run an `ops_map` function. Inputs are unwrapped; attributes are passed as they are."""
     spec = function.spec
+    if state.precision is not None:
+        args = cast_operands(spec, args)
     try:
         if spec.written:
             return _call_writing(spec, args, attributes)

@@ -25,6 +25,8 @@ class Slots:
     run: Callable[[Target, tuple[Any, ...], dict[str, Any]], Any]
     #: Calls a Cell that defines `bprop`, under a gradient.
     call_with_bprop: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+    #: Calls a function under a gradient, keeping its inputs and not its intermediate values.
+    call_recomputed: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
 runner = Slots()

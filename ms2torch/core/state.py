@@ -4,6 +4,7 @@ import threading
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ms2torch.core.precision import Precision
     from ms2torch.core.tape import Tape
 
 
@@ -17,6 +18,8 @@ class State(threading.local):
         self.graph_meaning = False
         #: The gradient being taken.
         self.tape: Tape | None = None
+        #: Inside a Cell that was given a precision by `to_float`.
+        self.precision: Precision | None = None
 
 
 state = State()
