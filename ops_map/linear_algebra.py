@@ -10,7 +10,7 @@ from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_
 from ops_map.dtypes import is_inexact, promote, widen
 from ops_map.reductions import reduce_sum
 from ops_map.registry import operation, primitive
-from ops_map.signatures import NonNegativeInt, non_negative
+from ops_map.signatures import NonNegativeInt, PositiveInt, non_negative
 from ops_map.torch_private import assert_async
 
 
@@ -153,3 +153,19 @@ def det_triangle(x: Tensor, *, fill_mode: Literal[0, 1] = 0) -> Tensor:
     outside = x.tril(-1) if fill_mode else x.triu(1)
     assert_async((outside == 0).all(), "a matrix is not triangular on the side of 'fill_mode'.")
     return x.diagonal(0, -2, -1).prod(-1)
+
+
+@primitive("UpdateThorGradient")
+def update_thor_gradient(
+    x1: Tensor, x2: Tensor, x3: Tensor, *, split_dim: PositiveInt = 1
+) -> Tensor:
+    """Block (i, j) of the gradient `x2` becomes x1[i] @ block @ x3[i, j]."""
+    expect_rank(x2, "x2", 2)
+    height, width = [min(size, split_dim) for size in x2.shape]
+    down, across = [(size + split_dim - 1) // split_dim for size in x2.shape]
+    expect_shape(x1, "x1", (down, height, height))
+    expect_shape(x3, "x3", (down, across, width, width))
+    padded = F.pad(x2, (0, across * width - x2.shape[1], 0, down * height - x2.shape[0]))
+    blocks = padded.reshape(down, height, across, width).transpose(1, 2)
+    updated = (x1[:, None] @ blocks @ x3).transpose(1, 2).reshape(padded.shape)
+    return updated[: x2.shape[0], : x2.shape[1]].contiguous()

@@ -21,6 +21,12 @@ _NAMES_BY_REASON = {
     "It is a node of MindSpore's own graph format. Write the Python that it stands for.": (
         "GeSwitch Merge MakeRefKey RefToEmbed StackInit StackPush StackPop StackDestroy"
     ),
+    "In MindSpore 1.3 it steps from memory that was never set. Use MDIterationLeapFrogLiujian.": (
+        "MDIterationLeapFrog"
+    ),
+    "MindSpore 1.3 has no kernel for it on any device. Use MDIterationLeapFrogLiujian.": (
+        "MDIterationLeapFrogWithRF"
+    ),
     "MindSpore 1.3 has only its name left. Use BatchNorm.": "FusedBatchNorm FusedBatchNormEx",
 }
 REASONS = {name: why for why, names in _NAMES_BY_REASON.items() for name in names.split()}

@@ -4,6 +4,7 @@ from ms2torch.ops.generated.alignment import *
 from ms2torch.ops.generated.arithmetic import *
 from ms2torch.ops.generated.assignment import *
 from ms2torch.ops.generated.batch_norm_folding import *
+from ms2torch.ops.generated.bonded_forces import *
 from ms2torch.ops.generated.boxes import *
 from ms2torch.ops.generated.candidate_sampling import *
 from ms2torch.ops.generated.collectives import *
@@ -22,11 +23,16 @@ from ms2torch.ops.generated.int8_quantization import *
 from ms2torch.ops.generated.joining import *
 from ms2torch.ops.generated.linear_algebra import *
 from ms2torch.ops.generated.losses import *
+from ms2torch.ops.generated.molecular_dynamics import *
+from ms2torch.ops.generated.neighbor_lists import *
 from ms2torch.ops.generated.normalization import *
 from ms2torch.ops.generated.optimizer_updates import *
 from ms2torch.ops.generated.ordering import *
+from ms2torch.ops.generated.pair_forces import *
+from ms2torch.ops.generated.particle_mesh import *
 from ms2torch.ops.generated.patches import *
 from ms2torch.ops.generated.pooling import *
+from ms2torch.ops.generated.quantum import *
 from ms2torch.ops.generated.rearranging import *
 from ms2torch.ops.generated.recurrent import *
 from ms2torch.ops.generated.reductions import *

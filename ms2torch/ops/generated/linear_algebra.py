@@ -16,6 +16,7 @@ __all__ = [
     "DetTriangle",
     "MatMul",
     "MatrixInverse",
+    "UpdateThorGradient",
 ]
 
 
@@ -123,3 +124,19 @@ class DetTriangle(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.linear_algebra.det_triangle, x, fill_mode=self._checked["fill_mode"])
+
+
+class UpdateThorGradient(Primitive):
+    _spec = PRIMITIVES["UpdateThorGradient"]
+
+    def __init__(self, split_dim: int = 1) -> None:
+        self._configure("UpdateThorGradient", split_dim=split_dim)
+
+    def __call__(self, x1: Tensor, x2: Tensor, x3: Tensor) -> Any:
+        return call(
+            ops_map.linear_algebra.update_thor_gradient,
+            x1,
+            x2,
+            x3,
+            split_dim=self._checked["split_dim"],
+        )

@@ -28,6 +28,15 @@ def cholesky(x, split_dim=0, upper=False):
     return lower.swapaxes(-1, -2) if upper or split_dim is True else lower
 
 
+def precondition(left, gradient, right, split_dim):
+    result = np.zeros_like(gradient)
+    for i, j in np.ndindex(right.shape[:2]):
+        block = np.s_[i * split_dim : (i + 1) * split_dim, j * split_dim : (j + 1) * split_dim]
+        height, width = gradient[block].shape
+        result[block] = left[i, :height, :height] @ gradient[block] @ right[i, j, :width, :width]
+    return result
+
+
 CASES = [
     OpCase(
         "MatMul",
@@ -101,5 +110,13 @@ CASES = [
             Sample("upper", np.triu(floats(2, 2)), fill_mode=1),
         ],
         errors=[Rejects(floats(2, 2), raises=RuntimeError, match="not triangular")],
+    ),
+    OpCase(
+        "UpdateThorGradient",
+        precondition,
+        [
+            Sample("padded", floats(2, 2, 2), floats(3, 5), floats(2, 3, 2, 2), split_dim=2),
+            Sample("one block", floats(1, 2, 2), floats(2, 3), floats(1, 1, 3, 3), split_dim=4),
+        ],
     ),
 ]
