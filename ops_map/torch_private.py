@@ -18,8 +18,13 @@ Failure = Literal["graph break", "limit", "back end", "trace"]
 assert_async = torch._assert_async
 foreach_add = torch._foreach_add
 foreach_add_ = torch._foreach_add_
+foreach_addcdiv_ = torch._foreach_addcdiv_
+foreach_addcmul_ = torch._foreach_addcmul_
+foreach_div = torch._foreach_div
 foreach_mul = torch._foreach_mul
 foreach_mul_ = torch._foreach_mul_
+foreach_sqrt = torch._foreach_sqrt
+foreach_sqrt_ = torch._foreach_sqrt_
 foreach_sub_ = torch._foreach_sub_
 
 _opaque: list[Callable[..., Any]] = []

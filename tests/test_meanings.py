@@ -59,6 +59,24 @@ def decayed_gamma():
     return gamma.tolist()
 
 
+def first_lamb_step():
+    weight = Parameter(f32([0]), "w")
+    nn.Lamb([weight], [1.0, 1.0])((f32([1]),))
+    return round(weight.tolist()[0], 1)
+
+
+def stepped_network(level):
+    net = nn.SequentialCell(nn.LayerNorm((2,)))
+    ms.amp.build_train_network(net, nn.SGD(net.trainable_params()), level=level)
+    return net
+
+
+def output_at_level_auto():
+    dtype = stepped_network("auto")(f32([[1, 2]])).dtype
+    notices.take_summary()
+    return dtype
+
+
 def ctc_gradient_shape():
     inputs = (f32(np.full((3, 1, 2), np.log(0.5))), i32([[1]]), (3,), (1,))
     return ops.CTCLossV2Grad()(f32([1]), *inputs, *ops.CTCLossV2()(*inputs)).shape
@@ -115,6 +133,10 @@ MEANINGS = {
     "get_lr": (step_after_get_lr, [1], [0]),
     "sgd_decay": (decayed_gamma, [0.5], [1]),
     "adam_powers": (lambda: nn.Adam([Parameter(f32([1]), "w")]).beta1_power.shape, (1,), ()),
+    "decay_type": (lambda: type(nn.Adam([Parameter(f32([1]), "w")]).weight_decay), float, Tensor),
+    "lamb_step": (first_lamb_step, -0.7, -1.0),
+    "amp_norms": (lambda: type(stepped_network("O2")[0]) is nn.LayerNorm, True, False),
+    "amp_auto": (lambda: on("Ascend", output_at_level_auto), ms.float16, ms.float32),
     "ctc_gradient": (ctc_gradient_shape, (1, 3, 2), (3, 1, 2)),
     "ties": (lambda: slopes(ops.Maximum(), f32(1), f32(1)), (0, 1), (0.5, 0.5)),
     "xlogy": (lambda: round(slopes(ops.Xlogy(), f32(0), f32(np.e))[0], 3), 0, 1),
