@@ -88,6 +88,11 @@ def scaled_momentum():
     return weight
 
 
+def widened_in_half_precision():
+    ms.set_context(mode=ms.PYNATIVE_MODE)
+    return Call(lambda x: x.float() * 2).to_float(ms.float16)(f32(1)).dtype
+
+
 def adagrad_step():
     weight, accumulation = Parameter(f32([0])), Parameter(f32([0]))
     ops.ApplyAdagrad()(weight, accumulation, f32(1), f32([1e-4]))
@@ -101,7 +106,7 @@ MEANINGS = {
     "weak_divisor": (lambda: (f32([1]).half() / f32(2)).dtype, ms.float32, ms.float16),
     "python_float": (lambda: Tensor([1.5]).dtype, ms.float64, ms.float32),
     "to_float": (
-        lambda: Call(lambda x: x.float() * 2).to_float(ms.float16)(f32(1)).dtype,
+        widened_in_half_precision,
         ms.float32,
         ms.float16,
     ),
