@@ -13,13 +13,15 @@ HELP = {
     "fuse": "hot, always or never: when Inductor compiles a captured graph.",
     "api": "The MindSpore release that the program was written for, 1.3 to 2.10.",
     "strict": "Make any substitution an error.",
+    "explain": "End with a table of what was captured and fused, and why anything was not.",
 }
+_SWITCHES = ("strict", "explain")
 _PATTERNS = {
     "device": (r"auto|cpu|(cuda|npu)(:\d+)?", "auto, cpu, cuda, cuda:N, npu or npu:N"),
     "mode": ("pynative|graph", "pynative or graph"),
     "fuse": ("hot|always|never", "hot, always or never"),
     "api": (r"(1\.([3-9]|10)|2\.(\d|10))(\.\d+)?", "a MindSpore release from 1.3 to 2.10"),
-    "strict": ("1|0|true|false|yes|no|on|off", "1 or 0"),
+    **dict.fromkeys(_SWITCHES, ("1|0|true|false|yes|no|on|off", "1 or 0")),
 }
 
 
@@ -49,6 +51,7 @@ class Options:
         self.fuse: str | None = None
         self.api: str | None = None
         self.strict = False
+        self.explain = False
         self.listeners: list[Callable[[], None]] = []
         self._has_read_environment = False
 
@@ -64,7 +67,7 @@ class Options:
         texts = {name: checked(name, v) for name, v in values.items() if v is not None}
         self.read_environment()
         for name, text in texts.items():
-            setattr(self, name, text in ("1", "true", "yes", "on") if name == "strict" else text)
+            setattr(self, name, text in ("1", "true", "yes", "on") if name in _SWITCHES else text)
         for listener in self.listeners:
             listener()
 

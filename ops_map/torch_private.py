@@ -3,12 +3,15 @@
 Dynamo takes seconds to import, so it is imported only inside the functions that capture needs.
 """
 
+import contextlib
 import logging
 import operator
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
-from typing import Any, Literal, TypeVar
+from types import CodeType
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 
@@ -63,6 +66,33 @@ def prepare_dynamo(wrapper: type) -> None:
     while _opaque:
         torch.compiler.allow_in_graph(_opaque.pop())
     _teach_operators(wrapper)
+    _teach_loose_modules()
+
+
+@cache
+def _teach_loose_modules() -> None:
+    """Dynamo finds a function's globals by its module's name, but a file that was loaded by path
+    is not in `sys.modules`, and another module may have that name there."""
+    from torch._dynamo.exc import Unsupported
+    from torch._dynamo.symbolic_convert import InliningInstructionTranslator
+
+    by_name = InliningInstructionTranslator.get_globals_source_and_value
+
+    def find_globals(tracer: Any, name: str) -> Any:
+        scope = tracer.f_globals
+        module = scope.get("__name__")
+        is_loose = module and getattr(sys.modules.get(module), "__dict__", None) is not scope
+        if not is_loose or "torch_package" in module:
+            return by_name(tracer, name)
+        if tracer.current_instruction.opname == "STORE_GLOBAL":
+            raise Unsupported("a write to a global of a file that was loaded by path")
+        del scope["__name__"]
+        try:
+            return by_name(tracer, name)
+        finally:
+            scope["__name__"] = module
+
+    InliningInstructionTranslator.get_globals_source_and_value = find_globals  # type: ignore[method-assign, assignment]
 
 
 @cache
@@ -111,6 +141,104 @@ def _teach_operators(wrapper: type) -> None:
     for symbol, handler in handlers.items():
         if getattr(handler, "__func__", None) is original:
             handlers[symbol] = handler.__self__.call_function
+
+
+class Turn(NamedTuple):
+    """The end of one turn of a loop that Dynamo is unrolling."""
+
+    loop: Hashable
+    file: str
+    #: It is a `for` over something other than a range.
+    over_items: bool
+    #: How many turns are known to follow.
+    left: int
+    #: The size of the graph so far.
+    operations: int
+
+
+def _turn(tracer: Any) -> Turn:
+    is_for = tracer.instructions[tracer.instruction_pointer].opname == "FOR_ITER"
+    left = getattr(tracer.stack[-1], "len", None) if is_for else 0
+    return Turn(
+        loop=(tracer, tracer.instruction_pointer),
+        file=tracer.f_code.co_filename,
+        over_items=not isinstance(left, int),
+        left=left if isinstance(left, int) else 0,
+        operations=len(tracer.output.graph.nodes),
+    )
+
+
+def watch_traces(
+    entry_file: str, new_judge: Callable[[], Callable[[Turn], str | None]], printer: Any
+) -> None:
+    """Follow the traces that start in `entry_file`; all others are left alone.
+
+    Each gets a judge of its loops, which may end it with a reason. `print` is traced as `printer`.
+    A break remembers the objects whose methods it passed through, for `broken_objects`.
+    """
+    from torch._dynamo.exc import Unsupported
+    from torch._dynamo.symbolic_convert import InstructionTranslatorBase
+    from torch._dynamo.variables import BuiltinVariable, UserFunctionVariable
+
+    plain_step, plain_call = InstructionTranslatorBase.step, BuiltinVariable.call_function
+
+    def is_watched(tracer: Any) -> bool:
+        return tracer.output.root_tx.f_code.co_filename == entry_file
+
+    def step(tracer: Any) -> bool:
+        before = tracer.instruction_pointer
+        try:
+            goes_on = plain_step(tracer)
+            jumped_back = goes_on and (tracer.instruction_pointer or before) < before
+            if jumped_back and "JUMP" in tracer.current_instruction.opname and is_watched(tracer):
+                judge = vars(tracer.output).setdefault("ms2torch_judge", new_judge())
+                if reason := judge(_turn(tracer)):
+                    raise Unsupported(reason)
+        except Unsupported as error:
+            if is_watched(tracer) and "self" in tracer.symbolic_locals:
+                owner = getattr(tracer.symbolic_locals["self"], "value", None)
+                vars(error).setdefault("ms2torch_objects", []).append(owner)
+            raise
+        return goes_on
+
+    def call_function(builtin: Any, tracer: Any, args: Any, kwargs: Any) -> Any:
+        if builtin.fn is print and is_watched(tracer):
+            return UserFunctionVariable(printer).call_function(tracer, args, kwargs)
+        return plain_call(builtin, tracer, args, kwargs)
+
+    InstructionTranslatorBase.step = step  # type: ignore[method-assign, assignment]
+    BuiltinVariable.call_function = call_function  # type: ignore[method-assign, assignment]
+
+
+def broken_objects(error: BaseException) -> list[Any]:
+    """The objects whose methods were being traced when `error` ended a watched trace."""
+    return vars(error).get("ms2torch_objects", [])
+
+
+def failed_stack(error: BaseException) -> list[Any]:
+    """The frames that were being traced when `error` was raised, outermost first."""
+    return list(getattr(error, "real_stack", None) or [])
+
+
+def take_guard_failures(code: CodeType) -> list[str]:
+    """Why the graphs of `code` did not fit its latest call, for the last used graph first."""
+    from torch._dynamo.utils import guard_failures
+
+    return guard_failures.pop(code, [])
+
+
+@contextlib.contextmanager
+def collecting_kernels(sources: list[str]) -> Iterator[None]:
+    """Add the code that Inductor generates to `sources`, that of a backward pass too."""
+    from torch._functorch import config
+    from torch._inductor.graph import GraphLowering
+
+    before, GraphLowering.save_output_code = GraphLowering.save_output_code, sources.append
+    try:
+        with config.patch(force_non_lazy_backward_lowering=True):
+            yield
+    finally:
+        GraphLowering.save_output_code = before
 
 
 def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:

@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="Run the tests on cpu, cuda or npu.")
     parser.addoption("--all-fused", action="store_true", help="Fuse every op record.")
+    parser.addoption("--programs", type=int, default=30, help="How many programs to generate.")
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +24,7 @@ def fresh_settings(request, monkeypatch):
     for name in [name for name in os.environ if name.startswith("MS2TORCH_")]:
         monkeypatch.delenv(name)
     options.mode = options.fuse = options.api = None
-    options.update(device=request.config.getoption("--device"), strict=False)
+    options.update(device=request.config.getoption("--device"), strict=False, explain=False)
     context.restore({})
     yield
     notices.take_summary()

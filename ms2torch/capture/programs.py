@@ -1,6 +1,8 @@
 """Compiled code: one function for Dynamo to trace, with a cache of graphs that is its own."""
 
+import contextlib
 import itertools
+import time
 import types
 from collections.abc import Callable
 from functools import cache
@@ -8,7 +10,12 @@ from typing import Any
 
 import torch
 
+from ms2torch.capture import saving
+from ms2torch.capture.loops import LoopJudge
+from ms2torch.capture.reasons import Reason, recompile_words
 from ms2torch.core import devices
+from ms2torch.core.deferring import print_after_graph
+from ms2torch.core.errors import user_line
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
@@ -41,38 +48,65 @@ def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 @cache
 def _settings() -> Callable[[], Callable[[], None]]:
     torch_private.mute_trace_failures(when=lambda: state.inline)
+    torch_private.watch_traces(_enter.__code__.co_filename, LoopJudge, print_after_graph)
     return torch_private.dynamo_settings(RECOMPILE_LIMIT)
 
 
 class Program:
     def __init__(self, *, fused: bool) -> None:
         self.fused = fused
-        #: How many graphs have been captured.
+        #: How many graphs have been captured, and the operations in the largest.
         self.graphs = 0
+        self.operations = 0
+        #: The time spent on tracing and building, in traces that failed too.
+        self.seconds = 0.0
+        self.recompiles: list[Reason] = []
+        #: For `save_graphs`: the text of each new graph, with its kernels.
+        self.unsaved: list[tuple[str, list[str]]] = []
+        self._called_at = 0.0
         torch_private.prepare_dynamo(TensorBase)
         # Dynamo keeps graphs by code object, and which sizes vary by that object's name.
         name = f"root_{next(_numbers)}"
-        entry = types.FunctionType(_enter.__code__.replace(co_name=name), globals(), name)
+        self._code = _enter.__code__.replace(co_name=name)
+        entry = types.FunctionType(self._code, globals(), name)
         self._compiled = torch.compile(entry, backend=self._build, fullgraph=True)
 
     def __call__(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         undo = _settings()()
+        self._called_at = time.perf_counter()
         try:
             return self._compiled(target, args, kwargs)
         finally:
             undo()
 
+    def count_time(self) -> None:
+        """The call in progress has been compiling until now."""
+        now = time.perf_counter()
+        self.seconds += now - self._called_at
+        self._called_at = now
+
     def _build(self, graph: Any, inputs: list[Any]) -> Any:
         _drop_unused_aliases(graph)
-        backend = devices.KINDS[current_device().type].backend
-        if not self.fused:
-            built = graph.forward
-        elif backend == "inductor":
-            built = torch_private.build_with_inductor(graph, inputs, _INDUCTOR_SETTINGS)
-        else:
-            built = torch_private.build_with_backend(backend, graph, inputs)
+        operations = sum(node.op.startswith("call") for node in graph.graph.nodes)
+        with contextlib.ExitStack() as stack:
+            if saving.is_wanted():
+                kernels: list[str] = []
+                self.unsaved.append((graph.print_readable(print_output=False), kernels))
+                stack.enter_context(torch_private.collecting_kernels(kernels))
+            built = _fused(graph, inputs) if self.fused else graph.forward
+        if failures := torch_private.take_guard_failures(self._code):
+            self.recompiles.append(Reason(recompile_words(failures), user_line()))
         self.graphs += 1
+        self.operations = max(self.operations, operations)
+        self.count_time()
         return built
+
+
+def _fused(graph: Any, inputs: list[Any]) -> Any:
+    backend = devices.KINDS[current_device().type].backend
+    if backend == "inductor":
+        return torch_private.build_with_inductor(graph, inputs, _INDUCTOR_SETTINGS)
+    return torch_private.build_with_backend(backend, graph, inputs)
 
 
 def _drop_unused_aliases(module: Any) -> None:

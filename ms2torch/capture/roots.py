@@ -6,17 +6,22 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
+from ms2torch.capture import explaining, saving
 from ms2torch.capture.programs import RECOMPILE_LIMIT, NotTraced, Program
+from ms2torch.capture.reasons import Reason, break_reason, first_line
 from ms2torch.core import notices
 from ms2torch.core.cell import Cell
-from ms2torch.core.errors import located
+from ms2torch.core.deferring import run_deferred
+from ms2torch.core.errors import located, user_line
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, tensors_in
-from ops_map.torch_private import classify_failure, lacks_cpp_compiler
+from ops_map.torch_private import broken_objects, classify_failure, lacks_cpp_compiler
 
 #: With `--fuse hot`, the call from which a graph is fused.
 HOT_CALL = 3
+#: A child with fewer operations than this, on inputs with fewer elements, is faster run eagerly.
+FEW_OPERATIONS, FEW_ELEMENTS = 16, 4096
 
 _log = logging.getLogger("ms2torch.capture")
 
@@ -30,18 +35,53 @@ class Progress:
 
 
 class Root:
-    def __init__(self, programs: dict[bool, Program]) -> None:
+    def __init__(self, title: str, programs: dict[bool, Program], *, is_child: bool) -> None:
+        self.title = title
         #: The unfused and the fused program. Children of one class share them.
         self.programs = programs
+        self.is_child = is_child
         #: Why its own code runs uncompiled and its children are roots, once they do.
-        self.split_by: str | None = None
-        self.can_fuse = True
+        self.split_by: Reason | None = None
+        self.not_fused_for: str | None = None
+        self.ran_eagerly = False
+        #: The break that a trace has met in it, until a run shows that the code is not at fault.
+        self._suspected: Reason | None = None
         self._calls: Counter[Hashable] = Counter()
+        explaining.follow(self)
 
     def run(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], fuse: str) -> Any:
         if self.split_by is not None:
             return run_split(target, args, kwargs)
-        fused = self.can_fuse and (
+        if self._suspected is not None:
+            result = run_split(target, args, kwargs)
+            self._split(self._suspected)
+            return result
+        if self.is_child and fuse != "always" and self._is_tiny(args):
+            self.ran_eagerly = state.inline = True
+            return target._forward(*args, **kwargs)
+        program = self._program(target, args, fuse)
+        try:
+            result = _run_compiled(program, target, args, kwargs)
+        except Exception as error:
+            failure = "trace" if isinstance(error, NotTraced) else classify_failure(error)
+            if failure is None:
+                raise _from_inside_graph(error) from None
+            cause = error
+        else:
+            if state.deferred:
+                run_deferred()
+            while program.unsaved:
+                saving.save(self.title, *program.unsaved.pop())
+            return result
+        # Nothing has run yet. This is outside the handler, so the user's exception stands alone.
+        program.count_time()
+        if failure == "back end":
+            self._stop_fusing(cause)
+            return self.run(target, args, kwargs, "never")
+        return self._run_after_failure(failure, cause, target, args, kwargs)
+
+    def _program(self, target: Target, args: tuple[Any, ...], fuse: str) -> Program:
+        fused = self.not_fused_for is None and (
             fuse == "always" or (fuse == "hot" and self._is_hot(target, args))
         )
         if fused and Progress.no_compiler:
@@ -49,35 +89,52 @@ class Root:
             fused = False
         if fused not in self.programs:
             self.programs[fused] = Program(fused=fused)
-        try:
-            return _run_compiled(self.programs[fused], target, args, kwargs)
-        except Exception as error:
-            failure = "trace" if isinstance(error, NotTraced) else classify_failure(error)
-            if failure is None:
-                raise _from_inside_graph(error) from None
-            no_compiler, detail = lacks_cpp_compiler(error), _first_line(error)
-            reason = str(error)
-        # Nothing has run yet. This is outside the handler, so the user's exception stands alone.
-        if failure == "back end":
-            self._stop_fusing(target, no_compiler, detail)
-            return self.run(target, args, kwargs, "never")
+        return self.programs[fused]
+
+    def _run_after_failure(
+        self, failure: str, cause: Exception, target: Target, args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        reason = break_reason(cause)
         if failure == "limit":
+            reason = Reason(f"more than {RECOMPILE_LIMIT} graphs", user_line())
             notices.substitute(
-                f"{title(target)} needed more than {RECOMPILE_LIMIT} graphs",
+                f"{self.title} needed {reason.words}",
                 "ran its own code uncompiled",
                 "Pass values that change from call to call as Tensors.",
             )
-        result = run_split(target, args, kwargs)
+        # The Cells on the way to the break are spared a trace that would only meet it again.
+        state.split = True
+        inside = broken_objects(cause) if reason.is_inherent else []
+        suspects = [self, *[root_for(cell) for cell in inside if _is_ready_cell(cell)]]
+        for root in suspects:
+            root._suspected = reason
+        try:
+            result = run_split(target, args, kwargs)
+        finally:
+            for root in suspects:
+                root._suspected = None
         # Only now is it known that the fault was not in the user's code or input.
         if failure == "trace":
             notices.substitute(
-                f"capturing {title(target)} failed ({detail})",
+                f"capturing {self.title} failed ({first_line(cause)})",
                 "ran its own code uncompiled",
                 "Pass --mode pynative to capture nothing.",
             )
-        self.split_by = reason
-        _log.info("%s is not one graph: %s", title(target), reason)
+        self._split(reason)
+        _log.debug("%s", cause)
         return result
+
+    def _split(self, reason: Reason | None) -> None:
+        if self.split_by is None and reason is not None:
+            self.split_by = reason
+            _log.info("%s is not one graph: %s, at %s", self.title, reason.words, reason.line)
+
+    def _is_tiny(self, args: tuple[Any, ...]) -> bool:
+        """Whether the cost of calling a graph would be more than it could save."""
+        operations = max([0, *[program.operations for program in self.programs.values()]])
+        if not 0 < operations < FEW_OPERATIONS:
+            return False
+        return operations == 1 or sum([t._t.numel() for t in tensors_in(args)]) < FEW_ELEMENTS
 
     def _is_hot(self, target: Target, args: tuple[Any, ...]) -> bool:
         """Calls are counted for each kind of input, since each kind has its own graph."""
@@ -86,17 +143,22 @@ class Root:
         self._calls[key] += 1
         return self._calls[key] >= HOT_CALL
 
-    def _stop_fusing(self, target: Target, no_compiler: bool, detail: str) -> None:
-        if no_compiler:
+    def _stop_fusing(self, cause: Exception) -> None:
+        if lacks_cpp_compiler(cause):
             Progress.no_compiler = True
             _note_no_compiler()
         else:
             notices.substitute(
-                f"fusing {title(target)} failed ({detail})",
+                f"fusing {self.title} failed ({first_line(cause)})",
                 "ran it unfused",
                 "Pass --fuse never to fuse nothing.",
             )
-            self.can_fuse = False
+        self.not_fused_for = first_line(cause)
+
+
+def _is_ready_cell(value: Any) -> bool:
+    """A Cell that was made inside the trace has no attributes yet."""
+    return isinstance(value, Cell) and hasattr(value, "_roots")
 
 
 def _note_no_compiler() -> None:
@@ -105,11 +167,6 @@ def _note_no_compiler() -> None:
         "ran graphs unfused",
         "Install g++ or set CXX, or pass --fuse never.",
     )
-
-
-def _first_line(error: Exception) -> str:
-    inner = getattr(error, "inner_exception", error)
-    return f"{type(inner).__name__}: {str(inner).strip().partition(chr(10))[0][:200]}"
 
 
 def _from_inside_graph(error: Exception) -> Exception:
@@ -172,5 +229,6 @@ def root_for(target: Target) -> Root:
     roots = _function_roots if holder is None else holder._roots
     if key not in roots:
         is_child = state.split and holder is target
-        roots[key] = Root(_class_programs.setdefault(type(target), {}) if is_child else {})
+        programs = _class_programs.setdefault(type(target), {}) if is_child else {}
+        roots[key] = Root(title(target), programs, is_child=is_child)
     return roots[key]

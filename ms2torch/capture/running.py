@@ -1,5 +1,6 @@
 """How an outermost call is executed, and what its code means."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,6 +11,10 @@ from ms2torch.core.state import state
 from ms2torch.core.wrapping import map_tensors, rewrap
 from ms2torch.options import options
 from ops_map.environment import current_device
+
+#: Python's recursion limit while a root runs. Tracing one Cell inside another takes 60 frames, and
+#: a call that is split takes ten.
+_FRAMES = 10_000
 
 
 class Execution(NamedTuple):
@@ -50,17 +55,20 @@ def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
     else:
         capture = state.graph_meaning if options.mode is None else options.mode == "graph"
     before, inherited = (state.inline, state.split), _Current.fuse
+    frames = sys.getrecursionlimit()
     try:
         # A compiled graph has no second derivative, so two uncompiled gradients rule it out.
         if not capture or (state.tape is not None and state.tape.nested):
             state.inline = True
             return target._forward(*args, **kwargs)
         current_device()
+        sys.setrecursionlimit(max(frames, _FRAMES))
         _Current.fuse = target._fuse or inherited
         return root_for(target).run(target, args, kwargs, _fusion())
     finally:
         state.inline, state.split = before
         _Current.fuse = inherited
+        sys.setrecursionlimit(frames)
 
 
 def _fusion() -> str:

@@ -29,6 +29,7 @@ Mode = Annotated[str | None, _option("mode")]
 Fuse = Annotated[str | None, _option("fuse")]
 Api = Annotated[str | None, _option("api")]
 Strict = Annotated[bool, _option("strict")]
+Explain = Annotated[bool, _option("explain")]
 Program = Annotated[
     list[str] | None,
     typer.Argument(metavar="SCRIPT [ARGS]...", help="A script, `-m module`, or any command."),
@@ -82,9 +83,10 @@ def run(
     fuse: Fuse = None,
     api: Api = None,
     strict: Strict = False,
+    explain: Explain = False,
 ) -> None:
     """Run a program with `mindspore` resolved to ms2torch, in its subprocesses too."""
-    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
+    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict, explain=explain)
     words, variables = _command(program, chosen)
     try:
         os.execvpe(words[0], words, variables)

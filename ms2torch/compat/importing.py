@@ -133,7 +133,7 @@ def root_attribute(name: str) -> Any:
 def install(**choices: Any) -> None:
     """Make `import mindspore` resolve to ms2torch in this process.
 
-    The keywords are the command line's options: device, mode, fuse, api and strict.
+    The keywords are the command line's options: device, mode, fuse, api, strict and explain.
     """
     loaded = sys.modules.get("mindspore")
     if loaded is not None and loaded is not sys.modules["ms2torch"]:

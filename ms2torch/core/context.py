@@ -47,8 +47,9 @@ _SETTINGS = {
     "device_id": _Setting(NonNegativeInt, None),
     "enable_graph_kernel": _Setting(bool, False),
     "jit_config": _Setting(dict, {}),
-    # These tune MindSpore's own compiler, memory pool or logs.
     "save_graphs": _Setting(bool | int, False),
+    "save_graphs_path": _Setting(str, ""),
+    # These tune MindSpore's own compiler, memory pool or logs.
     "max_call_depth": _Setting(PositiveInt, 1000),
     "jit_syntax_level": _Setting(Literal[0, 1, 2], LAX),
     **_same(bool, True, "reserve_class_name_in_scope enable_reduce_precision"),
@@ -62,7 +63,7 @@ _SETTINGS = {
     **_same(
         str,
         "",
-        "save_graphs_path save_dump_path max_device_memory variable_memory_max_size "
+        "save_dump_path max_device_memory variable_memory_max_size "
         "mempool_block_size graph_kernel_flags env_config_path compile_cache_path auto_tune_mode "
         "aoe_tune_mode profiling_options memory_optimize_level memory_offload exception_dump "
         "exec_order",

@@ -1,7 +1,7 @@
 """What the current thread is in the middle of."""
 
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ms2torch.core.precision import Precision
@@ -16,6 +16,8 @@ class State(threading.local):
         self.split = False
         #: The program runs this code as a graph, so its calls mean what they mean there.
         self.graph_meaning = False
+        #: What a graph has left to be done once it has run: functions, with their arguments.
+        self.deferred: list[tuple[Any, ...]] = []
         #: The gradient being taken.
         self.tape: Tape | None = None
         #: Inside a Cell that was given a precision by `to_float`.
