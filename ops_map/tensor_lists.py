@@ -1,0 +1,135 @@
+"""Arithmetic on all of a network's weights or gradients at once, with torch's foreach kernels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops_map import torch_private as kernels
+from ops_map.checks import expect_shape
+from ops_map.debugging import is_finite
+from ops_map.dtypes import as_tensor
+from ops_map.registry import operation
+from ops_map.signatures import Operand, Refs
+from ops_map.update_rules import as_scalar, update_all
+
+
+class TensorList:
+    """Stands for one tensor in an update rule, so that the rule runs on many at once.
+
+    The other operand of a method is a TensorList, a 0-d tensor or a number.
+    """
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self.tensors = list(tensors)
+
+    def __add__(self, other: Any) -> "TensorList":
+        return TensorList(kernels.foreach_add(self.tensors, _plain(other), **_as_addend(other)))
+
+    def __mul__(self, other: Any) -> "TensorList":
+        return TensorList(kernels.foreach_mul(self.tensors, _plain(other)))
+
+    def __truediv__(self, other: Any) -> "TensorList":
+        return TensorList(kernels.foreach_div(self.tensors, _plain(other)))
+
+    def clone(self) -> "TensorList":
+        return self * 1
+
+    def sqrt(self) -> "TensorList":
+        return TensorList(kernels.foreach_sqrt(self.tensors))
+
+    def sqrt_(self) -> "TensorList":
+        kernels.foreach_sqrt_(self.tensors)
+        return self
+
+    def add_(self, other: Any) -> "TensorList":
+        kernels.foreach_add_(self.tensors, _plain(other), **_as_addend(other))
+        return self
+
+    def sub_(self, other: "TensorList") -> "TensorList":
+        kernels.foreach_sub_(self.tensors, other.tensors)
+        return self
+
+    def mul_(self, other: Any) -> "TensorList":
+        kernels.foreach_mul_(self.tensors, _plain(other))
+        return self
+
+    def addcmul_(self, first: "TensorList", second: Any) -> "TensorList":
+        if not isinstance(second, TensorList):
+            return self.add_(first * second)
+        kernels.foreach_addcmul_(self.tensors, first.tensors, second.tensors)
+        return self
+
+    def addcdiv_(self, above: "TensorList", below: "TensorList", value: int = 1) -> "TensorList":
+        kernels.foreach_addcdiv_(self.tensors, above.tensors, below.tensors, value)
+        return self
+
+
+def _plain(operand: Any) -> Any:
+    return operand.tensors if isinstance(operand, TensorList) else operand
+
+
+def _as_addend(operand: Any) -> dict[str, Any]:
+    """Without `alpha`, torch reads a 0-d tensor back from the device as a number."""
+    return {"alpha": 1.0} if isinstance(operand, Tensor) else {}
+
+
+def _all_float32(*lists: Sequence[Tensor]) -> bool:
+    return all(tensor.dtype == torch.float32 for tensors in lists for tensor in tensors)
+
+
+def _expect_shapes(gradients: Sequence[Tensor], variables: Sequence[Tensor]) -> None:
+    for gradient, variable in zip(gradients, variables, strict=True):
+        expect_shape(gradient, "gradient", variable.shape)
+
+
+@operation("Optimizer", differentiable=False)
+def update_together(
+    states: Refs,
+    gradients: Sequence[Tensor],
+    settings: Sequence[Operand],
+    *,
+    rule: Any,
+    flags: Any,
+) -> None:
+    """`update_all`, for a rule that needs only the methods of a TensorList."""
+    lists: list[Any] = [*states, gradients]
+    if not _all_float32(*lists):
+        update_all(states, gradients, settings, rule=rule, flags=flags)
+        return
+    _expect_shapes(gradients, lists[0])
+    scalars = [as_scalar(value, "learning_rate", torch.float32) for value in settings]
+    rule(*[TensorList(tensors) for tensors in lists], *scalars, **flags)
+
+
+@operation("Optimizer")
+def scale_all(tensors: Sequence[Tensor], factor: Operand) -> list[Tensor]:
+    """The factor is rounded to each tensor's dtype first."""
+    factor = as_scalar(factor, "scale")
+    if tensors and _all_float32(tensors):
+        return (TensorList(tensors) * as_tensor(factor, torch.float32)).tensors
+    return [tensor * as_tensor(factor, tensor.dtype) for tensor in tensors]
+
+
+@operation("Optimizer")
+def decay_all(
+    gradients: Sequence[Tensor], variables: Sequence[Tensor], decay: Operand
+) -> list[Tensor]:
+    _expect_shapes(gradients, variables)
+    return (TensorList(gradients) + TensorList(scale_all(variables, decay))).tensors
+
+
+@operation("all_finite", differentiable=False)
+def all_finite(tensors: Sequence[Tensor]) -> Tensor:
+    if not tensors:
+        return as_tensor(True)
+    return torch.stack([is_finite(tensor).all() for tensor in tensors]).all()
+
+
+@operation("Optimizer", differentiable=False)
+def restore_if(variables: Refs, earlier: Sequence[Tensor], condition: Operand) -> None:
+    """Undo an update with no branch on data."""
+    condition = as_scalar(condition, "overflow", torch.bool)
+    for variable, value in zip(variables, earlier, strict=True):
+        variable.copy_(torch.where(condition, value, variable))
