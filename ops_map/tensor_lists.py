@@ -18,23 +18,27 @@ from ops_map.update_rules import as_scalar, update_all
 class TensorList:
     """Stands for one tensor in an update rule, so that the rule runs on many at once.
 
-    The other operand of a method is a TensorList, a 0-d tensor or a number.
+    The other operand of a method is a TensorList, a 0-d tensor or a number. Operators take only a
+    TensorList, since Dynamo cannot trace one between a plain object and a tensor.
     """
 
     def __init__(self, tensors: Sequence[Tensor]) -> None:
         self.tensors = list(tensors)
 
-    def __add__(self, other: Any) -> "TensorList":
+    def add(self, other: Any) -> "TensorList":
         return TensorList(kernels.foreach_add(self.tensors, _plain(other), **_as_addend(other)))
 
-    def __mul__(self, other: Any) -> "TensorList":
+    def mul(self, other: Any) -> "TensorList":
         return TensorList(kernels.foreach_mul(self.tensors, _plain(other)))
 
-    def __truediv__(self, other: Any) -> "TensorList":
-        return TensorList(kernels.foreach_div(self.tensors, _plain(other)))
+    def __mul__(self, other: "TensorList") -> "TensorList":
+        return self.mul(other)
+
+    def __truediv__(self, other: "TensorList") -> "TensorList":
+        return TensorList(kernels.foreach_div(self.tensors, other.tensors))
 
     def clone(self) -> "TensorList":
-        return self * 1
+        return self.mul(1)
 
     def sqrt(self) -> "TensorList":
         return TensorList(kernels.foreach_sqrt(self.tensors))
@@ -57,7 +61,7 @@ class TensorList:
 
     def addcmul_(self, first: "TensorList", second: Any) -> "TensorList":
         if not isinstance(second, TensorList):
-            return self.add_(first * second)
+            return self.add_(first.mul(second))
         kernels.foreach_addcmul_(self.tensors, first.tensors, second.tensors)
         return self
 
@@ -107,8 +111,8 @@ def update_together(
 def scale_all(tensors: Sequence[Tensor], factor: Operand) -> list[Tensor]:
     """The factor is rounded to each tensor's dtype first."""
     factor = as_scalar(factor, "scale")
-    if tensors and _all_float32(tensors):
-        return (TensorList(tensors) * as_tensor(factor, torch.float32)).tensors
+    if len(tensors) > 1 and _all_float32(tensors):
+        return TensorList(tensors).mul(as_tensor(factor, torch.float32)).tensors
     return [tensor * as_tensor(factor, tensor.dtype) for tensor in tensors]
 
 
@@ -117,7 +121,7 @@ def decay_all(
     gradients: Sequence[Tensor], variables: Sequence[Tensor], decay: Operand
 ) -> list[Tensor]:
     _expect_shapes(gradients, variables)
-    return (TensorList(gradients) + TensorList(scale_all(variables, decay))).tensors
+    return TensorList(gradients).add(TensorList(scale_all(variables, decay))).tensors
 
 
 @operation("all_finite", differentiable=False)

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 import torch
 
 from ms2torch import nn
-from ms2torch.core import context, notices
 from ms2torch.core import dtype as mstype
+from ms2torch.core import notices
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
@@ -18,6 +18,7 @@ from ms2torch.nn.optimizer_base import Optimizer
 from ms2torch.nn.training import GradAccumulationCell, TrainOneStepCell, WithLossCell
 from ms2torch.ops import generated as P
 from ms2torch.train.loss_scalers import DynamicLossScaleManager, LossScaleManager
+from ops_map.environment import environment
 from ops_map.generations import means_old
 
 __all__ = [
@@ -199,12 +200,11 @@ def _classes(name: str, listed: Any, *bases: type) -> list[type]:
 
 
 def _level_for_target() -> str:
-    target = context.get_context("device_target")
-    if target == "CPU":
+    if environment.target == "CPU":
         raise located(
             ValueError, "amp level 'auto' needs the target GPU or Ascend.\nName a level instead."
         )
-    return "O2" if target == "GPU" else "O3"
+    return "O3" if environment.target == "Ascend" else "O2"
 
 
 def _refuse_unsupported(network: Cell, boost_level: str) -> None:
