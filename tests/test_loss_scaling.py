@@ -59,7 +59,7 @@ class ClippingStep(nn.TrainOneStepWithLossScaleCell):
     def construct(self, x):
         status, sens = self.start_overflow_check(None, self.scale_sense)
         gradients = self.grad(self.network, self.weights)(x, sens.reshape(1, 1))
-        return self.get_overflow_status(status, [g.clip(-1, 1) for g in gradients])
+        return self.get_overflow_status(status, [ops.clip_by_value(g, -1, 1) for g in gradients])
 
 
 def test_clipping_does_not_hide_an_overflow():

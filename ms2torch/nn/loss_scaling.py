@@ -123,6 +123,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return map_tensors(lambda x: scale_gradient(self.scale_sense, x), loss), loss
 
     def construct(self, *inputs: Any) -> Any:
+        status_register.read()  # What another step left there is not this one's.
         found = differentiate(self._scaled_and_plain_loss, inputs, {}, (), self.weights, 1, True)
         gradients = call(tensor_lists.scale_all, found.weights, F.reciprocal(self.scale_sense))
         gradients = self.grad_reducer(gradients)
