@@ -2,5 +2,8 @@
 
 import ms2torch.capture
 from ms2torch.core.errors import missing_names as _missing_names
+from ms2torch.train.checkpoint_loading import *
+from ms2torch.train.checkpoint_saving import *
+from ms2torch.train.checkpoint_tools import *
 
 __getattr__ = _missing_names(__name__)

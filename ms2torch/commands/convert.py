@@ -1,0 +1,159 @@
+"""`ms2torch convert`: weights between .ckpt, .safetensors and .pt."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from ms2torch.commands import weight_names
+from ms2torch.commands.weight_names import COUNTER, Shapes, last_part
+from ms2torch.formats import ckpt, safetensors_files, torch_files
+from ms2torch.formats.weights import Int4, Value, Weights
+
+_FORMATS = {
+    ".ckpt": ckpt,
+    ".safetensors": safetensors_files,
+    **dict.fromkeys((".pt", ".pth", ".bin"), torch_files),
+}
+_NAMINGS = {"torch": weight_names.torch_name, "mindspore": weight_names.mindspore_name}
+
+
+def _report(verdict: str, text: str) -> None:
+    """Names come from files, and must not steer the terminal."""
+    print(f"{verdict:11}" + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))
+
+
+def _format_of(path: Path) -> ModuleType:
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(f"'{path}' has no known suffix.\nUse one of {', '.join(_FORMATS)}.")
+    return _FORMATS[path.suffix.lower()]
+
+
+def _read(path: Path) -> Weights:
+    if not path.is_file():
+        raise ValueError(f"'{path}' {'is not a file' if path.exists() else 'does not exist'}.")
+    return _format_of(path).read(path)
+
+
+def _shapes(weights: Weights) -> Shapes:
+    tensors = {name: v.packed if isinstance(v, Int4) else v for name, v in weights.items()}
+    return {name: tuple(v.shape) for name, v in tensors.items() if isinstance(v, torch.Tensor)}
+
+
+def _renamed(weights: Weights, new_name: Callable[[str], str]) -> Weights:
+    old_names: dict[str, str] = {}
+    for name in weights:
+        new = new_name(name)
+        if not new:
+            raise ValueError(f"{name!r} would be left with no name.")
+        if old_names.setdefault(new, name) != name:
+            raise ValueError(f"both {old_names[new]!r} and {name!r} would be named {new!r}.")
+    for new, name in old_names.items():
+        if new != name:
+            _report("renamed", f"{name} -> {new}")
+    return {new: weights[name] for new, name in old_names.items()}
+
+
+def _by_rule(weights: Weights, rule: str) -> Weights:
+    old, equals, new = rule.partition("=")
+    if not equals:
+        raise ValueError(f"--rename takes OLD=NEW, not {rule!r}.")
+    result = _renamed(weights, lambda name: weight_names.replaced(name, old, new))
+    if list(result) == list(weights):
+        raise ValueError(
+            f"--rename {rule} changes no name.\n"
+            f"OLD must be whole parts of a name, such as one of those in {next(iter(weights))!r}."
+        )
+    return result
+
+
+def _by_convention(weights: Weights, library: str) -> Weights:
+    shapes = _shapes(weights)
+    if library == "mindspore":
+        weights = _without(
+            weights, lambda name, _: "MindSpore has none" if last_part(name) == COUNTER else None
+        )
+    return _renamed(weights, lambda name: _NAMINGS[library](name, shapes))
+
+
+def _without(weights: Weights, why_not: Callable[[str, Value], str | None]) -> Weights:
+    kept = {}
+    for name, value in weights.items():
+        if reason := why_not(name, value):
+            _report("left out", f"{name}: {reason}")
+        else:
+            kept[name] = value
+    return kept
+
+
+def _reshaped(value: Value, shape: tuple[int, ...]) -> Value:
+    if isinstance(value, Int4):
+        return Int4(value.packed.reshape(shape))
+    assert isinstance(value, torch.Tensor)
+    return value.reshape(shape)
+
+
+def _placed(weights: Weights, target: Shapes) -> tuple[Weights, int]:
+    """The weights under the target's names and shapes, and how many of its places stay empty."""
+    shapes = _shapes(weights)
+    placement = weight_names.place(shapes, target)
+    result, empty = {}, 0
+    for name, shape in target.items():
+        if name in placement.matched:
+            old, how = placement.matched[name]
+            result[name] = _reshaped(weights[old], shape)
+            text = name if old == name else f"{old} -> {name}, by {how}"
+            if shapes[old] == shape:
+                _report("matched", text)
+            else:
+                _report("reshaped", f"{text}: {shapes[old]} -> {shape}")
+        elif last_part(name) == COUNTER:
+            _report("not needed", f"{name}: torch loads weights without it")
+        else:
+            empty += 1
+            reason = placement.refused.get(name, f"nothing in the source fits its shape {shape}")
+            _report("not placed", f"{name}: {reason}")
+    used = {old for old, _ in placement.matched.values()}
+    for name in weights:
+        if name not in used:
+            _report("left out", f"{name}: it has no place in the target")
+    return result, empty
+
+
+def convert(
+    source: Path,
+    destination: Path,
+    *,
+    names: str | None = None,
+    rules: Sequence[str] = (),
+    like: Path | None = None,
+) -> int:
+    """Returns the exit status: 1 if some of the weights in `like` could not be filled."""
+    writer = _format_of(destination)
+    if names is not None and names not in _NAMINGS:
+        raise ValueError(f"--names takes {' or '.join(_NAMINGS)}, not {names!r}.")
+    for given in filter(None, (source, like)):
+        if destination.exists() and given.exists() and destination.samefile(given):
+            raise ValueError(
+                f"'{destination}' would overwrite the input '{given}'.\nChoose another name."
+            )
+    weights = _read(source)
+    if not weights:
+        raise ValueError(f"'{source}' holds no weights.")
+    for rule in rules:
+        weights = _by_rule(weights, rule)
+    if names is not None:
+        weights = _by_convention(weights, names)
+    weights = _without(weights, lambda _, value: writer.why_not_held(value))
+    empty = 0
+    if like is not None:
+        weights, empty = _placed(weights, _shapes(_read(like)))
+    way_out = "Line the names up with --rename OLD=NEW."
+    if not weights:
+        raise ValueError(f"nothing is left to write to '{destination}'.\n{way_out if like else ''}")
+    writer.write(destination, weights)
+    _report("wrote", f"{len(weights)} values to {destination}")
+    if empty:
+        _report("incomplete", f"{empty} of the weights in {like} are missing from it. {way_out}")
+    return int(empty > 0)
