@@ -38,11 +38,15 @@ def tanh(x: Tensor) -> Tensor:
 
 @primitive("Softmax")
 def softmax(logits: Tensor, *, axis: Axes = -1) -> Tensor:
+    """Several axes are normalised together, as on Ascend."""
     expect_dtype(logits, "logits", FLOATS)
     axes = normalize_axes(axis, logits)
-    if len(axes) != 1:
-        raise ValueError(f"'axis' must name one axis, but is {axis}.")
-    return torch.softmax(logits, axes[0])
+    if not axes:
+        raise ValueError("'axis' must name at least one axis.")
+    if len(axes) == 1:
+        return torch.softmax(logits, axes[0])
+    wide = at_least_float32(logits)
+    return torch.exp(wide - torch.logsumexp(wide, axes, keepdim=True)).to(logits.dtype)
 
 
 @primitive("LogSoftmax")

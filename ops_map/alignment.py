@@ -150,7 +150,8 @@ def ctc_loss(
 ) -> tuple[Tensor, Tensor]:
     """Each item's loss and its gradient, from logits and sparse labels.
 
-    The last class is the blank. As a label it is padding, and so is anything above it.
+    The last class is the blank. As a label it is padding, and so is anything above it. An item
+    with no label has the loss of all blanks, which MindSpore's CPU kernel gets wrong.
     """
     expect_rank(x, "x", 3)
     expect_dtype(x, "x", FLOATS)

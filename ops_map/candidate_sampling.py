@@ -11,7 +11,7 @@ from ops_map.checks import expect_dtype, expect_rank, expect_shape
 from ops_map.environment import environment
 from ops_map.registry import primitive
 from ops_map.sampling import uniform
-from ops_map.signatures import Index, PositiveInt
+from ops_map.signatures import Index, NonNegativeInt, PositiveInt
 from ops_map.torch_private import leave_graph
 
 _CLASSES = (torch.int32, torch.int64)
@@ -81,7 +81,11 @@ def _sample_candidates(
 
 
 @primitive(
-    "UniformCandidateSampler", differentiable=False, seeds=("seed",), check=_check_enough_classes
+    "UniformCandidateSampler",
+    differentiable=False,
+    seeds=("seed",),
+    seed_type=NonNegativeInt,
+    check=_check_enough_classes,
 )
 def uniform_candidate_sampler(
     true_classes: Index,
@@ -114,7 +118,11 @@ def uniform_candidate_sampler(
 
 
 @primitive(
-    "LogUniformCandidateSampler", differentiable=False, seeds=("seed",), check=_check_enough_classes
+    "LogUniformCandidateSampler",
+    differentiable=False,
+    seeds=("seed",),
+    seed_type=NonNegativeInt,
+    check=_check_enough_classes,
 )
 def log_uniform_candidate_sampler(
     true_classes: Index,

@@ -2,7 +2,8 @@
 
 `channel_axis` works as documented, though MindSpore's GPU kernels take the first axis regardless.
 A gradient is cut at the range that the forward pass used, where MindSpore's own drops `symmetric`
-and `narrow_range`.
+and `narrow_range`. `quant_delay` counts the calls of one primitive, where MindSpore's graphs count
+them for each place that calls it.
 """
 
 from typing import Annotated, Any, Literal
@@ -49,21 +50,27 @@ def divided(x: Tensor, count: int) -> Tensor:
     return x / torch.full_like(x, count)
 
 
-def _check_settings(
-    *,
-    quant_delay: int = 0,
-    training: bool = True,
-    ema: bool = False,
-    ema_decay: float = 1.0,
-    **_: Any,
-) -> None:
+def _check_settings(*, ema: bool = False, ema_decay: float = 1.0, **_: Any) -> None:
     if ema and not ema_decay:
         raise ValueError("with 'ema', 'ema_decay' must not be 0.")
-    if quant_delay and training:
-        raise NotImplementedError(
-            f"'quant_delay' is {quant_delay}, but a primitive cannot count its own calls here.\n"
-            "Pass 0, and choose between the input and the output with a step counter of your own."
-        )
+
+
+def _delayed(delay: int, calls: Tensor | None, early: Tensor, late: Tensor) -> Tensor:
+    """`early` for the first `delay` calls, and then `late`."""
+    if not delay:
+        return late
+    if calls is None:
+        raise ValueError("'quant_delay' needs `calls`, a 0-d tensor to count the calls in.")
+    return torch.where((calls.add_(1) > delay).to(late.device), late, early.to(late.dtype))
+
+
+def _delayed_pair(delay: int, calls: Tensor | None, dout: Tensor, gradients: Two) -> Two:
+    """During the delay the input's gradient passes unchanged, and the scale has none."""
+    if not delay:
+        return gradients
+    dx, dalpha = gradients
+    begun = _delayed(delay, calls, dx.new_zeros(()), dx.new_ones(())) > 0
+    return torch.where(begun, dx, dout.to(dx.dtype)), torch.where(begun, dalpha, 0)
 
 
 def _tracked_range(
@@ -148,12 +155,14 @@ def fake_quant_per_layer(
     symmetric: bool = False,
     narrow_range: bool = False,
     training: bool = True,
+    calls: Tensor | None = None,
 ) -> Tensor:
     """As in MindSpore, `ema` and `ema_decay` change nothing: MinMaxUpdate tracks the range."""
-    return _fake_quant(x, min, max, None, num_bits, narrow_range, symmetric)
+    rounded = _fake_quant(x, min, max, None, num_bits, narrow_range, symmetric)
+    return _delayed(quant_delay if training else 0, calls, x, rounded)
 
 
-@primitive("FakeQuantPerLayerGrad", check=_check_settings)
+@primitive("FakeQuantPerLayerGrad")
 def fake_quant_per_layer_grad(
     dout: Tensor,
     x: Tensor,
@@ -164,8 +173,10 @@ def fake_quant_per_layer_grad(
     quant_delay: NonNegativeInt = 0,
     symmetric: bool = False,
     narrow_range: bool = False,
+    calls: Tensor | None = None,
 ) -> Tensor:
-    return _fake_quant_grad(dout, x, min, max, None, num_bits, narrow_range, symmetric)
+    dx = _fake_quant_grad(dout, x, min, max, None, num_bits, narrow_range, symmetric)
+    return _delayed(quant_delay, calls, dout, dx)
 
 
 @primitive("FakeQuantPerChannel", check=_check_settings)
@@ -182,12 +193,14 @@ def fake_quant_per_channel(
     narrow_range: bool = False,
     training: bool = True,
     channel_axis: NonNegativeInt = 1,
+    calls: Tensor | None = None,
 ) -> Tensor:
     """As in MindSpore, `ema` and `ema_decay` change nothing: MinMaxUpdate tracks the range."""
-    return _fake_quant(x, min, max, channel_axis, num_bits, narrow_range, symmetric)
+    rounded = _fake_quant(x, min, max, channel_axis, num_bits, narrow_range, symmetric)
+    return _delayed(quant_delay if training else 0, calls, x, rounded)
 
 
-@primitive("FakeQuantPerChannelGrad", check=_check_settings)
+@primitive("FakeQuantPerChannelGrad")
 def fake_quant_per_channel_grad(
     dout: Tensor,
     x: Tensor,
@@ -199,8 +212,10 @@ def fake_quant_per_channel_grad(
     symmetric: bool = False,
     narrow_range: bool = False,
     channel_axis: NonNegativeInt = 1,
+    calls: Tensor | None = None,
 ) -> Tensor:
-    return _fake_quant_grad(dout, x, min, max, channel_axis, num_bits, narrow_range, symmetric)
+    dx = _fake_quant_grad(dout, x, min, max, channel_axis, num_bits, narrow_range, symmetric)
+    return _delayed(quant_delay, calls, dout, dx)
 
 
 def _vars_range(x: Tensor, low: Tensor, high: Tensor, axis: int | None) -> Two:
@@ -301,7 +316,7 @@ def _learned_grad(
     return dx, (slopes.flatten() if summed else slopes).to(alpha.dtype)
 
 
-@primitive("FakeLearnedScaleQuantPerLayer", check=_check_settings)
+@primitive("FakeLearnedScaleQuantPerLayer")
 def fake_learned_scale_quant_per_layer(
     input_x: Tensor,
     alpha: Tensor,
@@ -310,12 +325,14 @@ def fake_learned_scale_quant_per_layer(
     quant_delay: NonNegativeInt = 0,
     neg_trunc: bool = False,
     training: bool = True,
+    calls: Tensor | None = None,
 ) -> Tensor:
     """`alpha` is the largest value, not the step."""
-    return _learned(input_x, along(alpha, "alpha", input_x, None), quant_max, neg_trunc)
+    rounded = _learned(input_x, along(alpha, "alpha", input_x, None), quant_max, neg_trunc)
+    return _delayed(quant_delay if training else 0, calls, input_x, rounded)
 
 
-@primitive("FakeLearnedScaleQuantPerChannel", check=_check_settings)
+@primitive("FakeLearnedScaleQuantPerChannel")
 def fake_learned_scale_quant_per_channel(
     input_x: Tensor,
     alpha: Tensor,
@@ -325,12 +342,14 @@ def fake_learned_scale_quant_per_channel(
     neg_trunc: bool = False,
     training: bool = True,
     channel_axis: NonNegativeInt = 1,
+    calls: Tensor | None = None,
 ) -> Tensor:
     """`alpha` is the largest value, not the step."""
-    return _learned(input_x, along(alpha, "alpha", input_x, channel_axis), quant_max, neg_trunc)
+    rounded = _learned(input_x, along(alpha, "alpha", input_x, channel_axis), quant_max, neg_trunc)
+    return _delayed(quant_delay if training else 0, calls, input_x, rounded)
 
 
-@primitive("FakeLearnedScaleQuantPerLayerGrad", differentiable=False, check=_check_settings)
+@primitive("FakeLearnedScaleQuantPerLayerGrad", differentiable=False)
 def fake_learned_scale_quant_per_layer_grad(
     dout: Tensor,
     x: Tensor,
@@ -339,11 +358,13 @@ def fake_learned_scale_quant_per_layer_grad(
     *,
     quant_delay: NonNegativeInt = 0,
     neg_trunc: bool = False,
+    calls: Tensor | None = None,
 ) -> Two:
-    return _learned_grad(dout, x, alpha, quant_max, None, neg_trunc, summed=True)
+    gradients = _learned_grad(dout, x, alpha, quant_max, None, neg_trunc, summed=True)
+    return _delayed_pair(quant_delay, calls, dout, gradients)
 
 
-@primitive("FakeLearnedScaleQuantPerChannelGrad", differentiable=False, check=_check_settings)
+@primitive("FakeLearnedScaleQuantPerChannelGrad", differentiable=False)
 def fake_learned_scale_quant_per_channel_grad(
     dout: Tensor,
     x: Tensor,
@@ -353,8 +374,10 @@ def fake_learned_scale_quant_per_channel_grad(
     quant_delay: NonNegativeInt = 0,
     neg_trunc: bool = False,
     channel_axis: NonNegativeInt = 1,
+    calls: Tensor | None = None,
 ) -> Two:
-    return _learned_grad(dout, x, alpha, quant_max, channel_axis, neg_trunc, summed=True)
+    gradients = _learned_grad(dout, x, alpha, quant_max, channel_axis, neg_trunc, summed=True)
+    return _delayed_pair(quant_delay, calls, dout, gradients)
 
 
 @primitive("FakeLearnedScaleQuantPerLayerGradD", differentiable=False)

@@ -316,7 +316,10 @@ def _check_max_pool3d(pad_mode: str, pad_list: Any, ceil_mode: Any = None, **_: 
         raise ValueError(f"'ceil_mode' needs pad_mode='pad', not {pad_mode!r}.")
 
 
-@primitive("MaxPool3D", check=_check_max_pool3d)
+_FOUR_ARGUMENTS = ("kernel_size", "strides", "pad_mode", "data_format")
+
+
+@primitive("MaxPool3D", check=_check_max_pool3d, older_order=_FOUR_ARGUMENTS)
 def max_pool3d(
     x: Tensor,
     *,
@@ -331,7 +334,7 @@ def max_pool3d(
     return _largest(x, kernel_size, strides, pad_mode, pad_list, bool(ceil_mode))
 
 
-@primitive("MaxPool3DGrad", check=_check_max_pool3d)
+@primitive("MaxPool3DGrad", check=_check_max_pool3d, older_order=_FOUR_ARGUMENTS)
 def max_pool3d_grad(
     x: Tensor,
     out: Tensor,

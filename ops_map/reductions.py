@@ -1,7 +1,7 @@
 """Reductions, and the positions of extreme values."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -23,6 +23,9 @@ from ops_map.registry import primitive
 from ops_map.signatures import Axes, Int, Ints, PositiveInt
 from ops_map.torch_private import assert_async
 from ops_map.unary import at_least_float32
+
+#: The longest float16 scan that is worth one kernel for each term.
+_LONGEST_STEPPED = 32
 
 
 def reduced_axes(axis: Ints | None, x: Tensor) -> tuple[int, ...]:
@@ -148,18 +151,33 @@ def top_k(x: Tensor, k: Int, *, sorted: bool = True) -> tuple[Tensor, Tensor]:
     return values.to(x.dtype).contiguous(), indices.to(torch.int32)
 
 
-def _scan(
-    scan: Callable[..., Tensor], identity: int, x: Tensor, axis: Int, exclusive: bool, reverse: bool
-) -> Tensor:
+class _Scan(NamedTuple):
+    whole: Callable[[Tensor, int], Tensor]
+    step: Callable[[Tensor, Tensor], Tensor]
+    identity: int
+
+
+def _scanned(scan: _Scan, terms: Tensor, axis: int) -> Tensor:
+    """MindSpore's CPU and GPU kernels keep the running value in float16. No torch kernel does."""
+    is_short_half = terms.dtype == torch.float16 and 0 < terms.shape[axis] <= _LONGEST_STEPPED
+    if not is_short_half or environment.target == "Ascend":
+        return scan.whole(at_least_float32(terms), axis)
+    running = [terms.select(axis, 0)]
+    for term in terms.unbind(axis)[1:]:
+        running.append(scan.step(running[-1], term))
+    return torch.stack(running, axis)
+
+
+def _scan(scan: _Scan, x: Tensor, axis: Int, exclusive: bool, reverse: bool) -> Tensor:
     expect_dtype(x, "x", NUMBERS)
     axis = normalize_axis(axis, x)
-    terms = torch.atleast_1d(at_least_float32(widen(x, modular=True)))
+    terms = torch.atleast_1d(widen(x, modular=True))
     if reverse:
         terms = terms.flip(axis)
     if exclusive and terms.shape[axis]:
-        first = torch.full_like(terms.narrow(axis, 0, 1), identity)
+        first = torch.full_like(terms.narrow(axis, 0, 1), scan.identity)
         terms = torch.cat([first, terms.narrow(axis, 0, terms.shape[axis] - 1)], axis)
-    running = scan(terms, axis)
+    running = _scanned(scan, terms, axis)
     return (running.flip(axis) if reverse else running).to(x.dtype).reshape(x.shape)
 
 
@@ -167,15 +185,16 @@ def _scan(
 def cum_sum(x: Tensor, axis: Int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
     """Integers keep their dtype. With `exclusive`, an element is left out of its own sum.
 
-    float16 is summed in float32 and rounded once; MindSpore rounds after each term.
+    Up to 32 terms of float16 are rounded after each, as in MindSpore. More, or any for the Ascend
+    target, are summed in float32 and rounded once.
     """
-    return _scan(torch.cumsum, 0, x, axis, exclusive, reverse)
+    return _scan(_Scan(torch.cumsum, torch.add, 0), x, axis, exclusive, reverse)
 
 
 @primitive("CumProd")
 def cum_prod(x: Tensor, axis: Int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
     """Like CumSum. The gradient is also right where `x` is 0; MindSpore divides by `x`."""
-    return _scan(torch.cumprod, 1, x, axis, exclusive, reverse)
+    return _scan(_Scan(torch.cumprod, torch.mul, 1), x, axis, exclusive, reverse)
 
 
 @primitive("SquareSumAll")

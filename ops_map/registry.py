@@ -1,7 +1,9 @@
 """The registry of translated operations, which the runtime, the generator and `ops` all read.
 
 A function's positional parameters are its primitive's inputs, and its keyword-only parameters are
-the primitive's attributes, under MindSpore's names and in MindSpore's order.
+the primitive's attributes, under MindSpore's names and in MindSpore's order. Two keywords are no
+attributes, but state that the primitive keeps: `generator`, made from its seeds, and `calls`, a 0-d
+tensor in which the function may count its calls.
 """
 
 import inspect
@@ -12,6 +14,7 @@ from typing import Any, TypeVar
 from ops_map import signatures
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_KEPT_STATE = ("generator", "calls")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Spec:
     written: tuple[int, ...]
     #: Each attribute's name, and the function that checks and normalises its value.
     attributes: tuple[tuple[str, signatures.Converter], ...]
+    #: The order of the attributes in 1.x, if that was another.
+    older_order: tuple[str, ...] = ()
 
 
 PRIMITIVES: dict[str, Spec] = {}
@@ -47,6 +52,8 @@ def operation(
     view: bool = False,
     differentiable: bool = True,
     seeds: Sequence[str] = (),
+    seed_type: Any = int,
+    older_order: Sequence[str] = (),
     check: Callable[..., None] | None = None,
 ) -> Callable[[Function], Function]:
     """Describe a function that layers or Tensor methods call, and that is no primitive."""
@@ -54,6 +61,11 @@ def operation(
     def describe(function: Function) -> Function:
         parameters = inspect.signature(function).parameters.values()
         inputs = [p.annotation for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        hints = {
+            p.name: p.annotation
+            for p in parameters
+            if p.kind is p.KEYWORD_ONLY and p.name not in _KEPT_STATE
+        } | dict.fromkeys(seeds, seed_type)
         function.spec = Spec(  # type: ignore[attr-defined]
             name=name,
             function=function,
@@ -64,11 +76,8 @@ def operation(
             check=check,
             values=tuple(i for i, hint in enumerate(inputs) if signatures.holds_values(hint)),
             written=tuple(i for i, hint in enumerate(inputs) if signatures.is_written(hint)),
-            attributes=tuple(
-                (p.name, signatures.converter(p.annotation))
-                for p in parameters
-                if p.kind is p.KEYWORD_ONLY and p.name != "generator"
-            ),
+            attributes=tuple((key, signatures.converter(hint)) for key, hint in hints.items()),
+            older_order=tuple(older_order),
         )
         return function
 

@@ -18,6 +18,7 @@ from ops_map.signatures import (
     Index,
     Int,
     Ints,
+    NonNegativeInt,
     Operand,
     PositiveInt,
     Probability,
@@ -138,14 +139,14 @@ def dropout_do_mask(
     return _kept(x, kept, _share_to_keep(keep_prob))
 
 
-@primitive("StandardNormal", differentiable=False, seeds=_SEEDS)
+@primitive("StandardNormal", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def standard_normal(shape: Ints, *, generator: torch.Generator | None = None) -> Tensor:
     return torch.randn(
         as_shape(shape), dtype=torch.float32, device=current_device(), generator=generator
     )
 
 
-@primitive("UniformReal", differentiable=False, seeds=_SEEDS)
+@primitive("UniformReal", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def uniform_real(shape: Ints, *, generator: torch.Generator | None = None) -> Tensor:
     return uniform(as_shape(shape), current_device(), generator)
 
@@ -156,21 +157,21 @@ def standard_laplace(shape: Ints, *, generator: torch.Generator | None = None) -
     return first - second
 
 
-@primitive("TruncatedNormal", differentiable=False, seeds=_SEEDS)
+@primitive("TruncatedNormal", differentiable=False, seeds=_SEEDS, older_order=("seed", "dtype"))
 def truncated_normal(
     shape: Ints,
     *,
     dtype: Annotated[torch.dtype, _dtype_among(*FLOATS)] = torch.float32,
     generator: torch.Generator | None = None,
 ) -> Tensor:
-    """A standard normal cut at -2 and 2. The arguments are in 2.x's order: name 1.x's `seed`."""
+    """A standard normal cut at -2 and 2. A first argument that is an int is 1.x's `seed`."""
     wide = torch.promote_types(dtype, torch.float32)
     signed = 2 * uniform(as_shape(shape), current_device(), generator, wide) - 1
     draws = math.sqrt(2) * torch.erfinv(signed * math.erf(math.sqrt(2)))
     return draws.clamp(-2, 2).to(dtype)
 
 
-@primitive("UniformInt", differentiable=False, seeds=_SEEDS)
+@primitive("UniformInt", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def uniform_int(
     shape: Ints, minval: Operand, maxval: Operand, *, generator: torch.Generator | None = None
 ) -> Tensor:
@@ -186,7 +187,7 @@ def uniform_int(
     return (low + draws % span.clamp(min=1)).to(torch.int32)
 
 
-@primitive("Gamma", differentiable=False, seeds=_SEEDS)
+@primitive("Gamma", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def gamma(
     shape: Ints, alpha: Tensor, beta: Tensor, *, generator: torch.Generator | None = None
 ) -> Tensor:
@@ -210,7 +211,7 @@ def gamma(
     return (centre * cube * lowering * beta).float().clamp(min=torch.finfo(torch.float32).tiny)
 
 
-@primitive("Poisson", differentiable=False, seeds=_SEEDS)
+@primitive("Poisson", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def poisson(shape: Ints, mean: Tensor, *, generator: torch.Generator | None = None) -> Tensor:
     """`shape` broadcasts with `mean`, and the result is int32."""
     expect_dtype(mean, "mean", (torch.float32,))
@@ -220,7 +221,7 @@ def poisson(shape: Ints, mean: Tensor, *, generator: torch.Generator | None = No
     return torch.poisson(rates, generator).to(torch.int32)
 
 
-@primitive("Multinomial", differentiable=False, seeds=_SEEDS)
+@primitive("Multinomial", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def multinomial(
     x: Tensor,
     num_samples: Int,

@@ -1,9 +1,20 @@
 """`ms2torch test` and the pytest plugin, on test files of our own in MindSpore's style."""
 
+import os
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import pytest
 
-from ms2torch.commands import suite_reports
-from tests.support import cli, python, write
+import ms2torch as ms
+from ms2torch.commands import suite_recovery, suite_reports
+from ms2torch.commands.suite import Suite
+from ms2torch.core import context, devices
+from ms2torch.options import options
+from ops_map.environment import current_device
+from tests.support import cli, python, variables, write
 
 CASES = """
     from mindspore import nn, ops
@@ -70,6 +81,8 @@ def test_settings_stay_in_their_file_and_marks_select(tmp_path):
             ms.set_context(mode=ms.PYNATIVE_MODE)
             ms.set_seed(3)
             os.environ["IN_TEST"] = "1"
+            asked = 'import importlib.metadata as m; exit(m.version("mindspore") != "1.3.0")'
+            assert os.system(f"python -c '{asked}'") == 0
 
         @pytest.mark.platform_x86_gpu_training
         def test_left_out():
@@ -174,3 +187,56 @@ def test_a_baseline_fails_only_on_what_passed_before(tmp_path):
     foreign = cli("reports", "both.html", cwd=tmp_path)
     assert foreign.returncode == 2
     assert "both.html is not a JSON report" in foreign.stderr
+
+
+@pytest.mark.parametrize(
+    "option, expected",
+    [("auto", [0, 1, 2, 0]), ("cuda", [0, 1, 2, 0]), ("cuda:1", [1, 1, 1, 1])],
+)
+def test_workers_spread_over_the_devices_present(monkeypatch, option, expected):
+    monkeypatch.setattr(devices, "count", {"cpu": 1, "cuda": 3, "npu": 0}.get)
+    monkeypatch.setattr(os, "environ", {})
+    found = []
+    for worker in range(4):
+        options.update(device=option)
+        context.restore({})
+        config = SimpleNamespace(
+            workerinput={"workerid": f"gw{worker}"},
+            option=SimpleNamespace(),
+            addinivalue_line=lambda *_: None,
+        )
+        Suite().pytest_configure(config)
+        ms.set_context(device_target="GPU")
+        found.append(str(current_device()))
+    assert found == [f"cuda:{index}" for index in expected]
+
+
+def test_interrupting_the_supervisor_alone_ends_the_run_with_its_report(tmp_path):
+    write(
+        tmp_path / "tests/test_long.py",
+        """
+        import time
+        def test_first(): pass
+        def test_waits():
+            print("waiting", flush=True)
+            time.sleep(60)
+        def test_never_reached(): pass
+        """,
+    )
+    words = [sys.executable, "-m", "ms2torch", "test", "tests", "-s", "--report", "r.json"]
+    with subprocess.Popen(
+        words, cwd=tmp_path, env=variables(), stdout=subprocess.PIPE, text=True
+    ) as supervisor:
+        assert any("waiting" in line for line in supervisor.stdout)
+        supervisor.send_signal(signal.SIGINT)
+        assert "1 passed" in supervisor.stdout.read()
+    assert supervisor.returncode == pytest.ExitCode.INTERRUPTED
+    assert list(suite_reports.load(tmp_path / "r.json")) == ["tests/test_long.py::test_first"]
+
+
+def test_ctrl_c_passed_on_by_the_supervisor_counts_once(monkeypatch):
+    monkeypatch.setattr(suite_recovery, "time", SimpleNamespace(monotonic=lambda: 5.0))
+    recovery = suite_recovery.Recovery()
+    with pytest.raises(KeyboardInterrupt):
+        recovery._interrupt_once()
+    recovery._interrupt_once()

@@ -42,6 +42,7 @@ def pytest_load_initial_conftests(
     given["strict"] = "--strict" in args or None
     args[:] = [arg for arg in args if arg != "--strict"]
 
+    from ms2torch.commands import run
     from ms2torch.compat import importing, numpy_aliases
 
     try:
@@ -50,6 +51,9 @@ def pytest_load_initial_conftests(
     except (ValueError, RuntimeError) as error:
         raise pytest.UsageError(str(error)) from None
     os.environ.update({variable(name): text for name, text in chosen.items()})
+    if "MS2TORCH_PYTHON" not in os.environ:
+        # Some tests start a script, which must get ms2torch too.
+        os.environ.update(run.environment(chosen))
     numpy_aliases.restore()
 
     from ms2torch.commands.suite import Suite

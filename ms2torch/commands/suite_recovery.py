@@ -6,6 +6,7 @@ the results so far from a journal and fails the test that was running.
 
 import faulthandler
 import json
+import math
 import os
 import signal
 import subprocess
@@ -20,6 +21,8 @@ import pytest
 
 _JOURNAL = "MS2TORCH_JOURNAL"
 CRASHED, TIMED_OUT = "the test crashed its process", "the test ran past --test-timeout"
+#: Ctrl-C reaches pytest twice: from the terminal, and then from `supervise`.
+_ECHO_SECONDS = 1.0
 
 
 def _entries(journal: Path) -> list[dict[str, Any]]:
@@ -34,19 +37,25 @@ def _append(journal: Path, **entry: Any) -> None:
 
 
 def supervise(words: list[str], variables: dict[str, str]) -> int:
-    """Run pytest until it ends outside a test, and return its exit status."""
+    """Run pytest until it ends outside a test or is interrupted, and return its exit status."""
+    is_interrupted = False
+
+    def interrupt(*_: Any) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        process.send_signal(signal.SIGINT)
+
     with tempfile.TemporaryDirectory() as folder:
         journal = Path(folder, "journal")
         journal.touch()
         while True:
             with subprocess.Popen(words, env={**variables, _JOURNAL: str(journal)}) as process:
-                # Ctrl-C reaches pytest from the terminal, and pytest ends in its own way.
-                signal.signal(signal.SIGINT, lambda *_: None)
-                signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
+                signal.signal(signal.SIGINT, interrupt)
+                signal.signal(signal.SIGTERM, interrupt)
                 status = process.wait()
             entries = _entries(journal)
             marks = [entry for entry in entries if "report" not in entry]
-            if not marks or "started" not in marks[-1]:
+            if is_interrupted or not marks or "started" not in marks[-1]:
                 return status if status >= 0 else 128 - status
             last = marks[-1]
             journal.write_text("".join(json.dumps(e) + "\n" for e in entries), encoding="utf-8")
@@ -62,6 +71,7 @@ class Recovery:
         self._earlier: dict[str, list[dict[str, Any]]] = {}
         self._began: dict[str, float] = {}
         self._is_running = False
+        self._interrupted_at = -math.inf
         for entry in _entries(self._journal) if self._journal else []:
             self._earlier.setdefault(entry["test"], []).append(entry)
 
@@ -72,6 +82,14 @@ class Recovery:
         self._stderr = os.dup(sys.__stderr__.fileno() if sys.__stderr__ else 2)
         if getattr(config.option, "maxworkerrestart", "") is None:
             config.option.maxworkerrestart = str(sys.maxsize)
+        if self._journal is not None:
+            signal.signal(signal.SIGINT, self._interrupt_once)
+
+    def _interrupt_once(self, *_: Any) -> None:
+        """A second KeyboardInterrupt would cut the summary and the report short."""
+        if time.monotonic() - self._interrupted_at > _ECHO_SECONDS:
+            self._interrupted_at = time.monotonic()
+            raise KeyboardInterrupt
 
     def pytest_unconfigure(self) -> None:
         os.close(self._stderr)

@@ -19,7 +19,7 @@ _NAMES_BY_REASON = {
         "Pull PullWeight Push PushWeight CacheSwapTable MapCacheIdx EmbeddingLookupCommGrad"
     ),
     "It is a node of MindSpore's own graph format. Write the Python that it stands for.": (
-        "GeSwitch Merge MakeRefKey RefToEmbed StackInit StackPush StackPop StackDestroy"
+        "GeSwitch Merge MakeRefKey RefToEmbed"
     ),
     "In MindSpore 1.3 it steps from memory that was never set. Use MDIterationLeapFrogLiujian.": (
         "MDIterationLeapFrog"

@@ -7,15 +7,19 @@ from typing import Any
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
+from ms2torch.ops.stacks import StackDestroy, StackInit, StackPop, StackPush
+from ops_map.assignment import assign
 
 __all__ = [
     "Assert", "CheckBprop", "Depend", "HistogramSummary", "HookBackward", "ImageSummary",
-    "InsertGradientOf", "IsInstance", "IsSubClass", "Load", "Partial", "Print", "ScalarCast",
-    "ScalarSummary", "TensorSummary", "UpdateState",
+    "InplaceAssign", "InsertGradientOf", "IsInstance", "IsSubClass", "Load", "Partial", "Print",
+    "ScalarCast", "ScalarSummary", "StackDestroy", "StackInit", "StackPop", "StackPush",
+    "TensorSummary", "UpdateState",
 ]  # fmt: skip
 
 
@@ -27,6 +31,30 @@ class Depend(Primitive):
 
     def __call__(self, value: Any, expr: Any) -> Any:
         return value
+
+
+class InplaceAssign(Primitive):
+    """Assigns, and gives its third input."""
+
+    def __init__(self) -> None:
+        super().__init__("InplaceAssign")
+
+    def __call__(self, variable: Tensor, value: Tensor, depend: Tensor) -> Tensor:
+        for name, given in (("value", value), ("depend", depend)):
+            if not isinstance(given, Tensor):
+                argument(self, name, given, Tensor)
+        call(assign, variable, value)
+        return depend
+
+
+class PassThrough(Primitive):
+    """`operations.identity`, which takes any value. `ops.identity` is a function."""
+
+    def __init__(self) -> None:
+        super().__init__("identity")
+
+    def __call__(self, x: Any) -> Any:
+        return x
 
 
 class Partial(Primitive):

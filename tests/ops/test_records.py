@@ -36,8 +36,14 @@ ERRORS = {
     for key, case in CASES.items()
     for i, error in enumerate(case.errors)
 }
+#: Slow to trace, and rarely used. Their gradients are compiled only with --all-fused.
+RARE = ("force_fields", "molecular_dynamics", "quantum")
 #: Fused in every run; --all-fused takes the rest too.
-FUSED_SAMPLE = {f"{family}-{found[0].name}" for family, found in FAMILIES.items()}
+FUSED_SAMPLE = {
+    f"{family}-{found[0].name}"
+    for family, found in FAMILIES.items()
+    if family not in (*RARE, "extended")
+}
 
 
 def each(names, table):
@@ -173,11 +179,12 @@ def test_gradient(case, sample):
     assert_same(as_numpy(found), expected_gradients(case, sample), GRADIENT_TOLERANCE)
 
 
-def check_compiled(case, fuse):
+def check_compiled(case, fuse, gradient_count=1):
     """All samples, and the first one's gradient, in one graph."""
     options.update(mode="graph", fuse=fuse, strict=True)
     built = [build(case, sample) for sample in case.samples]
-    differentiable = [sample for sample in case.samples if has_gradient(case, sample)][:1]
+    differentiable = [sample for sample in case.samples if has_gradient(case, sample)]
+    differentiable = differentiable[:gradient_count]
     gradients = [with_gradients(*build(case, sample)) for sample in differentiable]
     cell = Call(lambda: ([op(*inputs) for op, inputs in built], [f() for f in gradients]))
     with counting() as counts:
@@ -193,7 +200,8 @@ def check_compiled(case, fuse):
 
 @each("case", CASES)
 def test_captured(case):
-    check_compiled(case, "never")
+    is_rare = any(case is other for family in RARE for other in FAMILIES[family])
+    check_compiled(case, "never", 0 if is_rare else 1)
 
 
 def pytest_generate_tests(metafunc):

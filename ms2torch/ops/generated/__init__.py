@@ -16,6 +16,7 @@ from ms2torch.ops.generated.decoding import *
 from ms2torch.ops.generated.diagonals import *
 from ms2torch.ops.generated.elementwise_gradients import *
 from ms2torch.ops.generated.embedding_cache import *
+from ms2torch.ops.generated.extended import *
 from ms2torch.ops.generated.fake_quantization import *
 from ms2torch.ops.generated.fused_lstm import *
 from ms2torch.ops.generated.gathering import *

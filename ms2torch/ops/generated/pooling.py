@@ -5,6 +5,7 @@ import ops_map.pooling
 from ms2torch.core.dispatch import call
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
+from ms2torch.ops.older_orders import older_order
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
@@ -261,6 +262,7 @@ class MaxPoolGradGradWithArgmax(Primitive):
 class MaxPool3D(Primitive):
     _spec = PRIMITIVES["MaxPool3D"]
 
+    @older_order("kernel_size", "strides", "pad_mode", "data_format")
     def __init__(
         self,
         kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),
@@ -296,6 +298,7 @@ class MaxPool3D(Primitive):
 class MaxPool3DGrad(Primitive):
     _spec = PRIMITIVES["MaxPool3DGrad"]
 
+    @older_order("kernel_size", "strides", "pad_mode", "data_format")
     def __init__(
         self,
         kernel_size: int | tuple[Any, ...] | list[Any] = (1, 1, 1),

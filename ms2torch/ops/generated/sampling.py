@@ -6,6 +6,7 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
+from ms2torch.ops.older_orders import older_order
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
@@ -136,6 +137,7 @@ class StandardLaplace(Primitive):
 class TruncatedNormal(Primitive):
     _spec = PRIMITIVES["TruncatedNormal"]
 
+    @older_order("seed", "dtype")
     def __init__(self, dtype: mstype.Type = mstype.float32, seed: int = 0, seed2: int = 0) -> None:
         self._configure("TruncatedNormal", dtype=dtype, seed=seed, seed2=seed2)
 

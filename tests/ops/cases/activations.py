@@ -53,7 +53,16 @@ CASES = [
     unary("ReLU", lambda x: np.maximum(x, np.zeros_like(x)), Sample("ints", ints(5))),
     unary("Sigmoid", lambda x: np.reciprocal(np.ones_like(x) + np.exp(-x)), refuses=ints(2)),
     unary("Tanh", np.tanh, refuses=ints(2)),
-    OpCase("Softmax", softmax, [*AXES, Sample("tuple", floats(2, 3), axis=(0,))], errors=BAD),
+    OpCase(
+        "Softmax",
+        softmax,
+        [
+            *AXES,
+            Sample("tuple", floats(2, 3), axis=(0,)),
+            Sample("two axes", np.float32([[[1, 2]], [[0, -1]]]), axis=(0, 2)),
+        ],
+        errors=BAD,
+    ),
     OpCase("LogSoftmax", lambda x, axis=-1: np.log(softmax(x, axis)), AXES, errors=BAD),
     OpCase(
         "ReLU6",

@@ -132,7 +132,6 @@ CASES = [
         PER_LAYER,
         fake_quant_grad,
         [
-            Rejects(raises=NotImplementedError, match="quant_delay", quant_delay=5),
             Rejects(raises=ValueError, match="num_bits", num_bits=5),
             Rejects(floats(3), *THREE, raises=ValueError, match=r"'min' must have shape \(1,\)"),
         ],
