@@ -101,3 +101,9 @@ def as_array(a: ArrayLike, dtype: torch.dtype | None = None) -> Tensor:
         return as_tensor(a, dtype)
     exact = _exact(a)
     return exact.to(dtype or _NARROWED.get(exact.dtype, exact.dtype))
+
+
+def as_long_array(a: ArrayLike) -> Tensor:
+    """A few functions leave Python's ints at 64 bits."""
+    exact = _exact(a)
+    return as_array(a) if exact.is_floating_point() else exact

@@ -10,7 +10,7 @@ from ops_map import activations, arithmetic, comparison, unary
 from ops_map.checks import as_int, expect_dtype
 from ops_map.dtypes import NUMBERS, REALS, as_inexact, as_tensor, is_inexact, promote, widen
 from ops_map.generations import means_old
-from ops_map.numpy_arrays import Flag, common, half_or_single
+from ops_map.numpy_arrays import ArrayLike, Flag, as_long_array, common, half_or_single
 from ops_map.numpy_selecting import where
 from ops_map.registry import operation
 from ops_map.surrogates import at_least_float32
@@ -205,7 +205,8 @@ def positive(a: Tensor) -> Tensor:
 
 
 @operation("numpy.around", differentiable=False)
-def around(a: Tensor, decimals: int = 0) -> Tensor:
+def around(a: ArrayLike, decimals: int = 0) -> Tensor:
+    a = as_long_array(a)
     if as_int(decimals, "decimals") < 0:
         raise ValueError(f"'decimals' must not be negative, but is {decimals}.")
     if not a.is_floating_point():

@@ -12,7 +12,7 @@ from ops_map.composed import variance
 from ops_map.dtypes import as_inexact, as_tensor, is_inexact
 from ops_map.generations import is_before, means_old
 from ops_map.numpy_arranging import flat_or_axis
-from ops_map.numpy_arrays import Flag, as_array, promote_types
+from ops_map.numpy_arrays import ArrayLike, Flag, as_array, as_long_array, promote_types
 from ops_map.numpy_creation import diagonal
 from ops_map.numpy_selecting import where as select
 from ops_map.reductions import reduce_max, reduce_mean, reduce_min, reduce_sum, reduced_axes
@@ -236,8 +236,9 @@ def nancumsum(a: Tensor, axis: Int | None = None, dtype: torch.dtype | None = No
 
 
 @operation("numpy.cumprod")
-def cumprod(a: Tensor, axis: Int | None = None, dtype: torch.dtype | None = None) -> Tensor:
+def cumprod(a: ArrayLike, axis: Int | None = None, dtype: torch.dtype | None = None) -> Tensor:
     """Like `cumsum`, but short unsigned integers give uint32."""
+    a = as_long_array(a)
     if _is_short_integer(a):
         a = a.to(torch.uint32 if a.dtype in (torch.uint8, torch.uint16) else torch.int32)
     factors = at_least_float32(a) if a.is_floating_point() else a

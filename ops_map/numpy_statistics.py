@@ -64,7 +64,7 @@ def histogram_bin_edges(
         expect_shape(weights, "weights", a.shape)
     if isinstance(bins, str):
         raise NotImplementedError(
-            f"the rule {bins!r} is not supported, as in MindSpore.\nPass a number of bins, or edges."
+            f"the rule {bins!r} is not supported, as in MindSpore.\nPass a count or the edges."
         )
     if isinstance(bins, (tuple, list, Tensor)):
         edges = as_array(bins)
