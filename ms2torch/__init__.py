@@ -12,6 +12,7 @@ from ms2torch.compat import importing as _importing
 from ms2torch.compat.importing import install
 
 if TYPE_CHECKING:
+    from ms2torch.bridge import from_torch, to_torch
     from ms2torch.commands.compare import compare
     from ms2torch.compat.namespace import *
 
@@ -28,4 +29,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_importing.root_attribute("__all__"), "compare"})
+    ours = ("compare", "from_torch", "to_torch")
+    return sorted({*globals(), *_importing.root_attribute("__all__"), *ours})

@@ -33,6 +33,11 @@ CHANGES = {
     "bool_sum": Change("x.sum() of bools", "bool", "a count", (1, 5)),
     "argmax_dtype": Change("x.argmax()", "int32", "int64", (2, 0)),
     "index_dtype": Change("the index from ArgMaxWithValue", "int32", "int64", (2, 3)),
+    "checkpoint_suffix": Change(
+        "saving under a name with no .ckpt", "that name", ".ckpt is added", (1, 7)
+    ),
+    "filter_prefix": Change("load_checkpoint's filter_prefix", "whole parts", "any start", (1, 8)),
+    "load_result": Change("load_param_into_net's result", "a list", "a pair of lists", (2, 0)),
     "item": Change("x.item()", "a Tensor", "a Python number", (2, 3)),
     "repeat": Change("x.repeat(2), x.repeat(2, 1)", "repeats each element", "tiles", (2, 6)),
     "split": Change("x.split(1, 2)", "(axis, parts)", "(size, axis)", (2, 0)),

@@ -1,5 +1,7 @@
 """Calls that mean one thing in one release or mode, and another in another."""
 
+import tempfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -51,6 +53,14 @@ def step_after_get_lr():
     optimizer = nn.SGD([Parameter(f32([1]), "w")], [0.1, 0.2])
     optimizer.get_lr()
     return optimizer.global_step.reshape(1).tolist()
+
+
+def saved(name, **loading):
+    """The name that a checkpoint gets, and the names that are loaded from it."""
+    with tempfile.TemporaryDirectory() as folder:
+        ms.save_checkpoint(dict.fromkeys(["fc.w", "fc2.w", "x"], f32(1)), Path(folder, name))
+        [path] = Path(folder).iterdir()
+        return path.name, loading and list(ms.load_checkpoint(path, **loading))
 
 
 def decayed_gamma():
@@ -122,6 +132,9 @@ MEANINGS = {
     "bool_sum": (lambda: Tensor([True, True]).sum().tolist(), True, 2),
     "argmax_dtype": (lambda: f32([1]).argmax().dtype, ms.int32, ms.int64),
     "index_dtype": (lambda: ops.ArgMaxWithValue()(f32([1]))[0].dtype, ms.int32, ms.int64),
+    "checkpoint_suffix": (lambda: saved("net.tmp")[0], "net.tmp", "net.tmp.ckpt"),
+    "filter_prefix": (lambda: saved("net.ckpt", filter_prefix="fc")[1], ["fc2.w", "x"], ["x"]),
+    "load_result": (lambda: ms.load_param_into_net(nn.ReLU(), {}), [], ([], [])),
     "item": (lambda: type(f32([1]).item()), Tensor, float),
     "repeat": (lambda: f32([1, 2]).repeat(2).tolist(), [1, 1, 2, 2], [1, 2, 1, 2]),
     "split": (lambda: f32([[[1, 2]] * 2]).split(1, 2)[0].shape, (1, 1, 2), (1, 2, 1)),

@@ -153,6 +153,37 @@ def compare(
 
 
 @app.command()
+def convert(
+    source: Annotated[Path, typer.Argument(help="A .ckpt, .safetensors or .pt file.")],
+    destination: Annotated[Path, typer.Argument(help="Its suffix chooses the format.")],
+    names: Annotated[
+        str | None,
+        typer.Option(metavar="torch|mindspore", help="Use that library's names for weights."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="Replace parts of names. It may be repeated."),
+    ] = None,
+    like: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take the names and shapes of this file's weights."),
+    ] = None,
+) -> None:
+    """Convert weights between .ckpt, .safetensors and .pt.
+
+    Exit status: 0 done, 1 written without some of the weights in --like, 2 nothing written.
+    """
+    import ms2torch.core  # noqa: F401 (it must be the first to import torch)
+    from ms2torch.commands import convert as converting
+
+    try:
+        status = converting.convert(source, destination, names=names, rules=rename or (), like=like)
+    except (ModuleNotFoundError, OSError, ValueError) as error:
+        _fail(error)
+    raise typer.Exit(status)
+
+
+@app.command()
 def ops(
     name: Annotated[str | None, typer.Argument(help="One primitive, to show in full.")] = None,
 ) -> None:

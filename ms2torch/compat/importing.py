@@ -120,6 +120,10 @@ def root_attribute(name: str) -> Any:
     if name == "compare":
         return importlib.import_module("ms2torch.commands.compare").compare
     root = vars(sys.modules["ms2torch"])
+    if name in ("to_torch", "from_torch"):
+        # They may be called in a construct, where this function cannot be traced.
+        root.update(_exported(importlib.import_module("ms2torch.bridge")))
+        return root[name]
     if "__all__" not in root:
         names = _exported(importlib.import_module("ms2torch.compat.namespace"))
         root.update(names, __all__=[*names, *PUBLIC_PACKAGES, "context", "dtype"])
