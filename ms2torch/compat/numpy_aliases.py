@@ -23,12 +23,24 @@ _RENAMED = {
     "cumproduct": "cumprod",
     "alltrue": "all",
     "round_": "round",
+    "sometrue": "any",
+    "PINF": "inf",
 }
 
 
 def _add_to(numpy: ModuleType) -> None:
     names = vars(numpy)
     for name, value in {**_BUILTINS, **{old: names[new] for old, new in _RENAMED.items()}}.items():
+        names.setdefault(name, value)
+
+    def in1d(ar1: Any, ar2: Any, *args: Any, **keywords: Any) -> Any:
+        return numpy.isin(ar1, ar2, *args, **keywords).ravel()
+
+    def asfarray(a: Any, dtype: Any = float) -> Any:
+        return numpy.asarray(a, dtype if numpy.issubdtype(dtype, numpy.inexact) else float)
+
+    rebuilt = {"NINF": -numpy.inf, "trapz": names.get("trapezoid"), "in1d": in1d}
+    for name, value in {**rebuilt, "asfarray": asfarray}.items():
         names.setdefault(name, value)
 
 
