@@ -10,3 +10,9 @@ from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
 from ms2torch.train.checkpoint_loading import *
 from ms2torch.train.checkpoint_saving import *
 from ms2torch.train.checkpoint_tools import *
+from ms2torch.train.loss_scalers import (
+    DynamicLossScaleManager,
+    FixedLossScaleManager,
+    LossScaleManager,
+)
+from ms2torch.train.mixed_precision import build_train_network

@@ -4,7 +4,13 @@ A path that is a real module of ours, such as `nn`, needs no entry. A source wri
 `module:name` gives that one name, and `module:name as other` gives it under another.
 """
 
-_PRIMITIVES = ("ops.generated", "ops.structural", "ops.refused", "core.primitive")
+_PRIMITIVES = (
+    "ops.generated",
+    "ops.float_status",
+    "ops.structural",
+    "ops.refused",
+    "core.primitive",
+)
 _TRANSFORMS = ("autodiff", "ops.functions", "ops.mapping", "ops.composites")
 
 
@@ -61,6 +67,28 @@ MODULES: dict[str, tuple[str, ...]] = {
     "numpy.dtypes": ("numpy.number_types", "numpy.number_types:dtype_map"),
     "numpy.logic_ops": ("numpy.logic",),
     "numpy.math_ops": ("numpy", "numpy:sum as sum_", "numpy:divmod as divmod_"),
+    "nn.dynamic_lr": ("nn.rate_lists",),
+    **_each(
+        "nn.optim",
+        "ada_grad adadelta adafactor adam adamax asgd ftrl lamb lars lazyadam momentum "
+        "proximal_ada_grad rmsprop rprop sgd",
+        "nn",
+    ),
+    "nn.optim.optimizer": ("nn", "nn.optimizer_base:scale_gradient as _grad_scale"),
+    "nn.wrap.cell_wrapper": ("nn", "nn.training:VirtualDatasetCellTriple as _VirtualDatasetCell"),
+    "nn.wrap.loss_scale": (
+        "nn",
+        "nn.loss_scaling:unscale_gradient as _grad_scale",
+        "nn.loss_scaling:gradient_overflow as _grad_overflow",
+    ),
+    "amp": ("train.mixed_precision", "train.loss_scalers"),
+    **_each("train", "amp loss_scale_manager", "train.mixed_precision", "train.loss_scalers"),
+    "boost": ("nn.training:GradientAccumulation",),
+    "boost.grad_accumulation": (
+        "nn.training:GradientAccumulation",
+        "nn.training:gradient_accumulation_op",
+        "nn.training:gradient_clear_op",
+    ),
     "ops.primitive": ("core.primitive", "ops.mapping:constexpr"),
     "ops.vm_impl_registry": ("compat.internals:vm_impl_registry",),
     **_each("ops", "_grad _grad_experimental", "compat.internals:bprop_getters"),

@@ -8,12 +8,15 @@ from ms2torch.nn.array_layers import *
 from ms2torch.nn.basic_layers import *
 from ms2torch.nn.containers import *
 from ms2torch.nn.convolutions import *
+from ms2torch.nn.loss_scaling import *
 from ms2torch.nn.losses import *
 from ms2torch.nn.lstms import *
 from ms2torch.nn.normalizations import *
 from ms2torch.nn.optimizer_base import *
 from ms2torch.nn.optimizers import *
 from ms2torch.nn.poolings import *
+from ms2torch.nn.rate_lists import *
+from ms2torch.nn.schedules import *
 from ms2torch.nn.time_distributed import *
 from ms2torch.nn.training import *
 

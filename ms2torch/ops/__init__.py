@@ -5,6 +5,7 @@ from ms2torch.autodiff import GradOperation, grad, value_and_grad
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.primitive import *
 from ms2torch.ops.composites import *
+from ms2torch.ops.float_status import *
 from ms2torch.ops.functions import *
 from ms2torch.ops.generated import *
 from ms2torch.ops.mapping import *

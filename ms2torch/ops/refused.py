@@ -11,9 +11,6 @@ _NAMES_BY_REASON = {
         "CusMatMulCubeDenseLeft CusMatMulCubeDenseRight CusMatMulCubeFraczLeftCast "
         "CusMatMulCubeFraczRightMul CusMatrixCombine CusTranspose02314 AvgPoolGradVm"
     ),
-    "It uses Ascend's overflow register. Check the values with FloatStatus.": (
-        "NPUAllocFloatStatus NPUClearFloatStatus NPUGetFloatStatus"
-    ),
     "It reads a queue on the device. Pass the data to construct.": "GetNext",
     "It talks to a parameter server. Keep the Parameters in this process.": (
         "Pull PullWeight Push PushWeight CacheSwapTable MapCacheIdx EmbeddingLookupCommGrad"
