@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ms2torch.core import shadows
+from ms2torch.core import overflow, shadows
 from ms2torch.core.errors import located
 from ms2torch.core.state import state
 from ms2torch.core.tape import Tape, is_taped
@@ -176,7 +176,9 @@ def differentiate(
     state.tape = tape
     try:
         with torch.enable_grad():
-            return _run(tape, function, list(args), kwargs, positions, weights, sens, has_aux)
+            found = _run(tape, function, list(args), kwargs, positions, weights, sens, has_aux)
+        overflow.watch((found.inputs, found.weights))
+        return found
     finally:
         tape.nested = was_nested
         state.tape = outer

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ms2torch.core import dtype as mstype
+from ms2torch.core import overflow
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
@@ -30,6 +31,8 @@ class Depend(Primitive):
         super().__init__("Depend")
 
     def __call__(self, value: Any, expr: Any) -> Any:
+        if getattr(value, "_is_float_status", False):
+            overflow.watch(expr)
         return value
 
 
