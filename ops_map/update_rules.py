@@ -1,7 +1,8 @@
 """Optimizers' arithmetic, which dense primitives, sparse primitives and `nn` all share.
 
 A rule takes a variable and its state, then a gradient, a learning rate and other 0-d settings, all
-of one dtype. It updates the variable and the state in place.
+of one dtype. It updates the variable and the state in place. The rules of Adam, RMSProp and Adagrad
+also run on whole lists, so they keep to the methods of `tensor_lists.TensorList`.
 """
 
 from collections.abc import Callable, Sequence
@@ -130,8 +131,8 @@ def rms_prop(
     momentum: Tensor,
     epsilon: Tensor,
 ) -> None:
-    spread = _average(mean_square, grad * grad, decay) + epsilon
-    var.sub_(moment.mul_(momentum).addcdiv_(grad * lr, spread.sqrt_()))
+    spread = _average(mean_square, grad * grad, decay).add(epsilon)
+    var.sub_(moment.mul_(momentum).addcdiv_(grad.mul(lr), spread.sqrt_()))
 
 
 def centered_rms_prop(
@@ -247,8 +248,8 @@ def adagrad(
 ) -> None:
     if update_slots:
         accum.addcmul_(grad, grad)
-    root = (accum + floor).sqrt_()
-    var.addcdiv_(grad * lr, root.add_(epsilon) if epsilon else root, value=-1)
+    root = accum.add(floor).sqrt_()
+    var.addcdiv_(grad.mul(lr), root.add_(epsilon) if epsilon else root, value=-1)
 
 
 def gradient_descent(var: Tensor, grad: Tensor, lr: Tensor) -> None:

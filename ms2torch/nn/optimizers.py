@@ -188,7 +188,7 @@ class RMSProp(RuleOptimizer):
         if self.centered:
             rule, state_with_mean = update_rules.centered_rms_prop, (self.mg, *state)
             return self._step(rule, state_with_mean, gradients, settings)
-        return self._step(update_rules.rms_prop, state, gradients, settings)
+        return self._step(update_rules.rms_prop, state, gradients, settings, together=True)
 
 
 class Adagrad(RuleOptimizer):
@@ -210,7 +210,7 @@ class Adagrad(RuleOptimizer):
 
     def construct(self, grads: Sequence[Any]) -> Any:
         flags: Any = {"update_slots": self.update_slots, "floor": update_rules.adagrad_floor()}
-        return self._step(update_rules.adagrad, (self.accum,), grads, (), **flags)
+        return self._step(update_rules.adagrad, (self.accum,), grads, (), together=True, **flags)
 
 
 class ProximalAdagrad(RuleOptimizer):
