@@ -1,34 +1,52 @@
 """Activation layers."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from ms2torch.core import dtype as mstype
+from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
 from ms2torch.core.parameter import Parameter
+from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
-from ops_map import activations
+from ops_map import activations, rectifiers
 from ops_map.generations import means_old
+from ops_map.signatures import non_negative
 
 __all__ = [
+    "CELU",
     "ELU",
     "GELU",
+    "GLU",
+    "LRN",
     "FastGelu",
+    "HShrink",
     "HSigmoid",
     "HSwish",
+    "Hardtanh",
     "LeakyReLU",
     "LogSigmoid",
     "LogSoftmax",
+    "Mish",
     "PReLU",
+    "RReLU",
     "ReLU",
     "ReLU6",
+    "SeLU",
+    "SiLU",
     "Sigmoid",
+    "SoftShrink",
     "Softmax",
+    "Softmax2d",
+    "Softmin",
+    "Softsign",
     "Tanh",
+    "Tanhshrink",
+    "Threshold",
     "get_activation",
 ]
 
@@ -152,6 +170,151 @@ class LogSigmoid(Cell):
         return call(activations.log_sigmoid, input_x)
 
 
+class SeLU(Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.selu = P.SeLU()
+
+    def construct(self, input_x: Any) -> Any:
+        return self.selu(input_x)
+
+
+class Softsign(Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.softsign = P.Softsign()
+
+    def construct(self, x: Any) -> Any:
+        return self.softsign(x)
+
+
+class Mish(Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.mish = P.Mish()
+
+    def construct(self, input_x: Any) -> Any:
+        return self.mish(input_x)
+
+
+class SiLU(Cell):
+    def construct(self, x: Any) -> Any:
+        return call(rectifiers.silu, x)
+
+
+class Tanhshrink(Cell):
+    def construct(self, x: Any) -> Any:
+        return x - call(activations.tanh, x)
+
+
+class Softmin(Cell):
+    def __init__(self, axis: Any = -1) -> None:
+        super().__init__()
+        self.axis = axis
+
+    def construct(self, x: Any) -> Any:
+        return call(activations.softmax, -x, axis=self.axis)
+
+
+class Softmax2d(Cell):
+    def construct(self, x: Any) -> Any:
+        if x.ndim not in (3, 4):
+            raise located(ValueError, f"Softmax2d needs 3 or 4 axes, but the input is {x.shape}.")
+        return call(activations.softmax, x, axis=-3)
+
+
+class GLU(Cell):
+    def __init__(self, axis: int = -1) -> None:
+        super().__init__()
+        self.dim, self.split, self.sigmoid = axis, P.Split(axis, 2), P.Sigmoid()
+
+    def construct(self, x: Any) -> Any:
+        values, gates = self.split(x)
+        return values * self.sigmoid(gates)
+
+
+class CELU(Cell):
+    def __init__(self, alpha: float = 1.0) -> None:
+        super().__init__()
+        self.alpha = argument(self, "alpha", alpha, float)
+        if alpha == 0:
+            raise located(ValueError, "CELU: 'alpha' divides the input, so it cannot be 0.")
+
+    def construct(self, x: Any) -> Any:
+        return call(rectifiers.celu, x, alpha=self.alpha)
+
+
+class Hardtanh(Cell):
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0) -> None:
+        super().__init__()
+        self.min_val = argument(self, "min_val", min_val, float)
+        self.max_val = argument(self, "max_val", max_val, float)
+        if min_val >= max_val:
+            raise located(
+                ValueError, f"Hardtanh: 'min_val' must be below {max_val}, but is {min_val}."
+            )
+
+    def construct(self, x: Any) -> Any:
+        return call(rectifiers.hardtanh, x, min_val=self.min_val, max_val=self.max_val)
+
+
+class Threshold(Cell):
+    def __init__(self, threshold: float, value: float) -> None:
+        super().__init__()
+        self.threshold = argument(self, "threshold", threshold, float)
+        self.value = argument(self, "value", value, float)
+
+    def construct(self, input_x: Any) -> Any:
+        return call(rectifiers.threshold, input_x, threshold=self.threshold, value=self.value)
+
+
+class SoftShrink(Cell):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = argument(self, "lambd", lambd, Annotated[float, non_negative])
+
+    def construct(self, input: Any) -> Any:
+        return call(rectifiers.soft_shrink, input, lambd=self.lambd)
+
+
+class HShrink(Cell):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = argument(self, "lambd", lambd, float)
+
+    def construct(self, input: Any) -> Any:
+        return call(rectifiers.hard_shrink, input, lambd=self.lambd)
+
+
+class RReLU(Cell):
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3) -> None:
+        super().__init__()
+        self.lower = argument(self, "lower", lower, float)
+        self.upper = argument(self, "upper", upper, float)
+        if lower > upper:
+            raise located(ValueError, f"RReLU: 'lower' must be at most {upper}, but is {lower}.")
+
+    def construct(self, x: Any) -> Any:
+        slopes = {"lower": self.lower, "upper": self.upper}
+        return call(rectifiers.randomized_relu, x, training=self.training, **slopes)
+
+
+class LRN(Cell):
+    def __init__(
+        self,
+        depth_radius: int = 5,
+        bias: float = 1.0,
+        alpha: float = 1.0,
+        beta: float = 0.5,
+        norm_region: str = "ACROSS_CHANNELS",
+    ) -> None:
+        super().__init__()
+        self.lrn_op = P.LRN(depth_radius, bias, alpha, beta, norm_region)
+
+    def construct(self, input_x: Any) -> Any:
+        return self.lrn_op(input_x)
+
+
 def _slopes(channel: int, w: Any) -> Tensor:
     if isinstance(channel, bool) or not isinstance(channel, int):
         raise located(TypeError, f"PReLU: 'channel' must be int, not {channel!r}.")
@@ -195,21 +358,9 @@ class PReLU(Cell):
 
 
 _BY_NAME: dict[str, type[Cell]] = {
-    "elu": ELU,
-    "fast_gelu": FastGelu,
-    "gelu": GELU,
-    "hsigmoid": HSigmoid,
-    "hswish": HSwish,
-    "leakyrelu": LeakyReLU,
-    "logsigmoid": LogSigmoid,
-    "logsoftmax": LogSoftmax,
-    "prelu": PReLU,
-    "relu": ReLU,
-    "relu6": ReLU6,
-    "sigmoid": Sigmoid,
-    "softmax": Softmax,
-    "tanh": Tanh,
+    name.lower(): globals()[name] for name in __all__ if name[0].isupper()
 }
+_BY_NAME["fast_gelu"] = _BY_NAME.pop("fastgelu")
 
 
 def get_activation(name: str | None, prim_name: str | None = None) -> Cell | None:
@@ -218,3 +369,9 @@ def get_activation(name: str | None, prim_name: str | None = None) -> Cell | Non
     if name not in _BY_NAME:
         raise unsupported(KeyError, "activation", str(name), _BY_NAME)
     return _BY_NAME[name]()
+
+
+def as_activation(layer: Cell, activation: Any) -> Any:
+    """A layer's `activation` argument as something to call, or None."""
+    argument(layer, "activation", activation, str | Cell | Primitive | None)
+    return get_activation(activation) if isinstance(activation, str) else activation

@@ -46,6 +46,9 @@ class Embedding(Cell):
         self.embedding_table = Parameter(table, name="embedding_table")
         self.on_value, self.off_value = Tensor(1.0, dtype), Tensor(0.0, dtype)
         self.gather, self.one_hot, self.array_mul = P.Gather(), P.OneHot(), P.MatMul()
+        # Subclasses that write their own construct use these.
+        self.expand, self.get_shp, self.shp_flat = P.ExpandDims(), P.Shape(), (-1,)
+        self.reshape, self.reshape_flat = P.Reshape(), P.Reshape()
 
     def construct(self, ids: Any) -> Any:
         if not self.use_one_hot:

@@ -1,30 +1,21 @@
-"""Cells that hold a sequence of Cells."""
+"""Cells that hold other Cells, by position or by name."""
 
 import operator
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+import torch
 
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 
-__all__ = ["CellList", "SequentialCell"]
+__all__ = ["CellDict", "CellList", "SequentialCell"]
 
 
-class _Sequence(Cell):
-    """Children are named by position, unless they were given a name."""
-
+class _Container(Cell):
     def __len__(self) -> int:
         return len(self._cells)
-
-    def __iter__(self) -> Iterator[Cell]:
-        return iter(self._cells.values())
-
-    def _position(self, index: Any) -> int:
-        position = operator.index(index)
-        if not -len(self) <= position < len(self):
-            raise located(IndexError, f"{self.cls_name} has {len(self)} Cells, so no {position}.")
-        return position
 
     def _prefix(self) -> str:
         """What the Cells above have put in front of the children's Parameter names."""
@@ -39,6 +30,28 @@ class _Sequence(Cell):
         self.insert_child_to_cell(name, cell)
         if self._auto_prefix:
             cell.update_parameters_name(f"{prefix}{name}.")
+
+    def set_grad(self, requires_grad: bool = True) -> Cell:
+        for cell in self.cells():
+            cell.set_grad(requires_grad)
+        return super().set_grad(requires_grad)
+
+
+class _Sequence(_Container):
+    """Children are named by position, unless they were given a name."""
+
+    def __iter__(self) -> Iterator[Cell]:
+        return iter(self._cells.values())
+
+    def _position(self, index: Any) -> int:
+        if not hasattr(index, "__index__"):
+            raise located(
+                TypeError, f"{self.cls_name} is indexed by an int or a slice, not {index!r}."
+            )
+        position = operator.index(index)
+        if not -len(self) <= position < len(self):
+            raise located(IndexError, f"{self.cls_name} has {len(self)} Cells, so no {position}.")
+        return position
 
     def _refill(self, children: list[tuple[str, Cell]]) -> None:
         prefix = self._prefix()
@@ -59,6 +72,9 @@ class _Sequence(Cell):
 
 
 class SequentialCell(_Sequence):
+    #: The children that a subclass added as attributes. They are not part of the chain.
+    _attached: tuple[str, ...] = ()
+
     def __init__(self, *args: Any) -> None:
         super().__init__()
         cells = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else list(args)
@@ -70,6 +86,12 @@ class SequentialCell(_Sequence):
         for name, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
             self._put(str(name), cell, "")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_new = isinstance(value, Cell) and name not in getattr(self, "_cells", ())
+        super().__setattr__(name, value)
+        if is_new:
+            self._attached = (*self._attached, name)
+
     def __getitem__(self, index: Any) -> Cell:
         if isinstance(index, slice):
             part = SequentialCell()
@@ -79,16 +101,19 @@ class SequentialCell(_Sequence):
 
     @property
     def cell_list(self) -> list[Cell]:
-        return list(self._cells.values())
+        return [cell for name, cell in self._cells.items() if name not in self._attached]
 
     @cell_list.setter
     def cell_list(self, cells: list[Cell]) -> None:
         """Programs refresh MindSpore's copy of the list after writing to `_cells`."""
+        if [id(cell) for cell in cells] == [id(cell) for cell in self.cell_list]:
+            return
+        self._attached = ()
         if [id(cell) for cell in cells] != [id(cell) for cell in self]:
             self._refill([("0", cell) for cell in cells])
 
     def construct(self, input_data: Any) -> Any:
-        for cell in self._cells.values():
+        for cell in self.cell_list if self._attached else self._cells.values():
             input_data = cell(input_data)
         return input_data
 
@@ -100,7 +125,20 @@ class CellList(_Sequence):
 
     def __getitem__(self, index: Any) -> Any:
         cells = list(self._cells.values())
-        return cells[index if isinstance(index, slice) else self._position(index)]
+        if not isinstance(index, slice):
+            return cells[self._position(index)]
+        if torch.compiler.is_dynamo_compiling():
+            return cells[index]
+        # Taking a slice leaves the Parameters' names as they are. MindSpore renumbers them.
+        part = CellList(cells[index], auto_prefix=False)
+        part._auto_prefix = self._auto_prefix
+        return part
+
+    def construct(self, *inputs: Any) -> Any:
+        raise located(
+            NotImplementedError,
+            "a CellList cannot be called.\nCall its Cells, or use SequentialCell.",
+        )
 
     def __iadd__(self, cells: Iterable[Cell]) -> "CellList":
         return self.extend(cells)
@@ -117,3 +155,49 @@ class CellList(_Sequence):
         children = list(self._cells.items())
         children.insert(index if index == len(self) else self._position(index), ("0", cell))
         self._refill(children)
+
+
+class CellDict(_Container):
+    def __init__(self, cells: Any = (), auto_prefix: bool = True) -> None:
+        super().__init__(auto_prefix)
+        self.update(cells)
+
+    def __getitem__(self, key: str) -> Cell:
+        return self._cells[key]
+
+    def __setitem__(self, key: str, cell: Cell) -> None:
+        if isinstance(key, str) and key not in self._cells and key in vars(self):
+            raise located(KeyError, f"CellDict has an attribute {key!r} already.")
+        self._put(key, cell, self._prefix())
+
+    def __delitem__(self, key: str) -> None:
+        del self._cells[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._cells
+
+    def keys(self) -> Any:
+        return self._cells.keys()
+
+    def values(self) -> Any:
+        return self._cells.values()
+
+    def items(self) -> Any:
+        return self._cells.items()
+
+    def clear(self) -> None:
+        self._cells.clear()
+
+    def pop(self, key: str) -> Cell:
+        return self._cells.pop(key)
+
+    def update(self, cells: Any) -> None:
+        """From a mapping, or from pairs of a name and a Cell."""
+        for key, cell in cells.items() if isinstance(cells, (Mapping, CellDict)) else cells:
+            self[key] = cell
+
+    def construct(self, *inputs: Any) -> Any:
+        raise located(NotImplementedError, "a CellDict cannot be called.\nCall one of its Cells.")

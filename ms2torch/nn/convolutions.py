@@ -18,7 +18,15 @@ from ops_map.generations import means_old
 from ops_map.signatures import NonNegativeInt, PositiveInt
 from ops_map.windows import amounts
 
-__all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose", "Conv3d", "Conv3dTranspose"]
+__all__ = [
+    "Conv1d",
+    "Conv1dTranspose",
+    "Conv2d",
+    "Conv2dTranspose",
+    "Conv3d",
+    "Conv3dTranspose",
+    "_Conv",
+]
 
 
 def _window(primitive: Any) -> tuple[Any, ...]:
@@ -35,24 +43,33 @@ def _window(primitive: Any) -> tuple[Any, ...]:
 
 
 class _Conv(Cell):
-    def __init__(self, in_channels: int, out_channels: int, has_bias: bool) -> None:
+    """Owns the weight and the bias. Sizes are given as a tuple with an int for each axis."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any,
+        pad_mode: str,
+        padding: Any,
+        dilation: Any,
+        group: int,
+        has_bias: bool,
+        weight_init: Any,
+        bias_init: Any,
+        data_format: str = "NCHW",
+        transposed: bool = False,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
         super().__init__()
         self.in_channels = argument(self, "in_channels", in_channels, PositiveInt)
         self.out_channels = argument(self, "out_channels", out_channels, PositiveInt)
         self.has_bias = argument(self, "has_bias", has_bias, bool)
-
-    def _make_parameters(
-        self,
-        primitive: Any,
-        padding: Any,
-        weight_init: Any,
-        bias_init: Any,
-        dtype: mstype.Type,
-        transposed: bool = False,
-    ) -> None:
-        self.pad_mode, _, self.stride, self.dilation, self.group, self.format = _window(primitive)
-        self.kernel_size, self.padding = primitive.kernel_size, padding
-        self.data_format = self.format
+        self.group = argument(self, "group", group, PositiveInt)
+        self.kernel_size, self.stride, self.dilation = kernel_size, stride, dilation
+        self.pad_mode, self.padding = pad_mode, padding
+        self.data_format = self.format = data_format
         self.bias_add = P.BiasAdd("NHWC" if self.format == "NHWC" else "NCHW")
         if self.in_channels % self.group or self.out_channels % self.group:
             raise located(
@@ -76,24 +93,47 @@ class _Conv(Cell):
             else None
         )
 
+    def _init_for(self, primitive: Any, channels: Any, padding: Any, *parameters: Any) -> None:
+        """Initialise with the window of `primitive`, which has checked and normalised it.
+
+        `parameters` are has_bias, weight_init, bias_init and dtype.
+        """
+        pad_mode, _, stride, dilation, group, data_format = _window(primitive)
+        window = (primitive.kernel_size, stride, pad_mode, padding, dilation, group)
+        has_bias, weight_init, bias_init, dtype = parameters
+        transposed = not isinstance(primitive, (P.Conv2D, P.Conv3D))
+        weights = (has_bias, weight_init, bias_init, data_format, transposed, dtype)
+        _Conv.__init__(self, channels[0], channels[1], *window, *weights)
+        # Subclasses that write their own construct use these.
+        self.shape, self.expand_dims, self.squeeze = P.Shape(), P.ExpandDims(), P.Squeeze(2)
+
+    def _add_bias(self, x: Any) -> Any:
+        return self.bias_add(x, self.bias) if self.has_bias else x
+
     def _convolve(self, primitive: Any, x: Any) -> Any:
-        """One kernel adds the bias too, unless the program has replaced the primitive."""
-        bias = self.bias if self.has_bias else None
-        if type(primitive) is P.Conv2D or type(primitive) is P.Conv3D:
+        """One kernel adds the bias too, unless the program has replaced either primitive."""
+        is_own = type(primitive) is P.Conv2D or type(primitive) is P.Conv3D
+        if is_own and type(self.bias_add) is P.BiasAdd:
+            bias = self.bias if self.has_bias else None
             return call(convolution.convolve, x, self.weight, bias, window=_window(primitive))
-        result = primitive(x, self.weight)
-        return result if bias is None else self.bias_add(result, bias)
+        return self._add_bias(primitive(x, self.weight))
+
+    def _spread(self, x: Any, bias: Any, window: Any, output_padding: Any = None) -> Any:
+        spread = convolution.convolve_transposed
+        return call(spread, x, self.weight, bias, window=window, output_padding=output_padding)
 
     def _convolve_transposed(self, primitive: Any, x: Any, output_padding: Any = None) -> Any:
-        bias = self.bias if self.has_bias else None
-        return call(
-            convolution.convolve_transposed,
-            x,
-            self.weight,
-            bias,
-            window=_window(primitive),
-            output_padding=output_padding,
-        )
+        if type(primitive) is P.Conv2DTranspose or type(primitive) is P.Conv3DTranspose:
+            if type(self.bias_add) is P.BiasAdd:
+                bias = self.bias if self.has_bias else None
+                return self._spread(x, bias, _window(primitive), output_padding)
+            return self._add_bias(self._spread(x, None, _window(primitive), output_padding))
+        if x.ndim == 5:
+            return self._add_bias(primitive(x, self.weight))
+        # A stand-in for Conv2DTranspose is told the shape that the layer's own would give.
+        sides = (self.padding,) * 4 if isinstance(self.padding, int) else self.padding
+        window = (self.pad_mode, sides, self.stride, self.dilation, self.group)
+        return self._add_bias(primitive(x, self.weight, self._spread(x, None, window).shape))
 
     def extend_repr(self) -> str:
         return (
@@ -142,12 +182,18 @@ class Conv1d(_Conv):
         bias_init: Any = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(in_channels, out_channels, has_bias)
         window = _one_row_window(self, kernel_size, stride, padding, dilation)
-        self.conv2d = P.Conv2D(out_channels, pad_mode=pad_mode, group=group, **window)
-        self._make_parameters(
-            self.conv2d, window["pad"], _one_row_init(weight_init), bias_init, dtype
+        primitive = P.Conv2D(out_channels, pad_mode=pad_mode, group=group, **window)
+        self._init_for(
+            primitive,
+            (in_channels, out_channels),
+            window["pad"],
+            has_bias,
+            _one_row_init(weight_init),
+            bias_init,
+            dtype,
         )
+        self.conv2d = primitive
 
     def construct(self, x: Any) -> Any:
         return self._convolve(self.conv2d, _one_row(self, x)).squeeze(2)
@@ -170,11 +216,13 @@ class Conv2d(_Conv):
         data_format: str = "NCHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(in_channels, out_channels, has_bias)
-        self.conv2d = P.Conv2D(
+        primitive = P.Conv2D(
             out_channels, kernel_size, 1, pad_mode, padding, stride, dilation, group, data_format
         )
-        self._make_parameters(self.conv2d, padding, weight_init, bias_init, dtype)
+        self._init_for(
+            primitive, (in_channels, out_channels), padding, has_bias, weight_init, bias_init, dtype
+        )
+        self.conv2d = primitive
 
     def construct(self, x: Any) -> Any:
         return self._convolve(self.conv2d, x)
@@ -197,11 +245,13 @@ class Conv3d(_Conv):
         data_format: str = "NCDHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(in_channels, out_channels, has_bias)
-        self.conv3d = P.Conv3D(
+        primitive = P.Conv3D(
             out_channels, kernel_size, 1, pad_mode, padding, stride, dilation, group, data_format
         )
-        self._make_parameters(self.conv3d, padding, weight_init, bias_init, dtype)
+        self._init_for(
+            primitive, (in_channels, out_channels), padding, has_bias, weight_init, bias_init, dtype
+        )
+        self.conv3d = primitive
 
     def construct(self, x: Any) -> Any:
         return self._convolve(self.conv3d, x)
@@ -223,19 +273,18 @@ class Conv1dTranspose(_Conv):
         bias_init: Any = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(in_channels, out_channels, has_bias)
         window = _one_row_window(self, kernel_size, stride, padding, dilation)
-        self.conv2d_transpose = P.Conv2DTranspose(
-            in_channels, pad_mode=pad_mode, group=group, **window
-        )
-        self._make_parameters(
-            self.conv2d_transpose,
+        primitive = P.Conv2DTranspose(in_channels, pad_mode=pad_mode, group=group, **window)
+        self._init_for(
+            primitive,
+            (in_channels, out_channels),
             window["pad"],
+            has_bias,
             _one_row_init(weight_init),
             bias_init,
             dtype,
-            transposed=True,
         )
+        self.conv2d_transpose = primitive
 
     def construct(self, x: Any) -> Any:
         return self._convolve_transposed(self.conv2d_transpose, _one_row(self, x)).squeeze(2)
@@ -289,13 +338,12 @@ class Conv2dTranspose(_Conv):
         bias_init: Any = None,
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(in_channels, out_channels, has_bias)
-        self.conv2d_transpose = P.Conv2DTranspose(
+        primitive = P.Conv2DTranspose(
             in_channels, kernel_size, pad_mode, padding, None, 1, stride, dilation, group
         )
 
         def check(name: str, cells: Any) -> Any:
-            convolution.check_output_padding(cells, **self.conv2d_transpose.attrs)
+            convolution.check_output_padding(cells, **primitive.attrs)
             return cells
 
         self.output_padding = output_padding
@@ -305,9 +353,10 @@ class Conv2dTranspose(_Conv):
             output_padding,
             Annotated[int | Sequence[int], amounts(2), check],
         )
-        self._make_parameters(
-            self.conv2d_transpose, padding, weight_init, bias_init, dtype, transposed=True
+        self._init_for(
+            primitive, (in_channels, out_channels), padding, has_bias, weight_init, bias_init, dtype
         )
+        self.conv2d_transpose = primitive
 
     def construct(self, x: Any) -> Any:
         result = self._convolve_transposed(self.conv2d_transpose, x)
@@ -335,8 +384,7 @@ class Conv3dTranspose(_Conv):
         data_format: str = "NCDHW",
         dtype: mstype.Type = mstype.float32,
     ) -> None:
-        super().__init__(in_channels, out_channels, has_bias)
-        self.conv3d_transpose = P.Conv3DTranspose(
+        primitive = P.Conv3DTranspose(
             in_channels,
             out_channels,
             kernel_size,
@@ -349,10 +397,11 @@ class Conv3dTranspose(_Conv):
             output_padding,
             data_format,
         )
-        self.output_padding = self.conv3d_transpose.attrs["output_padding"]
-        self._make_parameters(
-            self.conv3d_transpose, padding, weight_init, bias_init, dtype, transposed=True
+        self._init_for(
+            primitive, (in_channels, out_channels), padding, has_bias, weight_init, bias_init, dtype
         )
+        self.conv3d_transpose = primitive
+        self.output_padding = primitive.attrs["output_padding"]
 
     def construct(self, x: Any) -> Any:
         return self._convolve_transposed(self.conv3d_transpose, x, self.output_padding)

@@ -1,4 +1,4 @@
-"""`LSTM` and `LSTMCell` as they were before MindSpore 1.6, with packed weights."""
+"""`LSTM` and `LSTMCell`, which before MindSpore 1.6 had packed weights."""
 
 import math
 from typing import Any
@@ -10,92 +10,99 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.initializers import Uniform, initializer
 from ms2torch.core.parameter import Parameter, ParameterTuple
+from ms2torch.nn.recurrent_layers import RNNCellBase, _RNNBase, state_parts
 from ms2torch.ops import generated as P
 from ops_map import recurrent
 from ops_map.environment import environment
-from ops_map.generations import is_before
+from ops_map.generations import means_old
 
 __all__ = ["LSTM", "LSTMCell"]
 
 
-class _PackedLSTM(Cell):
-    """Dropout between layers is off in inference. MindSpore's GPU kernel leaves it on."""
+def _time_first(layer: Any, x: Any) -> Any:
+    return layer.transpose(x, (1, 0, 2)) if layer.batch_first else x
+
+
+def _later_form_only(what: str) -> Exception:
+    return located(
+        NotImplementedError,
+        f"{what} needs the weights that this layer has from MindSpore 1.6 on.\n"
+        "Run the program with a later --api.",
+    )
+
+
+class LSTMCell(RNNCellBase):
+    """Called with (x, (h, c)), it takes one step with its own weights.
+
+    Called with (x, h, c, w), as before 1.6, it runs over a whole sequence with the caller's. In
+    those releases, or given one of their options, it has no weights of its own.
+    """
 
     def __init__(
         self,
         input_size: int,
         hidden_size: int,
-        num_layers: int = 1,
         has_bias: bool = True,
-        batch_first: bool = False,
-        dropout: float = 0,
-        bidirectional: bool = False,
+        batch_first: Any = None,
+        dropout: float | None = None,
+        bidirectional: bool | None = None,
+        dtype: mstype.Type | None = None,
     ) -> None:
-        super().__init__()
-        if not is_before("lstm"):
-            raise located(
-                NotImplementedError,
-                f"nn.{self.cls_name} is translated only as it was before MindSpore 1.6.\n"
-                "Run an older program with --api 1.3, or use ops.LSTM.",
-            )
-        self.batch_first = argument(self, "batch_first", batch_first, bool)
-        self.num_layers, self.dropout, self.bidirectional = num_layers, dropout, bidirectional
-        sizes = (input_size, hidden_size, num_layers, has_bias, bidirectional)
-        self.lstm, self.lstm_infer = P.LSTM(*sizes, dropout), P.LSTM(*sizes, 0.0)
+        if isinstance(batch_first, mstype.Type):  # 2.x has the dtype in this place.
+            batch_first, dtype = None, batch_first
+        has_old_options = (batch_first, dropout, bidirectional) != (None, None, None)
+        if has_old_options or (dtype is None and means_old("lstm")):
+            Cell.__init__(self)
+        else:
+            super().__init__(input_size, hidden_size, has_bias, 4, dtype or mstype.float32)
+        self.batch_first = bool(argument(self, "batch_first", batch_first, bool | None))
+        self.dropout = 0.0 if dropout is None else dropout
+        self.bidirectional = False if bidirectional is None else bidirectional
+        self.lstm = P.LSTM(input_size, hidden_size, 1, has_bias, self.bidirectional, self.dropout)
         self.transpose = P.Transpose()
 
-    def _swap_if_batch_first(self, x: Any) -> Any:
-        return self.transpose(x, (1, 0, 2)) if self.batch_first else x
+    def construct(
+        self, x: Any, hx: Any = None, c: Any = None, w: Any = None, *, h: Any = None
+    ) -> Any:
+        if c is None and w is None:
+            if not hasattr(self, "weight_ih"):
+                raise _later_form_only("LSTMCell: a call with (x, (h, c))")
+            return self._step("LSTM", x, hx)
+        y, h, c, _, state = self.lstm(_time_first(self, x), hx if h is None else h, c, w)
+        return _time_first(self, y), h, c, state, state
 
 
-class LSTMCell(_PackedLSTM):
-    """One layer over a whole sequence, with weights that the caller owns."""
+class LSTM(_RNNBase):
+    """Takes the arguments of GRU.
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        has_bias: bool = True,
-        batch_first: bool = False,
-        dropout: float = 0,
-        bidirectional: bool = False,
-    ) -> None:
-        super().__init__(input_size, hidden_size, 1, has_bias, batch_first, dropout, bidirectional)
+    Before 1.6 the weights are those of ops.LSTM, or on the Ascend target DynamicRNN's, in float16.
+    Dropout between layers is off in inference; those releases' GPU kernel leaves it on.
+    """
 
-    def construct(self, x: Any, h: Any, c: Any, w: Any) -> Any:
-        y, h, c, _, state = self.lstm(self._swap_if_batch_first(x), h, c, w)
-        return self._swap_if_batch_first(y), h, c, state, state
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", *args, **kwargs)
 
-
-class LSTM(_PackedLSTM):
-    """On the Ascend target the weights are DynamicRNN's, in float16, and otherwise ops.LSTM's."""
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        num_layers: int = 1,
-        has_bias: bool = True,
-        batch_first: bool = False,
-        dropout: float = 0,
-        bidirectional: bool = False,
-    ) -> None:
-        super().__init__(
-            input_size, hidden_size, num_layers, has_bias, batch_first, dropout, bidirectional
-        )
+    def _make_parameters(self, dtype: mstype.Type) -> None:
+        if not means_old("lstm"):
+            super()._make_parameters(dtype)
+            return
+        hidden = self.hidden_size
+        sizes = (self.input_size, hidden, self.num_layers, self.has_bias, self.bidirectional)
+        self.lstm, self.lstm_infer = P.LSTM(*sizes, self.dropout), P.LSTM(*sizes, 0.0)
+        self.transpose = P.Transpose()
         self.is_ascend = environment.target == "Ascend"
-        sides = ("fw", "bw") if bidirectional else ("fw",)
+        sides = ("fw", "bw") if self.bidirectional else ("fw",)
         rows = {
-            f"{side}{layer}": hidden_size + (len(sides) * hidden_size if layer else input_size)
-            for layer in range(num_layers)
+            f"{side}{layer}": hidden + (len(sides) * hidden if layer else self.input_size)
+            for layer in range(self.num_layers)
             for side in sides
         }
-        gates, uniform = 4 * hidden_size, Uniform(1 / math.sqrt(hidden_size))
+        gates, uniform = 4 * hidden, Uniform(1 / math.sqrt(hidden))
         if not self.is_ascend:
-            size = gates * sum(count + 2 * has_bias for count in rows.values())
-            self.weight = Parameter(initializer(uniform, (size, 1, 1)), "weight")
+            size = gates * sum(count + 2 * self.has_bias for count in rows.values())
+            self.weight = Parameter(initializer(uniform, (size, 1, 1), dtype), "weight")
             return
-        bias_init = uniform if has_bias else "zeros"
+        bias_init = uniform if self.has_bias else "zeros"
         self.w_list = ParameterTuple(
             Parameter(initializer(uniform, (count, gates), mstype.float16), f"weight_{key}")
             for key, count in rows.items()
@@ -104,8 +111,16 @@ class LSTM(_PackedLSTM):
             Parameter(initializer(bias_init, gates, mstype.float16), f"bias_{key}") for key in rows
         )
 
-    def construct(self, x: Any, hx: Any) -> Any:
-        x, (h, c) = self._swap_if_batch_first(x), hx
+    def construct(self, x: Any, hx: Any = None, seq_length: Any = None) -> Any:
+        if hasattr(self, "w_ih_list"):
+            return super().construct(x, hx, seq_length)
+        if seq_length is not None:
+            raise _later_form_only("LSTM: 'seq_length'")
+        x = _time_first(self, x)
+        if hx is None:
+            count = self.num_layers * (2 if self.bidirectional else 1)
+            hx = (P.Zeros()((count, x.shape[1], self.hidden_size), x.dtype),) * 2
+        h, c = state_parts(self, hx, "LSTM")
         if self.is_ascend:
             y, h, c = call(
                 recurrent.stacked_dynamic_rnn,
@@ -115,4 +130,4 @@ class LSTM(_PackedLSTM):
             )
         else:
             y, h, c, _, _ = (self.lstm if self.training else self.lstm_infer)(x, h, c, self.weight)
-        return self._swap_if_batch_first(y), (h, c)
+        return _time_first(self, y), (h, c)

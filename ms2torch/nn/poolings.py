@@ -8,17 +8,22 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.ops import generated as P
-from ops_map import pooling
+from ops_map import adaptive_pooling, pooling
 from ops_map.signatures import Pair, PositiveInt
-from ops_map.windows import amounts
+from ops_map.windows import Triple, amounts
 
-__all__ = ["AvgPool1d", "AvgPool2d", "MaxPool1d", "MaxPool2d"]
+__all__ = ["AvgPool1d", "AvgPool2d", "AvgPool3d", "MaxPool1d", "MaxPool2d", "MaxPool3d"]
 
 
 def _squeezed(result: Any, axis: int) -> Any:
     if isinstance(result, tuple):
         return tuple([part.squeeze(axis) for part in result])
     return result.squeeze(axis)
+
+
+def _unpacked(value: Any) -> Any:
+    """A sequence of one item serves every axis."""
+    return value[0] if isinstance(value, (tuple, list)) and len(value) == 1 else value
 
 
 class _Pool(Cell):
@@ -31,17 +36,19 @@ class _Pool(Cell):
         if self._axes == 1:
             kernel_size = (1, argument(self, "kernel_size", kernel_size, PositiveInt))
             stride = (1, argument(self, "stride", stride, PositiveInt))
-        self.kernel_size, self.stride, self.format = kernel_size, stride, data_format
+        self.kernel_size, self.stride = _unpacked(kernel_size), _unpacked(stride)
+        self.format = data_format
         self.pad_mode = argument(self, "pad_mode", pad_mode, pooling.PoolPadMode)
         #: The options of the padded form, or None where the layer's primitive does the work.
         self._window: dict[str, Any] | None = None
 
-    def _pair(self, name: str, value: Any, neutral: int) -> tuple[int, ...]:
+    def _amounts(self, name: str, value: Any) -> tuple[int, ...]:
         """An option with an int for each axis, also given as one."""
-        if isinstance(value, (tuple, list)) and len(value) == 1:
-            value = value[0]
-        sizes = argument(self, name, value, Annotated[int | Sequence[int], amounts(self._axes)])
-        return (neutral, *sizes)[-2:]
+        hint = Annotated[int | Sequence[int], amounts(self._axes)]
+        return argument(self, name, _unpacked(value), hint)
+
+    def _pair(self, name: str, value: Any, neutral: int) -> tuple[int, ...]:
+        return (neutral, *self._amounts(name, value))[-2:]
 
     def _padded_sizes(self) -> tuple[Any, Any]:
         argument(self, "data_format", self.format, Literal["NCHW"])
@@ -63,7 +70,7 @@ class _Pool(Cell):
                 f"but has shape {x.shape}.",
             )
         x = x.expand_dims(0) if rank == axes + 1 else x
-        result = self._pool(x) if axes == 2 else _squeezed(self._pool(x.expand_dims(2)), 2)
+        result = self._pool(x) if axes > 1 else _squeezed(self._pool(x.expand_dims(2)), 2)
         return _squeezed(result, 0) if rank == axes + 1 else result
 
     def extend_repr(self) -> str:
@@ -74,6 +81,7 @@ class _MaxPool(_Pool):
     def _set_options(
         self, padding: Any, dilation: Any, return_indices: bool, ceil_mode: bool
     ) -> None:
+        self.padding, self.return_indices = padding, return_indices
         if self.pad_mode != "PAD":
             if padding != 0 or dilation != 1 or return_indices or ceil_mode:
                 raise located(
@@ -132,6 +140,47 @@ class MaxPool2d(_MaxPool):
             padding, data_format = 0, padding
         super().__init__(kernel_size, stride, pad_mode, data_format)
         self._set_options(padding, dilation, return_indices, ceil_mode)
+
+
+class MaxPool3d(_Pool):
+    _axes = 3
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        dilation: Any = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode, "NCDHW")
+        self.padding = self._amounts("padding", padding)
+        self.return_indices = argument(self, "return_indices", return_indices, bool)
+        if dilation == 1 and not return_indices:
+            self.max_pool = P.MaxPool3D(
+                self.kernel_size, self.stride, pad_mode, self.padding, ceil_mode or None
+            )
+            return
+        if self.pad_mode != "PAD":
+            raise located(
+                ValueError,
+                f"MaxPool3d: dilation and return_indices need pad_mode='pad', not {pad_mode!r}.",
+            )
+        self._window = {
+            "kernel_size": argument(self, "kernel_size", self.kernel_size, Triple),
+            "stride": argument(self, "stride", self.stride, Triple),
+            "padding": self.padding,
+            "dilation": argument(self, "dilation", _unpacked(dilation), Triple),
+            "ceil_mode": argument(self, "ceil_mode", ceil_mode, bool),
+            "return_indices": return_indices,
+        }
+
+    def _pool(self, x: Any) -> Any:
+        if self._window is None:
+            return self.max_pool(x)
+        return call(adaptive_pooling.max_pool_volumes, x, **self._window)
 
 
 class _AvgPool(_Pool):
@@ -204,3 +253,27 @@ class AvgPool2d(_AvgPool):
             padding, data_format = 0, padding
         super().__init__(kernel_size, stride, pad_mode, data_format)
         self._set_options(padding, ceil_mode, count_include_pad, divisor_override)
+
+
+class AvgPool3d(_Pool):
+    _axes = 3
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode, "NCDHW")
+        sides = tuple(amount for amount in self._amounts("padding", padding) for _ in range(2))
+        if divisor_override is not None:
+            argument(self, "divisor_override", divisor_override, PositiveInt)
+        counting = (ceil_mode, count_include_pad, divisor_override or 0)
+        self.avg_pool = P.AvgPool3D(self.kernel_size, self.stride, pad_mode, sides, *counting)
+
+    def _pool(self, x: Any) -> Any:
+        return self.avg_pool(x)
