@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -29,6 +30,33 @@ def _for_each_axis(name: str, value: Any, x: Tensor) -> tuple[Any, ...]:
     if len(values) != x.ndim - 2:
         raise ValueError(f"'{name}' is {value}, for an input of shape {tuple(x.shape)}.")
     return positive(name, values)
+
+
+def _cubic_along(x: Tensor, axis: int, new: int, align_corners: bool) -> Tensor:
+    """TensorFlow's cubic, which rounds positions to 1/1024 of a cell.
+
+    Without aligned corners its curve is flatter than torch's, and cells outside do not count.
+    """
+    old = x.shape[axis]
+    cells = torch.arange(new, dtype=torch.float32, device=x.device).unsqueeze(1)
+    if align_corners:
+        at, bend = cells * ((old - 1) / max(new - 1, 1)), -0.75
+    else:
+        at, bend = (cells + 0.5) * (old / new) - 0.5, -0.5
+    offsets = torch.arange(-1, 3, device=x.device)
+    taps = at.floor().to(torch.int64) + offsets
+    far = (torch.round((at - at.floor()) * 1024) / 1024 - offsets).abs()
+    weights = torch.where(
+        far <= 1,
+        ((bend + 2) * far - (bend + 3)) * far**2 + 1,
+        bend * (((far - 5) * far + 8) * far - 4),
+    )
+    inside = taps.clamp(0, old - 1)
+    if not align_corners:
+        weights = weights * (inside == taps)
+        weights = weights / weights.sum(1, keepdim=True)
+    picked = x.movedim(axis, -1)[..., inside]
+    return (picked * weights).sum(-1).movedim(-1, axis)
 
 
 @operation("Upsample")
@@ -66,6 +94,9 @@ def upsample(
     if mode == "nearest" and x.ndim == 4 and not x.is_floating_point():
         return resize_nearest_neighbor(x, size=size)
     expect_dtype(x, "x", FLOATS)
+    if mode == "bicubic":
+        rows = _cubic_along(x, 2, size[0], bool(align_corners))
+        return _cubic_along(rows, 3, size[1], bool(align_corners)).to(x.dtype)
     return F.interpolate(x, size, scale_factor, mode, align_corners)
 
 
