@@ -163,10 +163,12 @@ MEANINGS = {
         (2, 2),
         (3, 3),
     ),
-    "lstm": (
-        lambda: outcome(lambda: len(nn.LSTM(1, 1).trainable_params())),
-        1,
-        NotImplementedError,
+    "lstm": (lambda: len(nn.LSTM(1, 1).trainable_params()), 1, 4),
+    "group_norm_constants": (lambda: len(nn.GroupNorm(1, 1, affine=False).parameters_dict()), 0, 2),
+    "group_norm_dtype": (
+        lambda: nn.GroupNorm(1, 1)(f32([[[1, 2]]]).half()).dtype,
+        ms.float32,
+        ms.float16,
     ),
     "get_lr": (step_after_get_lr, [1], [0]),
     "sgd_decay": (decayed_gamma, [0.5], [1]),

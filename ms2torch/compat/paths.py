@@ -57,8 +57,12 @@ MODULES: dict[str, tuple[str, ...]] = {
     "communication.management": ("communication",),
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
     **_each(
-        "nn.layer", "activation basic container conv embedding math normalization pooling", "nn"
+        "nn.layer",
+        "activation basic channel_shuffle combined container conv dense embedding lstm math "
+        "normalization padding pooling rnn_cells rnns timedistributed transformer",
+        "nn",
     ),
+    "nn.sparse": ("nn",),
     **_each("nn.loss", "loss", "nn"),
     **_each("nn.optim", "adam ftrl momentum optimizer sgd", "nn"),
     **_each("nn.wrap", "cell_wrapper", "nn"),
