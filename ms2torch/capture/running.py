@@ -11,6 +11,7 @@ from ms2torch.core.state import state
 from ms2torch.core.wrapping import map_tensors, rewrap
 from ms2torch.options import options
 from ops_map.environment import current_device
+from ops_map.generations import means_old
 
 #: Python's recursion limit while a root runs. Tracing one Cell inside another takes 60 frames, and
 #: a call that is split takes ten.
@@ -39,10 +40,16 @@ def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str
     """Values pass in and out of a graph, so neither side sees the other's later writes."""
     state.graph_meaning = True
     try:
-        result = function(*map_tensors(rewrap, args), **map_tensors(rewrap, kwargs))
-        return map_tensors(_as_value, result)
+        return _returned(function(*map_tensors(rewrap, args), **map_tensors(rewrap, kwargs)))
     finally:
         state.graph_meaning = False
+
+
+def _returned(result: Any) -> Any:
+    if type(result) in (tuple, list):
+        items = [_returned(item) for item in result]
+        return tuple(items) if type(result) is tuple or means_old("list_result") else items
+    return map_tensors(_as_value, result)
 
 
 def _as_value(tensor: Any) -> Any:
