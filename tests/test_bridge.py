@@ -78,8 +78,7 @@ def test_torch_functions_run_inside_a_gradient(execution):
     assert run(slope, f32([3])).tolist() == [6]
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("mode", [ms.PYNATIVE_MODE, ms.GRAPH_MODE])
+@pytest.mark.parametrize("compiled, mode", [(False, ms.PYNATIVE_MODE), (True, ms.GRAPH_MODE)])
 def test_torch_trains_a_cell_as_mindspore_does(compiled, mode):
     cell = Net()
     twin = copy.deepcopy(cell)

@@ -144,6 +144,14 @@ class CellModule(torch.nn.Module):
         for place in self._places:
             place.link.follow_module(place.ours(), place.theirs(self))
 
+    def _retie(self) -> None:
+        """torch may give each place of a tied weight its own tensor, but the Cell has only one."""
+        for module in self.modules():
+            for place in module._places if isinstance(module, CellModule) else ():
+                if place.theirs(module) is not place.link.theirs:
+                    owner = module.get_submodule(".".join(place.path[:-1]))
+                    setattr(owner, place.path[-1], place.link.theirs)
+
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         for place in vars(self).get("_places", ()):
@@ -159,6 +167,7 @@ class CellModule(torch.nn.Module):
         self._reconcile()
         super()._apply(fn, recurse)
         self._follow_module()
+        self._retie()
         weights = {id(place.ours()) for place in self._places}
         for constant in tensors_in(vars(self._cell)):
             if not constant._is_parameter and id(constant) not in weights:
@@ -244,3 +253,4 @@ def _before_state_dict(module: CellModule, *_: Any) -> None:
 def _after_loading(module: CellModule, _: Any) -> None:
     """With assign=True, the Module has new tensors."""
     module._follow_module()
+    module._retie()
