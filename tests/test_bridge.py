@@ -118,7 +118,10 @@ def test_weights_loaded_on_either_side_reach_the_other(assign):
     module = ms.to_torch(cell)
     module.load_state_dict(ms.to_torch(other).state_dict(), assign=assign)
     assert_same_weights(cell, other)
+    earlier = cell.first.bias.value()
     ms.load_param_into_net(cell, third.parameters_dict())
+    assert_close(earlier, other.first.bias)
+    assert module.first.bias.tolist() == third.first.bias.tolist()
     assert_close(ms.from_torch(module(batch())), third(rand(0, 4, 3)))
     assert_shared(module, cell)
 

@@ -1,6 +1,7 @@
 """Tensors that cross between the two libraries, and weights that both hold."""
 
 import copy
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -66,15 +67,15 @@ class Link:
     def __init__(self, ours: TensorBase, theirs: torch.Tensor) -> None:
         self.follow_module(ours, theirs)
 
-    def follow_module(self, ours: Any, theirs: torch.Tensor) -> None:
-        self.theirs = theirs
-        self.agreed = ours._t = theirs.detach()
-        ours._is_shared = True
+    def follow_module(self, ours: TensorBase, theirs: torch.Tensor) -> None:
+        if not _is_same_memory(ours._t, theirs):
+            ours._t = theirs.detach()
+        self.theirs, self.agreed = theirs, ours._t
+        vars(ours).setdefault("_followers", weakref.WeakSet()).add(self)
 
-    def follow_cell(self, ours: Any) -> None:
+    def follow_cell(self, ours: TensorBase) -> None:
         """Through `data`, since optimizers know a torch parameter by its identity."""
-        self.theirs.data = ours._t
-        self.follow_module(ours, self.theirs)
+        self.theirs.data = self.agreed = ours._t
 
     def reconcile(self, ours: TensorBase) -> None:
         """Follow the side that was given other memory, if one was."""
@@ -82,3 +83,8 @@ class Link:
             self.follow_cell(ours)
         elif self.theirs.data_ptr() != self.agreed.data_ptr():
             self.follow_module(ours, self.theirs)
+
+
+def _is_same_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
+    one, other = ((t.device, t.data_ptr(), t.dtype, t.shape, t.stride()) for t in (a, b))
+    return one == other

@@ -1,5 +1,6 @@
 """A torch Module as a Cell."""
 
+import operator
 from typing import Any
 
 import torch
@@ -56,7 +57,11 @@ class ModuleCell(Cell):
 
     def reconcile(self) -> None:
         for name, link in self._links.items():
-            link.reconcile(self._params[name])
+            tensor = operator.attrgetter(name)(self.module)
+            if tensor is link.theirs:
+                link.reconcile(self._params[name])
+            else:
+                link.follow_module(self._params[name], tensor)
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
         if state.tape is None and not torch.compiler.is_compiling():
