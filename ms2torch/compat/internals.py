@@ -17,6 +17,11 @@ def enable_security() -> bool:
     return False
 
 
+def _convert_stub(value: Any) -> Any:
+    """Gives the Tensors behind results that are still being computed. Ours never are."""
+    return value
+
+
 class _Executor:
     def compile(self, obj: Any, *args: Any, phase: str = "predict", **tuning: Any) -> Any:
         """Errors show only when code runs, so this runs it, and then restores all Parameters."""

@@ -21,6 +21,10 @@ def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...
 MODULES: dict[str, tuple[str, ...]] = {
     "_c_expression": ("compat.internals:Tensor", "compat.internals:TensorPy"),
     "_c_expression.security": ("compat.internals:enable_security",),
+    "_c_expression.typing": ("compat.type_ids",),
+    "common._stub_tensor": ("compat.internals:_convert_stub",),
+    "ops.auto_generate": ("ops.generated",),
+    "ops.auto_generate.gen_ops_prim": ("ops.generated",),
     "_checkparam": ("compat.validation",),
     "context": ("core.context",),
     "dtype": ("core.dtype",),
@@ -98,7 +102,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops", "_grad _grad_experimental", "compat.internals:bprop_getters"),
     **_each("ops._grad", "grad_base", "compat.internals:bprop_getters"),
     **_each("ops._grad_experimental", "grad_base", "compat.internals:bprop_getters"),
-    "ops.operations": _PRIMITIVES,
+    "ops.operations": (*_PRIMITIVES, "ops.structural:PassThrough as identity"),
     **_each(
         "ops.operations",
         "_embedding_cache_ops _grad_ops _quant_ops _thor_ops array_ops comm_ops "

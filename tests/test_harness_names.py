@@ -1,0 +1,26 @@
+"""The private names that MindSpore's own test harness imports."""
+
+import importlib
+
+import pytest
+
+import ms2torch as ms
+from tests.support import f32
+
+
+def module(path):
+    return importlib.import_module(f"ms2torch.{path}")
+
+
+def test_type_ids():
+    convert = module("_c_expression.typing").type_id_to_type
+    assert [convert(i) for i in (30, 34, 37, 43)] == [ms.bool_, ms.int32, ms.uint8, ms.float32]
+    with pytest.raises(ValueError, match="type id 31"):
+        convert(31)
+
+
+def test_names_under_their_old_paths():
+    x = f32([1])
+    assert module("common._stub_tensor")._convert_stub(x) is x
+    assert module("ops.operations").identity()(x) is x
+    assert module("ops.auto_generate.gen_ops_prim").AddExt is ms.ops.AddExt
