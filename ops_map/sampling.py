@@ -49,6 +49,8 @@ def uniform(
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
     """Drawn by shape, not like a tensor: fusing may change its layout, and so the draws' order."""
+    if generator is None:  # Even generator=None picks an overload that refuses dynamic sizes.
+        return torch.rand(shape, dtype=dtype, device=device)
     return torch.rand(shape, dtype=dtype, device=device, generator=generator)
 
 
