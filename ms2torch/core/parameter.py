@@ -31,6 +31,8 @@ class Parameter(Tensor):
     __slots__ = ()
 
     _is_parameter = True
+    #: The bridge's links to the torch Modules that share its memory.
+    _followers: Iterable[Any] = ()
 
     def __init__(
         self,
@@ -98,6 +100,8 @@ class Parameter(Tensor):
             call(assignment.assign, self, data)
         else:
             self._t = data._t.detach().clone(memory_format=torch.contiguous_format)
+            for link in self._followers:
+                link.follow_cell(self)
         return self
 
     def set_dtype(self, dtype: mstype.Type) -> mstype.Type:

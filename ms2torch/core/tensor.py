@@ -27,7 +27,7 @@ from ops_map.torch_private import leave_graph
 
 __all__ = ["Tensor", "tensor"]
 
-_LINKS = ("_shadow", "_origin", "_views", "_read_from")
+_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from")
 
 
 class Tensor(TensorOperators, TensorMethods):
