@@ -1,12 +1,13 @@
 """The arithmetic of MindSpore's composite functions."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ops_map.arithmetic import maximum, minimum
+from ops_map.arithmetic import maximum, minimum, mul
 from ops_map.checks import (
     as_int,
     expect_dtype,
@@ -15,12 +16,15 @@ from ops_map.checks import (
     expect_tensors,
     normalize_axes,
     normalize_axis,
+    read,
 )
-from ops_map.dtypes import FLOATS, NUMBERS, as_inexact, as_tensor
+from ops_map.dtypes import FLOATS, NUMBERS, as_inexact, as_tensor, promote_all
+from ops_map.environment import current_device, environment
 from ops_map.generations import is_before, means_old
 from ops_map.reductions import reduced_axes
 from ops_map.registry import operation
 from ops_map.signatures import Int, Ints, Operand
+from ops_map.torch_private import assert_async
 
 
 @operation("clip_by_value")
@@ -41,12 +45,26 @@ def clip_by_value(x: Tensor, low: Operand | None, high: Operand | None) -> Tenso
 
 
 @operation("clip_by_global_norm")
-def clip_by_global_norm(tensors: Sequence[Tensor], clip_norm: float) -> tuple[Tensor, ...]:
+def clip_by_global_norm(tensors: Sequence[Tensor], clip_norm: Operand) -> tuple[Tensor, ...]:
     expect_tensors(tensors, "x")
-    if clip_norm <= 0:
+    if isinstance(clip_norm, (int, float)) and clip_norm <= 0:
         raise ValueError(f"'clip_norm' must be above 0, but is {clip_norm}.")
+    limit = as_tensor(clip_norm, torch.float32).reshape(())
     norm = torch.stack([t.float().square().sum() for t in tensors]).sum().sqrt()
-    scale = clip_norm / norm.clamp(min=clip_norm)
+    scale = limit / norm.clamp(min=limit)
+    return tuple([(t * scale).to(t.dtype) for t in tensors])
+
+
+@operation("clip_by_norm")
+def clip_by_norm(
+    tensors: Sequence[Tensor], *, max_norm: float, norm_type: float, finite_only: bool
+) -> tuple[Tensor, ...]:
+    expect_tensors(tensors, "x")
+    norms = [torch.linalg.vector_norm(t.float(), norm_type) for t in tensors]
+    norm = torch.linalg.vector_norm(torch.stack(norms), norm_type)
+    if finite_only:
+        assert_async(norm.isfinite(), "the total norm is not finite, so nothing can be clipped.")
+    scale = (max_norm / (norm + 1e-6)).clamp(max=1)
     return tuple([(t * scale).to(t.dtype) for t in tensors])
 
 
@@ -122,3 +140,46 @@ def batch_dot(x: Tensor, y: Tensor, *, axes: Any) -> Tensor:
     batch, inner = x.shape[0], x.shape[left]
     product = torch.bmm(rows.reshape(batch, -1, inner), columns.reshape(batch, inner, -1))
     return product.reshape((batch, *(rows.shape[1:-1] + columns.shape[2:] or (1,))))
+
+
+@operation("outer")
+def outer(x: Tensor, y: Tensor) -> Tensor:
+    expect_rank(x, "input", 1)
+    expect_rank(y, "vec2", 1)
+    return mul(x.unsqueeze(1), y)
+
+
+@operation("einsum")
+def einsum(operands: Sequence[Tensor], *, equation: str) -> Tensor:
+    expect_tensors(operands, "operands")
+    return torch.einsum(equation, *promote_all(operands))
+
+
+@operation("det")
+def determinant(x: Tensor) -> Tensor:
+    expect_rank(x, "x", 2, 8)
+    return torch.linalg.det(x)
+
+
+@operation("svd")
+def svd(x: Tensor, *, full_matrices: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The singular values come first, and V is not transposed."""
+    expect_rank(x, "x", 2, 8)
+    u, values, vh = torch.linalg.svd(x, full_matrices)
+    return values, u, vh.mH
+
+
+@operation("arange", differentiable=False)
+def arange(start: Operand, end: Operand, step: Operand) -> Tensor:
+    """Unlike Range, this promotes its bounds, and reads nothing back if they are numbers."""
+    given = (start, end, step)
+    dtype = promote_all([as_tensor(bound) for bound in given])[0].dtype
+    first, last, delta = [read(b.reshape(())) if isinstance(b, Tensor) else b for b in given]
+    if delta == 0 or (last - first) * delta < 0:
+        raise ValueError(f"steps of {delta} do not lead from {first} to {last}.")
+    if dtype not in FLOATS:
+        return torch.arange(first, last, delta, dtype=dtype, device=current_device())
+    wide = environment.widest_float
+    # A last value that only rounding keeps below the end is left out.
+    count = math.ceil((last - first) / delta * (1 - torch.finfo(dtype).eps / 2))
+    return (torch.arange(count, dtype=wide, device=current_device()) * delta + first).to(dtype)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ops_map.checks import as_int, checked_indices
-from ops_map.dtypes import INTEGERS, NAMES, WIDE_UNSIGNED, as_tensor
+from ops_map.dtypes import INTEGERS, NAMES, WIDE_UNSIGNED, as_tensor, promote_all
 from ops_map.registry import operation
 from ops_map.signatures import Operand, Ref
 
@@ -29,19 +29,86 @@ class _Selection(NamedTuple):
     scalar: bool
 
 
+class MisfitIndexError(IndexError, ValueError):
+    """Index arrays that do not fit together, or their axes. Releases differ on the type."""
+
+
+class _Constant(NamedTuple):
+    """A list of ints or bools. Its values are known, so the shape that it selects is too."""
+
+    positions: Tensor
+    #: The least and the greatest position.
+    span: tuple[int, int]
+    #: For a list of bools, its length.
+    length: int | None = None
+
+
+def _leaves(items: Any) -> list[Any]:
+    if not isinstance(items, (list, tuple)):
+        return [items]
+    return [leaf for item in items for leaf in _leaves(item)]
+
+
+def _stacked(items: Any) -> Tensor:
+    if not isinstance(items, (list, tuple)):
+        return as_tensor(items)
+    return torch.stack(promote_all([_stacked(item) for item in items]))
+
+
+def _from_list(items: Any, device: torch.device) -> Tensor | _Constant:
+    leaves = _leaves(items)
+    if any(isinstance(leaf, Tensor) for leaf in leaves):
+        return _stacked(items)
+    for leaf in leaves:
+        if not isinstance(leaf, int):
+            raise TypeError(f"a list of indices must hold ints or bools, not {leaf!r}.")
+    length = None
+    if leaves and all(isinstance(leaf, bool) for leaf in leaves):
+        if not isinstance(items[0], bool):
+            return torch.tensor(items, device=device)
+        length = len(items)
+        items = leaves = [i for i in range(length) if items[i]]
+    span = (min(leaves), max(leaves)) if leaves else (0, -1)
+    return _Constant(torch.tensor(items, device=device, dtype=torch.int64), span, length)
+
+
 def _as_item(item: Any, device: torch.device) -> Any:
-    if isinstance(item, (bool, list, tuple, range)):
-        items = list(item) if isinstance(item, range) else item
-        item = torch.tensor(items, device=device, dtype=torch.int64 if items in ([], ()) else None)
+    if isinstance(item, (list, tuple, range)):
+        item = _from_list(list(item), device)
     if isinstance(item, Tensor):
         if item.dtype != torch.bool and item.dtype not in INTEGERS:
             raise IndexError(f"an index must hold integers or bools, not {NAMES[item.dtype]}.")
-    elif not (item is None or item is Ellipsis or isinstance(item, (int, slice))):
+    elif not (item is None or item is Ellipsis or isinstance(item, (int, slice, _Constant))):
         raise IndexError(
             f"{type(item).__name__} {item!r} is not an index.\n"
             "Use an int, a slice, ..., None, a list or a Tensor of integers or bools."
         )
     return item
+
+
+def _parts(index: Any) -> tuple[Any, ...]:
+    """As in NumPy before 1.23, a list that holds more than numbers stands for a tuple."""
+    if isinstance(index, list) and not all(isinstance(item, (int, float)) for item in index):
+        return tuple(index)
+    return index if isinstance(index, tuple) else (index,)
+
+
+def _positions(item: _Constant, axis: int, size: int) -> Tensor:
+    if item.length not in (None, size):
+        raise IndexError(f"{item.length} bools do not fit axis {axis} of size {size}.")
+    if item.span[0] < -size or item.span[1] >= size:
+        stray = item.span[0] if item.span[0] < -size else item.span[1]
+        raise IndexError(f"index {stray} is out of range for axis {axis} of size {size}.")
+    return item.positions if item.span[0] >= 0 else item.positions % size
+
+
+def _expect_broadcastable(arrays: list[Any]) -> None:
+    shapes = [tuple(a.shape) for a in arrays if isinstance(a, Tensor) and not _is_mask(a)]
+    for i, first in enumerate(shapes):
+        for second in shapes[:i]:
+            for a, b in zip(reversed(first), reversed(second), strict=False):
+                if a != b and a != 1 and b != 1:
+                    raise MisfitIndexError(f"indices of the shapes {shapes} do not broadcast.")
 
 
 def _is_mask(item: Any) -> bool:
@@ -51,7 +118,7 @@ def _is_mask(item: Any) -> bool:
 def _axes_used(item: Any) -> int:
     if _is_mask(item):
         return item.ndim
-    return 0 if item is None or item is Ellipsis else 1
+    return 0 if item is None or item is Ellipsis or isinstance(item, bool) else 1
 
 
 def _forward_slice(item: slice, size: int) -> tuple[slice, bool]:
@@ -72,14 +139,14 @@ def _forward_slice(item: slice, size: int) -> tuple[slice, bool]:
 
 
 def _select(x: Tensor, index: Any) -> _Selection:
-    items = [_as_item(item, x.device) for item in (index if isinstance(index, tuple) else (index,))]
+    items = [_as_item(item, x.device) for item in _parts(index)]
     spare = x.ndim - sum([_axes_used(item) for item in items])
     if spare < 0:
         raise IndexError(f"too many indices for a tensor of shape {tuple(x.shape)}.")
     if len([item for item in items if item is Ellipsis]) > 1:
         raise IndexError("an index may hold only one ellipsis (...).")
-    tensors = [item for item in items if isinstance(item, Tensor)]
-    scalar = all(t.ndim == 0 and not _is_mask(t) for t in tensors)
+    tensors = [item for item in items if isinstance(item, (Tensor, _Constant, bool))]
+    scalar = all(isinstance(t, Tensor) and t.ndim == 0 and not _is_mask(t) for t in tensors)
     basic: list[Any] = []
     arrays: list[Any] = []
     flips: list[int] = []
@@ -100,9 +167,17 @@ def _select(x: Tensor, index: Any) -> _Selection:
             arrays.append(_ALL)
             flips.extend([kept] if falling else [])
             kept += 1
+        elif isinstance(item, bool):
+            basic.append(None)
+            arrays.append(torch.zeros(1 if item else 0, dtype=torch.int64, device=x.device))
+            kept += 1
+        elif isinstance(item, _Constant):
+            basic.append(_ALL)
+            arrays.append(_positions(item, axis, x.shape[axis]))
+            kept += 1
         elif _is_mask(item):
             if item.shape != x.shape[axis : axis + item.ndim]:
-                raise IndexError(
+                raise MisfitIndexError(
                     f"a mask of shape {tuple(item.shape)} does not fit {tuple(x.shape)} "
                     f"at axis {axis}."
                 )
@@ -121,6 +196,8 @@ def _select(x: Tensor, index: Any) -> _Selection:
                 arrays.append(positions if positions.ndim else positions.reshape(1))
                 kept += 1
         axis += _axes_used(item)
+    if len(tensors) > 1:
+        _expect_broadcastable(arrays)
     return _Selection(x[tuple(basic)], flips, tuple(arrays) if tensors else None, scalar)
 
 
@@ -132,6 +209,10 @@ def _scalar_axis(arrays: tuple[Any, ...]) -> int:
 
 @operation("Tensor[index]", view=True)
 def getitem(x: Tensor, index: Any) -> Tensor:
+    if index is False:
+        raise IndexError("False selects nothing, and is no index in MindSpore.")
+    if isinstance(index, list) and not index:
+        raise IndexError("an empty list is no index in MindSpore.\nUse the slice 0:0.")
     view, flips, arrays, scalar = _select(x, index)
     if x.dtype in WIDE_UNSIGNED and (flips or arrays is not None):
         return getitem(x.view(_SAME_BITS[x.dtype]), index).view(x.dtype)

@@ -1,6 +1,7 @@
 """`Parameter` and `ParameterTuple`."""
 
 import copy
+import re
 import weakref
 from collections.abc import Iterable
 from typing import Any
@@ -16,10 +17,12 @@ from ms2torch.core.initializers import initializer
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 from ops_map import assignment, shapes
+from ops_map.generations import means_old
 
 __all__ = ["Parameter", "ParameterTuple"]
 
 UNNAMED = "Parameter"
+LONGEST_NAME = 1024
 
 #: Every Parameter alive, by id.
 LIVE: "weakref.WeakValueDictionary[int, Parameter]" = weakref.WeakValueDictionary()
@@ -33,6 +36,19 @@ class Parameter(Tensor):
     _is_parameter = True
     #: The bridge's links to the torch Modules that share its memory.
     _followers: Iterable[Any] = ()
+
+    #: How MindSpore would spread this Parameter over devices and servers. They change no result.
+    comm_fusion = 1
+    parallel_optimizer_comm_recompute = False
+    sliced = False
+    unique = False
+    cache_enable = False
+    cache_shape: Any = ()
+    is_param_ps = False
+    key = -1
+    #: A Parameter is filled when it is made, so it has no stand-in and no pending initializer.
+    inited_param = None
+    init_mode = None
 
     def __init__(
         self,
@@ -70,6 +86,11 @@ class Parameter(Tensor):
     def name(self, name: str | None) -> None:
         if name is not None and not isinstance(name, str):
             raise located(ValueError, f"Parameter: 'name' must be a string, not {name!r}.")
+        if name is not None and len(name.strip()) > LONGEST_NAME:
+            raise located(
+                ValueError,
+                f"Parameter: 'name' has {len(name)} characters, and may have {LONGEST_NAME}.",
+            )
         self._name = (name or "").strip() or UNNAMED
 
     @property
@@ -84,9 +105,6 @@ class Parameter(Tensor):
     def data(self) -> "Parameter":
         return self
 
-    def value(self) -> Tensor:
-        return call(shapes.identity, self)
-
     def set_data(self, data: Any, slice_shape: bool = False) -> "Parameter":
         """Take new values, in this Parameter's dtype. Earlier `asnumpy` arrays keep the old."""
         if not isinstance(data, (Tensor, int, float)):
@@ -95,6 +113,7 @@ class Parameter(Tensor):
                 f"Parameter.set_data takes a Tensor or a number, not {type(data).__name__}.\n"
                 "Wrap it with Tensor(...).",
             )
+        self._expect_fit(data, slice_shape)
         data = call(shapes.cast, data, self.dtype)
         if state.tape is not None or torch.compiler.is_dynamo_compiling():
             call(assignment.assign, self, data)
@@ -104,12 +123,39 @@ class Parameter(Tensor):
                 link.follow_cell(self)
         return self
 
-    def set_dtype(self, dtype: mstype.Type) -> mstype.Type:
-        self._t = call(shapes.cast, self, dtype)._t.detach()
-        return dtype
+    def _expect_fit(self, data: Any, slice_shape: bool) -> None:
+        is_tensor = isinstance(data, Tensor)
+        if isinstance(data, float) and self.dtype in mstype.int_type:
+            raise located(TypeError, f"Parameter.set_data: {data} does not fit {self.dtype}.")
+        shape = data.shape if is_tensor else ()
+        if shape != self.shape and not slice_shape and means_old("set_data"):
+            raise located(
+                ValueError,
+                f"Parameter.set_data: the shape {shape} is not that of {self.name}, {self.shape}.\n"
+                "To change the shape, pass slice_shape=True.",
+            )
+        if is_tensor and _is_wider(data.dtype, self.dtype) and means_old("set_data"):
+            raise located(
+                TypeError,
+                f"Parameter.set_data: {data.dtype} is wider than {self.name}'s {self.dtype}.\n"
+                "Convert the data with astype.",
+            )
+
+    def add_pipeline_stage(self, stage: int) -> None:
+        """One process runs every stage, so this only checks its argument."""
+        if not isinstance(stage, int) or stage < 0:
+            raise located(TypeError, f"Parameter: 'stage' must be an int from 0 up, not {stage!r}.")
+
+    def set_param_ps(self, init_in_server: bool = False) -> None:
+        raise located(
+            RuntimeError,
+            "Parameter.set_param_ps: there is no parameter server.\n"
+            "Leave this call out, to keep the Parameter in this process.",
+        )
 
     def clone(self, init: Any = "same") -> "Parameter":
         twin = copy.copy(self)
+        twin.is_init = False
         if not (isinstance(init, str) and init == "same"):
             twin.set_data(initializer(init, self.shape, self.dtype))
         return twin
@@ -130,9 +176,24 @@ class Parameter(Tensor):
     __str__ = __repr__
 
 
+def _is_wider(dtype: mstype.Type, than: mstype.Type) -> bool:
+    order = mstype.implicit_conversion_seq
+    return dtype in order and than in order and order[dtype] > order[than]
+
+
 def _as_tensor(data: Any) -> Tensor:
     """Unlike in a Tensor, a bare int is int32 and a bare float is float32, in every release."""
     return Tensor(data, {int: mstype.int32, float: mstype.float32}.get(type(data)))
+
+
+def _number(name: str, namesakes: Iterable[Parameter]) -> None:
+    if not means_old("tuple_names"):
+        raise located(
+            ValueError,
+            f"ParameterTuple: two Parameters are named {name!r}.\nGive each its own name.",
+        )
+    for count, parameter in enumerate(namesakes):
+        parameter.name = f"{name}_{count}"
 
 
 class ParameterTuple(tuple[Parameter, ...]):
@@ -140,21 +201,25 @@ class ParameterTuple(tuple[Parameter, ...]):
 
     def __new__(cls, iterable: Iterable[Parameter]) -> "ParameterTuple":
         items = tuple(iterable)
-        by_name: dict[str, Parameter] = {}
+        by_name: dict[str, dict[int, Parameter]] = {}
         for item in items:
             if not isinstance(item, Parameter):
                 raise located(
                     TypeError, f"ParameterTuple holds Parameters, not {type(item).__name__}."
                 )
-            if by_name.setdefault(item.name, item) is not item:
-                raise located(
-                    ValueError,
-                    f"ParameterTuple: two Parameters are named {item.name!r}.\n"
-                    "Give each its own name.",
-                )
+            by_name.setdefault(item.name, {})[id(item)] = item
+        for name, namesakes in by_name.items():
+            if len(namesakes) > 1:
+                _number(name, namesakes.values())
         return tuple.__new__(cls, items)
 
     def clone(self, prefix: str, init: Any = "same") -> "ParameterTuple":
+        if not re.fullmatch(r"\w[\w.]*", prefix, re.ASCII):
+            raise located(
+                ValueError,
+                f"ParameterTuple.clone: {prefix!r} is no prefix.\n"
+                "Use letters, digits, underscores and dots.",
+            )
         twins = [parameter.clone(init) for parameter in self]
         for twin in twins:
             twin.name = f"{prefix}.{twin.name}"

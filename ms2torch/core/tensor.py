@@ -11,6 +11,7 @@ from ms2torch.core import (
     writes,
 )
 from ms2torch.core import dtype as mstype
+from ms2torch.core.arguments import argument
 from ms2torch.core.conversion import from_array, from_data
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
@@ -18,6 +19,7 @@ from ms2torch.core.printing import describe
 from ms2torch.core.state import state
 from ms2torch.core.tensor_methods import TensorMethods
 from ms2torch.core.tensor_operators import TensorOperators
+from ms2torch.core.tensor_updates import TensorUpdates
 from ms2torch.core.wrapping import TensorBase, unwrap, wrap_tensor
 from ops_map import assignment, shapes
 from ops_map.checks import read
@@ -30,13 +32,16 @@ __all__ = ["Tensor", "tensor"]
 _LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from")
 
 
-class Tensor(TensorOperators, TensorMethods):
+class Tensor(TensorOperators, TensorUpdates, TensorMethods):
     """MindSpore's tensor, wrapped round one of torch's."""
 
     __slots__ = ()
 
     #: The initializer that filled this tensor, if one did.
     init: Any = None
+    #: Hints for MindSpore's own compiler. They change no result.
+    const_arg = False
+    virtual_flag = False
 
     def __init__(
         self,
@@ -99,17 +104,47 @@ class Tensor(TensorOperators, TensorMethods):
     def strides(self) -> tuple[int, ...]:
         return tuple([math.prod(self.shape[i + 1 :]) * self.itemsize for i in range(self.ndim)])
 
+    @property
+    def has_init(self) -> bool:
+        return self.init is not None and not self._is_parameter
+
+    @property
+    def data(self) -> "Tensor":
+        return self.detach()
+
     def dim(self) -> int:
         return self._t.ndim
 
     def numel(self) -> int:
         return self._t.numel()
 
+    ndimension, nelement = dim, numel
+
+    def is_floating_point(self) -> bool:
+        return self._t.is_floating_point()
+
+    def is_complex(self) -> bool:
+        return self._t.is_complex()
+
+    def is_contiguous(self) -> bool:
+        return self._t.is_contiguous()
+
+    def set_const_arg(self, const_arg: bool = True) -> "Tensor":
+        self.const_arg = argument("Tensor", "const_arg", const_arg, bool)
+        return self
+
+    def set_dtype(self, dtype: mstype.Type) -> mstype.Type:
+        self._t = call(shapes.cast, self, dtype)._t.detach()
+        return dtype
+
+    def flush_from_cache(self) -> None:
+        """No values are held back in a cache, so there is nothing to do."""
+
     def init_data(self, *args: Any, **keywords: Any) -> "Tensor":
         """Tensors are filled when they are made, so nothing is left to do."""
         return self
 
-    to_tensor = init_data
+    to_tensor = init_check = init_data
 
     def asnumpy(self) -> np.ndarray:
         """On a CPU, the array shares the memory of a contiguous Tensor."""
@@ -128,8 +163,9 @@ class Tensor(TensorOperators, TensorMethods):
         return read(self._t)
 
     def item(self, index: Any = None) -> Any:
-        if index is not None:
-            return self[index] if isinstance(index, tuple) else self.reshape(-1)[index]
+        if index is not None and not (isinstance(index, tuple) and not index):
+            parts = self._element(index)
+            return (self if len(parts) == self.ndim else self.reshape(-1))[parts]
         if self.size == 1 and means_old("item"):
             return self.reshape(())
         return self._number("value")

@@ -156,8 +156,8 @@ class TensorOperators(TensorBase):
     def __invert__(self) -> Any:
         return call(comparison.logical_not, self)
 
-    def __round__(self) -> Any:
-        return call(unary.round_, self)
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        return self.round(ndigits or 0)
 
     def _number(self, what: str) -> Any:
         if self._t.numel() != 1:
@@ -212,6 +212,8 @@ class TensorOperators(TensorBase):
     def __setitem__(self, index: Any, value: Any) -> None:
         if isinstance(value, (list, tuple)):
             value = sequence_as_tensor(value, self)
+        if state.graph_meaning and not self._is_parameter:
+            writes.note_second_name()
         call(indexing.setitem, self, index, value)
         if self._read_from is not None:
             base, base_index = self._read_from

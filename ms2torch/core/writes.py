@@ -6,18 +6,22 @@ that must not change. There the wrapper is rebound to a clone, and the clone is 
 
 import ast
 import linecache
+import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import torch
 
-from ms2torch.core.errors import user_line
+from ms2torch.core import notices
+from ms2torch.core.errors import Line, is_users_file, user_line
+from ms2torch.core.second_names import second_name
 from ms2torch.core.state import state
 from ms2torch.core.tape import Tape
 from ms2torch.core.wrapping import TensorBase, tensors_in
 from ops_map.generations import is_before, means_old
 from ops_map.registry import Spec
-from ops_map.torch_private import at_trace_time, is_view
+from ops_map.torch_private import at_trace_time, is_view, traced_stack
 
 
 def views_share() -> bool:
@@ -127,3 +131,32 @@ def in_chained_write() -> bool:
     """
     line = user_line()
     return line is not None and _is_chained(line.file, line.number)
+
+
+def _running_lines() -> Iterator[Line]:
+    for traced in reversed(traced_stack()):
+        yield Line(traced.filename, traced.lineno, traced.name)
+    frame: Any = sys._getframe(1)
+    while frame is not None:
+        yield Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+        frame = frame.f_back
+
+
+def _lines_with_graph_meaning() -> Iterator[Line]:
+    """The user's running lines, innermost first, up to where the tensors were rewrapped."""
+    for line in _running_lines():
+        if is_users_file(line.file):
+            yield line
+        elif line.function == "with_graph_meaning":
+            return
+
+
+@at_trace_time
+def note_second_name() -> bool:
+    """Report a write that would show under another name, as it does not in MindSpore's graphs."""
+    name = second_name(_lines_with_graph_meaning())
+    return name is not None and notices.substitute(
+        f"a write to a Tensor also shows in `{name}`, which in graph mode would keep the old value",
+        "made it as PyNative mode does",
+        "Take a .copy() of the Tensor before writing to it.",
+    )

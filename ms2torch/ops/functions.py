@@ -5,15 +5,17 @@ from typing import Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import map_tensors
 from ms2torch.ops import generated as P
-from ms2torch.ops import structural
-from ops_map import arithmetic, creation, gathering, joining, linear_algebra, shapes
+from ms2torch.ops import python_functions, structural
+from ms2torch.ops.python_functions import *  # noqa: F403
+from ops_map import creation, gathering, joining, linear_algebra, shapes
 
 # In 1.x these are instances of the primitives, and programs call them with positional inputs.
 shape, rank, size, dtype = P.Shape(), P.Rank(), P.Size(), P.DType()
 dyn_shape = P.TensorShape()
-cast, identity, reshape = P.Cast(), P.Identity(), P.Reshape()
+cast, reshape = P.Cast(), P.Reshape()
 expand_dims, transpose, tile = P.ExpandDims(), P.Transpose(), P.Tile()
 tensor_slice, gather_nd, select = P.Slice(), P.GatherNd(), P.Select()
 fill, zeros, ones = P.Fill(), P.Zeros(), P.Ones()
@@ -59,17 +61,13 @@ assign, assign_add, assign_sub = P.Assign(), P.AssignAdd(), P.AssignSub()
 depend, partial, print_ = structural.Depend(), structural.Partial(), structural.Print()
 
 
+def identity(x: Any) -> Any:
+    """Takes any value, as 1.x's does."""
+    return map_tensors(lambda tensor: call(shapes.identity, tensor), x)
+
+
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
-    by_mode = {
-        None: arithmetic.div,
-        "floor": arithmetic.floor_div,
-        "trunc": arithmetic.truncate_div,
-    }
-    if rounding_mode not in by_mode:
-        raise ValueError(
-            f"'rounding_mode' must be None, 'floor' or 'trunc', not {rounding_mode!r}."
-        )
-    return call(by_mode[rounding_mode], input, other)
+    return Tensor.div(input, other, rounding_mode=rounding_mode)
 
 
 def matmul(input: Any, other: Any, dtype: Any = None) -> Any:
@@ -92,16 +90,19 @@ def stack(tensors: Any, axis: int = 0) -> Any:
     return call(joining.stack, tensors, axis=axis)
 
 
+pack = stack
+
+
 def squeeze(input: Any, axis: Any = None) -> Any:
-    return input.squeeze(axis)
+    return call(shapes.squeeze, input, axis=() if axis is None else axis)
 
 
 def broadcast_to(input: Any, shape: Any) -> Any:
-    return P.BroadcastTo(shape)(input)
+    return Tensor.broadcast_to(input, shape)
 
 
-def softmax(input: Any, axis: int = -1) -> Any:
-    return P.Softmax(axis)(input)
+def softmax(input: Any, axis: int = -1, *, dtype: Any = None) -> Any:
+    return P.Softmax(axis)(input if dtype is None else cast(input, dtype))
 
 
 def log_softmax(logits: Any, axis: int = -1) -> Any:
@@ -144,20 +145,9 @@ def stop_gradient(value: Any) -> Any:
     return map_tensors(lambda tensor: call(shapes.stop_gradient, tensor), value)
 
 
-def make_tuple(*items: Any) -> tuple[Any, ...]:
-    return items
-
-
-def tuple_len(items: Any) -> int:
-    return len(items)
-
-
-def make_range(*bounds: int) -> tuple[int, ...]:
-    return tuple(range(*bounds))
-
-
 __all__ = [
     name
     for name, value in list(globals().items())
-    if not name.startswith("_") and getattr(value, "__module__", "").startswith("ms2torch.ops.")
+    if name in python_functions.__all__
+    or (name[0] != "_" and getattr(value, "__module__", "").startswith("ms2torch.ops."))
 ]

@@ -1,0 +1,260 @@
+"""A Tensor's methods that reduce, accumulate or order along axes.
+
+The releases spell the same two arguments as axis or dim, and keep_dims, keepdims or keepdim.
+"""
+
+from typing import Any
+
+import torch
+
+from ms2torch.core import dtype as mstype
+from ms2torch.core.dispatch import call
+from ms2torch.core.errors import located
+from ms2torch.core.state import state
+from ms2torch.core.wrapping import TensorBase
+from ops_map import activations, composed, ordering, reductions, shapes, statistics
+from ops_map.dtypes import is_inexact
+from ops_map.generations import is_before, means_old
+
+
+def _axes(
+    axis: Any = None,
+    keep_dims: Any = False,
+    *,
+    dim: Any = None,
+    keepdim: Any = False,
+    keepdims: Any = False,
+) -> tuple[Any, bool]:
+    """The axes, or None for all of them, and whether they are kept."""
+    for flag in (keep_dims, keepdim, keepdims):
+        if not isinstance(flag, int):
+            raise located(TypeError, f"'keepdims' must be a bool, not {flag!r}.")
+    return dim if axis is None else axis, bool(keep_dims or keepdim or keepdims)
+
+
+def _reduce(function: Any, x: Any, /, *args: Any, **keywords: Any) -> Any:
+    axis, kept = _axes(*args, **keywords)
+    return call(function, x, () if axis is None else axis, keep_dims=kept)
+
+
+def _cast(x: Any, dtype: Any) -> Any:
+    return x if dtype is None else call(shapes.cast, x, mstype.parse_dtype(dtype))
+
+
+def _sum_dtype(own: torch.dtype) -> mstype.Type | None:
+    """The dtype that `sum` converts to first, if any."""
+    if is_inexact(own) or own == torch.int64:
+        return None
+    if not means_old("int_sum"):
+        return mstype.int64
+    return mstype.int32 if own == torch.bool and not means_old("bool_sum") else None
+
+
+def _asks_for_indices(args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    if "dim" in keywords or "keepdim" in keywords:
+        return True
+    if not 1 <= len(args) <= 2 or type(args[0]) is not int or keywords:
+        return False
+    return not (state.graph_meaning or means_old("max_with_axis"))
+
+
+def extreme(
+    x: Any,
+    largest: bool,
+    axis: Any = None,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = None,
+    return_indices: bool = False,
+    **spellings: Any,
+) -> Any:
+    """The maximum or minimum; with `return_indices`, the pair (values, indices)."""
+    axis, kept = _axes(axis, keepdims=keepdims, **spellings)
+    if initial is not None or isinstance(where, TensorBase):
+        mask = where if isinstance(where, TensorBase) else None
+        x = call(statistics.with_initial, x, initial, mask, largest=largest)
+    if not return_indices:
+        return _reduce(reductions.reduce_max if largest else reductions.reduce_min, x, axis, kept)
+    if axis is None:
+        return extreme(x, largest), call(shapes.cast, 0, mstype.int64)
+    locate = reductions.arg_max_with_value if largest else reductions.arg_min_with_value
+    indices, values = call(locate, x, axis=axis, keep_dims=kept)
+    return values, indices
+
+
+def located_extreme(x: Any, largest: bool, axis: Any, keep_dims: bool) -> tuple[Any, Any]:
+    """The result of `argmax_with_value`. Before 2.0 the indices come first."""
+    values, indices = extreme(x, largest, axis, keep_dims, return_indices=True)
+    return (indices, values) if means_old("extreme_pair") else (values, indices)
+
+
+def _locate(function: Any, x: Any, dtype: torch.dtype, axis: Any, kept: bool) -> Any:
+    if axis is None:
+        found = call(function, x.reshape(-1), axis=0, output_type=dtype)
+        return found.reshape((1,) * x.ndim) if kept else found
+    found = call(function, x, axis=axis, output_type=dtype)
+    return found.expand_dims(axis) if kept else found
+
+
+def _floored_norm(
+    x: Any, axis: Any, p: float = 2, keep_dims: bool = False, epsilon: float = 1e-12
+) -> Any:
+    return call(statistics.floored_norm, x, axis, p=p, keep_dims=keep_dims, epsilon=epsilon)
+
+
+def _norm(
+    x: Any, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
+) -> Any:
+    return call(statistics.norm, _cast(x, dtype), dim, order=ord, keep_dims=keepdim)
+
+
+def _old_median(x: Any, global_median: bool = False, axis: int = 0, keep_dims: bool = False) -> Any:
+    if global_median:
+        values, indices = _median(x.reshape(-1))
+        return values, indices * 0
+    return _median(x, axis, keep_dims)
+
+
+def _median(x: Any, axis: int = -1, keepdims: bool = False) -> Any:
+    return call(statistics.median, x, axis, keep_dims=keepdims)
+
+
+class TensorReductions(TensorBase):
+    __slots__ = ()
+
+    def mean(self, *args: Any, dtype: Any = None, **keywords: Any) -> Any:
+        return _reduce(reductions.reduce_mean, _cast(self, dtype), *args, **keywords)
+
+    def all(self, *args: Any, **keywords: Any) -> Any:
+        return _reduce(reductions.reduce_all, self, *args, **keywords)
+
+    def any(self, *args: Any, **keywords: Any) -> Any:
+        return _reduce(reductions.reduce_any, self, *args, **keywords)
+
+    def sum(
+        self,
+        axis: Any = None,
+        dtype: Any = None,
+        keepdims: Any = False,
+        initial: Any = None,
+        **spellings: Any,
+    ) -> Any:
+        if dtype is True or dtype is False:
+            dtype, keepdims = None, dtype
+        if initial is not None and not isinstance(initial, (int, float)):
+            raise located(TypeError, f"Tensor.sum: 'initial' must be a number, not {initial!r}.")
+        own = self._t.dtype
+        # Older releases drop the fractions of the sum, not those of its terms.
+        late = dtype is not None and is_inexact(own) and is_before("int_sum")
+        terms = self if late else _cast(self, dtype or _sum_dtype(own))
+        total = _reduce(reductions.reduce_sum, terms, axis, keepdims=keepdims, **spellings)
+        if initial is None and not late:
+            return total
+        return _cast(total if initial is None else total + initial, dtype or total.dtype)
+
+    def prod(
+        self, axis: Any = None, keep_dims: Any = False, dtype: Any = None, **spellings: Any
+    ) -> Any:
+        factors = _cast(self, dtype or _sum_dtype(self._t.dtype))
+        return _reduce(reductions.reduce_prod, factors, axis, keep_dims, **spellings)
+
+    def max(self, *args: Any, **keywords: Any) -> Any:
+        if _asks_for_indices(args, keywords):
+            keywords["return_indices"] = True
+        return extreme(self, True, *args, **keywords)
+
+    def min(self, *args: Any, **keywords: Any) -> Any:
+        if _asks_for_indices(args, keywords):
+            keywords["return_indices"] = True
+        return extreme(self, False, *args, **keywords)
+
+    def amax(self, axis: Any = None, keepdims: Any = False, **keywords: Any) -> Any:
+        return extreme(self, True, axis, keepdims, **keywords)
+
+    def amin(self, axis: Any = None, keepdims: Any = False, **keywords: Any) -> Any:
+        return extreme(self, False, axis, keepdims, **keywords)
+
+    def ptp(self, axis: Any = None, keepdims: Any = False) -> Any:
+        return self.amax(axis, keepdims) - self.amin(axis, keepdims)
+
+    def argmax(self, *args: Any, **keywords: Any) -> Any:
+        dtype = torch.int32 if means_old("argmax_dtype") else torch.int64
+        return _locate(reductions.argmax, self, dtype, *_axes(*args, **keywords))
+
+    def argmin(self, *args: Any, **keywords: Any) -> Any:
+        return _locate(reductions.argmin, self, torch.int32, *_axes(*args, **keywords))
+
+    def argmax_with_value(self, axis: Any = 0, keep_dims: bool = False) -> Any:
+        return located_extreme(self, True, axis, keep_dims)
+
+    def argmin_with_value(self, axis: Any = 0, keep_dims: bool = False) -> Any:
+        return located_extreme(self, False, axis, keep_dims)
+
+    def var(self, axis: Any = None, ddof: Any = 0, keepdims: Any = False, **new: Any) -> Any:
+        """The form with `dim`, `correction` or `keepdim` divides by n - 1 unless told otherwise."""
+        if not isinstance(ddof, int):
+            raise located(TypeError, f"'ddof' must be an int, not {ddof!r}.")
+        ddof = new.pop("correction", ddof or 1) if new else ddof
+        axis, kept = _axes(axis, keepdims=keepdims, **new)
+        return call(composed.variance, self, axis, ddof=int(ddof), keep_dims=kept)
+
+    def std(self, axis: Any = None, ddof: Any = 0, keepdims: Any = False, **new: Any) -> Any:
+        return self.var(axis, ddof, keepdims, **new).sqrt()
+
+    def norm(self, *args: Any, **keywords: Any) -> Any:
+        named_old = [key for key in keywords if key in ("axis", "p", "keep_dims", "epsilon")]
+        if named_old or (args and not keywords and means_old("norm_order")):
+            return _floored_norm(self, *args, **keywords)
+        return _norm(self, *args, **keywords)
+
+    def median(self, *args: Any, **keywords: Any) -> Any:
+        if "global_median" in keywords or "keep_dims" in keywords:
+            return _old_median(self, *args, **keywords)
+        is_old = "keepdims" not in keywords and means_old("median_order")
+        return (_old_median if is_old else _median)(self, *args, **keywords)
+
+    def logsumexp(self, *args: Any, **keywords: Any) -> Any:
+        return _reduce(statistics.log_sum_exp, self, *args, **keywords)
+
+    def count_nonzero(
+        self, axis: Any = (), keep_dims: bool = False, dtype: Any = mstype.int32
+    ) -> Any:
+        counts = _cast(_cast(self, mstype.bool_), mstype.int64)
+        return _cast(_reduce(reductions.reduce_sum, counts, axis, keep_dims), dtype).detach()
+
+    def cumsum(self, axis: Any = None, dtype: Any = None, *, dim: Any = None) -> Any:
+        axis = dim if axis is None else axis
+        terms: Any = self
+        if not is_inexact(self._t.dtype) and self._t.element_size() < 4:
+            terms = _cast(terms, mstype.int32)
+        if axis is None:
+            terms, axis = terms.reshape(-1), 0
+        return _cast(call(reductions.cum_sum, terms, axis), dtype)
+
+    def cumprod(self, dim: Any, dtype: Any = None) -> Any:
+        return call(reductions.cum_prod, _cast(self, dtype), dim)
+
+    def cummax(self, axis: Any) -> Any:
+        return call(statistics.running_extreme, self, axis, largest=True)
+
+    def cummin(self, axis: Any) -> Any:
+        return call(statistics.running_extreme, self, axis, largest=False)
+
+    def softmax(self, axis: Any = -1, dtype: Any = None, *, dim: Any = None) -> Any:
+        return call(activations.softmax, _cast(self, dtype), axis=axis if dim is None else dim)
+
+    def sort(
+        self, axis: Any = -1, descending: bool = False, stable: bool = False, *, dim: Any = None
+    ) -> Any:
+        """The order is always stable."""
+        return call(ordering.sort, self, axis=axis if dim is None else dim, descending=descending)
+
+    def argsort(self, *args: Any, **keywords: Any) -> Any:
+        return self.sort(*args, **keywords)[1]
+
+    def topk(self, k: Any, dim: Any = None, largest: bool = True, sorted: bool = True) -> Any:
+        """The result is always sorted."""
+        return call(statistics.top_along, self, k, -1 if dim is None else dim, largest=largest)
+
+    def top_k(self, k: Any, sorted: bool = True) -> Any:
+        return call(reductions.top_k, self, k, sorted=sorted)
