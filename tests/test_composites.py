@@ -33,6 +33,7 @@ def test_maps_and_clipping_capture_whole(execution):
             ops.clip_by_value(a, ops.constexpr(lambda n: n / 2)(1), 2),
         )
 
+    ms.set_context(mode=ms.GRAPH_MODE)
     cell = Call(step)
     assert plain(cell(f32([3, 0]), f32([4]))) == (
         ([9, 0], [[12], ([9, 0],)]),
