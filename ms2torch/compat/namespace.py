@@ -7,6 +7,7 @@ from ms2torch.core.dtype import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.seeding import get_seed, set_seed
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
+from ms2torch.ops.mapping import jit_class, ms_class, mutable
 from ms2torch.train.checkpoint_loading import *
 from ms2torch.train.checkpoint_saving import *
 from ms2torch.train.checkpoint_tools import *

@@ -11,7 +11,15 @@ _PRIMITIVES = (
     "ops.refused",
     "core.primitive",
 )
-_TRANSFORMS = ("autodiff", "ops.functions", "ops.mapping", "ops.composites")
+_TRANSFORMS = (
+    "autodiff",
+    "ops.functions",
+    "ops.array_functions",
+    "ops.nn_functions",
+    "ops.mapping",
+    "ops.composites",
+    "ops.multitype:hyper_add",
+)
 
 
 def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...]]:
@@ -27,14 +35,16 @@ MODULES: dict[str, tuple[str, ...]] = {
     "ops.auto_generate.gen_ops_prim": ("ops.generated",),
     "_checkparam": ("compat.validation",),
     "context": ("core.context",),
-    "dtype": ("core.dtype",),
+    "dtype": ("core.dtype_names",),
     "common": ("compat.namespace",),
     "common.api": (
+        "ops.mapping:jit_class",
+        "ops.mapping:ms_class",
         "capture",
         "compat.internals:_executor",
         "compat.internals:_cell_graph_executor",
     ),
-    "common.dtype": ("core.dtype",),
+    "common.dtype": ("core.dtype_names",),
     "common.initializer": ("core.initializers",),
     "common.jit_config": ("core.context:JitConfig",),
     "common.parameter": ("core.parameter", "core.tensor"),
@@ -97,7 +107,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "nn.training:gradient_accumulation_op",
         "nn.training:gradient_clear_op",
     ),
-    "ops.primitive": ("core.primitive", "ops.mapping:constexpr"),
+    "ops.primitive": ("core.primitive", "ops.mapping:constexpr", "ops.mapping:_primexpr"),
     "ops.vm_impl_registry": ("compat.internals:vm_impl_registry",),
     **_each("ops", "_grad _grad_experimental", "compat.internals:bprop_getters"),
     **_each("ops._grad", "grad_base", "compat.internals:bprop_getters"),
@@ -113,4 +123,15 @@ MODULES: dict[str, tuple[str, ...]] = {
     "ops.operations._inner_ops": (*_PRIMITIVES, "ops.generated:InnerRange as Range"),
     **_each("ops", "functional function composite", *_TRANSFORMS),
     **_each("ops.composite", "array_ops base clip_ops math_ops random_ops", *_TRANSFORMS),
+    **_each("ops.function", "array_func clip_func math_func nn_func random_func", *_TRANSFORMS),
+    "ops._constants": ("ops.constants",),
+    "ops.composite.multitype_ops": ("ops.multitype",),
+    **_each(
+        "ops.composite.multitype_ops",
+        "add_impl div_impl equal_impl floordiv_impl getitem_impl greater_equal_impl greater_impl "
+        "in_impl less_equal_impl less_impl logic_not_impl logical_and_impl logical_or_impl "
+        "mod_impl mul_impl negative_impl not_equal_impl not_in_impl ones_like_impl pow_impl "
+        "setitem_impl sub_impl uadd_impl zeros_like_impl",
+        "ops.multitype",
+    ),
 }

@@ -4,11 +4,14 @@ import ms2torch.capture
 from ms2torch.autodiff import GradOperation, grad, value_and_grad
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.primitive import *
+from ms2torch.ops.array_functions import *
 from ms2torch.ops.composites import *
 from ms2torch.ops.float_status import *
 from ms2torch.ops.functions import *
 from ms2torch.ops.generated import *
 from ms2torch.ops.mapping import *
+from ms2torch.ops.multitype import hyper_add
+from ms2torch.ops.nn_functions import *
 from ms2torch.ops.refused import *
 from ms2torch.ops.structural import *
 
