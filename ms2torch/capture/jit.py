@@ -69,6 +69,11 @@ def jit(
     return decorate if body is None else decorate(body)
 
 
+def lazy_inline(fn: Callable[..., Any] | None = None, attrs: Any = None, policy: Any = None) -> Any:
+    """Marks Cells for MindSpore's compiler to build once. It changes no result."""
+    return lazy_inline if fn is None else fn
+
+
 def ms_function(
     fn: Callable[..., Any] | None = None,
     obj: Any = None,

@@ -14,7 +14,7 @@ def is_wanted() -> bool:
 
 def save(title: str, graph: str, kernels: list[str]) -> None:
     """Write them under the first number that is free, so that no earlier file is lost."""
-    folder = Path(context.get_context("save_graphs_path") or ".", "ms2torch_graphs")
+    folder = Path(context.get_context("save_graphs_path"), "ms2torch_graphs")
     name = re.sub(r"\W+", "_", title).strip("_")
     try:
         folder.mkdir(parents=True, exist_ok=True)

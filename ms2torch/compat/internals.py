@@ -10,6 +10,7 @@ from ms2torch.core.wrapping import TensorBase
 from ops_map.registry import PRIMITIVES
 
 Tensor = TensorPy = TensorBase
+ms_len = len
 
 
 def enable_security() -> bool:

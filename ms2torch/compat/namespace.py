@@ -1,7 +1,7 @@
 """The names at the top of `mindspore`."""
 
 from ms2torch.autodiff import grad, value_and_grad
-from ms2torch.capture import jit, ms_function
+from ms2torch.capture import jit, lazy_inline, ms_function
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
 from ms2torch.core.parameter import Parameter, ParameterTuple

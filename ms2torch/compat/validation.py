@@ -1,11 +1,15 @@
 """`mindspore._checkparam`: the argument checks that programs and the test harness borrow."""
 
 import enum
+import functools
+import inspect
 import math
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
+from ms2torch.core import dtype as mstype
 from ms2torch.core.errors import located
 from ops_map.signatures import describe_types, is_accepted
 
@@ -68,7 +72,7 @@ def check_number(arg_name: str, arg_value: Any, value: Any, rel: Rel, prim_name:
 def check_value_type(
     arg_name: str | None, arg_value: Any, valid_types: Any, prim_name: str | None = None
 ) -> Any:
-    kinds = tuple(valid_types) if isinstance(valid_types, (tuple, list)) else (valid_types,)
+    kinds = _listed(valid_types)
     if not is_accepted(arg_value, kinds):
         subject = _subject(arg_name, prim_name)
         raise located(TypeError, f"{subject} must be {describe_types(kinds)}, not {arg_value!r}.")
@@ -83,6 +87,89 @@ def check_string(
     arg_value: Any, valid_values: Any, arg_name: str | None = None, prim_name: str | None = None
 ) -> str:
     return check(arg_name, arg_value, "", valid_values, Rel.IN, prim_name)
+
+
+def check_isinstance(arg_name: str, arg_value: Any, classes: Any) -> Any:
+    if not isinstance(arg_value, classes):
+        raise located(ValueError, f"'{arg_name}' must be a {classes}, not {arg_value!r}.")
+    return arg_value
+
+
+def check_str_by_regular(
+    target: str, reg: str | None = None, flag: int = re.ASCII, prim_name: str | None = None
+) -> bool:
+    pattern = r"\w[\w.]*$" if reg is None else reg
+    if not re.match(pattern, target, flag):
+        raise located(ValueError, f"{_subject(target, prim_name)} does not match {pattern}.")
+    return True
+
+
+def _listed(values: Any) -> tuple[Any, ...]:
+    return tuple(values) if isinstance(values, (tuple, list, set)) else (values,)
+
+
+def _element(kind: Any) -> Any:
+    return kind.element_type() if hasattr(kind, "element_type") else kind
+
+
+def check_subclass(
+    arg_name: str, type_: Any, template_types: Any, prim_name: str, addition_error_info: Any = None
+) -> None:
+    def fits(template: Any) -> bool:
+        is_dtype = isinstance(template, mstype.Type)
+        return mstype.issubclass_(type_, template) if is_dtype else type_ is template
+
+    if not any(fits(template) for template in _listed(template_types)):
+        subject = _subject(arg_name, prim_name)
+        raise located(TypeError, f"{subject} must be a kind of {template_types}, not {type_}.")
+
+
+def check_type_name(arg_name: str, arg_type: Any, valid_types: Any, prim_name: str) -> Any:
+    allowed = _listed(valid_types)
+    return check(arg_name, _element(arg_type), "", allowed, Rel.IN, prim_name, TypeError)
+
+
+def check_tensors_dtypes_same_and_valid(
+    args: dict[str, Any], valid_dtypes: Any, prim_name: str
+) -> None:
+    if len({check_type_name(*item, valid_dtypes, prim_name) for item in args.items()}) > 1:
+        raise located(TypeError, f"{prim_name}: these must have one dtype, but are {args}.")
+
+
+def check_input_format(input_param: str) -> str:
+    return check_string(input_param, ["NCHW"], "data_format")
+
+
+def _expand_tuple(n_dimensions: int) -> Callable[[Any], tuple[int, ...]]:
+    def expand(value: Any) -> tuple[int, ...]:
+        items = value if isinstance(value, tuple) else (value,) * n_dimensions
+        if [type(item) for item in items] != [int] * n_dimensions:
+            raise located(TypeError, f"expected an int or {n_dimensions} ints, not {value!r}.")
+        return items
+
+    return expand
+
+
+once, twice, triple = (_expand_tuple(count) for count in (1, 2, 3))
+
+
+def args_type_check(*types: Any, **named_types: Any) -> Callable[[Any], Any]:
+    """A decorator that takes a type for each of a function's arguments. None always passes."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        names = list(inspect.signature(function).parameters)
+        wanted = dict(zip(names, types, strict=False), **named_types)
+
+        @functools.wraps(function)
+        def checking(*args: Any, **kwargs: Any) -> Any:
+            for name, value in dict(zip(names, args, strict=False), **kwargs).items():
+                if value is not None and not isinstance(value, wanted.get(name, object)):
+                    raise located(TypeError, f"'{name}' must be {wanted[name]}, not {value!r}.")
+            return function(*args, **kwargs)
+
+        return checking
+
+    return decorate
 
 
 def _checks_of(kind: type) -> dict[str, Callable[..., Any]]:
@@ -113,7 +200,8 @@ def _checks_of(kind: type) -> dict[str, Callable[..., Any]]:
 
 
 _CHECKS: dict[str, Any] = {
-    **{f.__name__: f for f in (check, check_number, check_value_type, check_bool, check_string)},
+    **{name: f for name, f in globals().items() if name.startswith("check")},
+    "check_tensor_dtype_valid": check_type_name,
     **_checks_of(int),
     **_checks_of(float),
 }
@@ -121,4 +209,5 @@ _CHECKS: dict[str, Any] = {
 # 1.x keeps the checks and relations in two classes, and 2.x keeps them in the module.
 Validator = type("Validator", (), {name: staticmethod(f) for name, f in _CHECKS.items()})
 globals().update(_CHECKS, **Rel.__members__)
-__all__ = ["Rel", "Validator", *_CHECKS, *Rel.__members__]
+__all__ = ["Rel", "Validator", "_expand_tuple", "args_type_check", "once", "triple", "twice"]
+__all__ += [*_CHECKS, *Rel.__members__]

@@ -1,5 +1,6 @@
 """`mindspore.context`: the settings that a program makes."""
 
+import contextlib
 import os
 from typing import Any, Literal, NamedTuple
 
@@ -48,7 +49,7 @@ _SETTINGS = {
     "enable_graph_kernel": _Setting(bool, False),
     "jit_config": _Setting(dict, {}),
     "save_graphs": _Setting(bool | int, False),
-    "save_graphs_path": _Setting(str, ""),
+    "save_graphs_path": _Setting(str, "."),
     # These tune MindSpore's own compiler, memory pool or logs.
     "max_call_depth": _Setting(PositiveInt, 1000),
     "jit_syntax_level": _Setting(Literal[0, 1, 2], LAX),
@@ -63,11 +64,12 @@ _SETTINGS = {
     **_same(
         str,
         "",
-        "save_dump_path max_device_memory variable_memory_max_size "
+        "max_device_memory variable_memory_max_size "
         "mempool_block_size graph_kernel_flags env_config_path compile_cache_path auto_tune_mode "
         "aoe_tune_mode profiling_options memory_optimize_level memory_offload exception_dump "
         "exec_order",
     ),
+    "save_dump_path": _Setting(str, "."),
     "aoe_config": _Setting(dict, {}),
     **_same(
         bool,
@@ -99,7 +101,14 @@ def set_context(**settings: Any) -> None:
             notices.substitute(
                 f"the setting {name}={value!r} is not supported", "ignored it", "Remove it."
             )
-    restore({**_values, **checked})
+    if "save_graphs_path" in checked:
+        checked["save_graphs_path"] = os.path.abspath(checked["save_graphs_path"])
+    values = {**_values, **checked}
+    if values.get("save_graphs") and "save_graphs_path" in values:
+        # A folder that cannot be made is then reported when there is a graph to save.
+        with contextlib.suppress(OSError):
+            os.makedirs(values["save_graphs_path"], exist_ok=True)
+    restore(values)
 
 
 def get_context(attr_key: str) -> Any:
