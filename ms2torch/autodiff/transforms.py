@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
+from ms2torch.autodiff import earlier_calls
 from ms2torch.autodiff.engine import Gradients, differentiate
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.runner import identify, runner
+from ms2torch.core.sparse import Sparse
 from ms2torch.core.state import state
-from ms2torch.core.wrapping import TensorBase
+from ms2torch.core.wrapping import TensorBase, tensors_in
 
 
 class GradientFunction:
@@ -34,7 +38,8 @@ class GradientFunction:
                 )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.inline:
+        # A recording that waits for this gradient was made outside any graph.
+        if state.inline or earlier_calls.is_waiting(self.function):
             return self._forward(*args, **kwargs)
         return runner.run(self, args, kwargs)
 
@@ -46,8 +51,37 @@ class GradientFunction:
         return holder, (type(self), key)
 
 
+def _has_gradient(value: Any) -> bool:
+    """A number has none and takes no place; nor has a container, unless `mutable` in a graph."""
+    if isinstance(value, (TensorBase, Sparse)):
+        return True
+    return state.graph_meaning and any(getattr(t, "_in_mutable", False) for t in tensors_in(value))
+
+
 def _tensor_positions(values: Any) -> list[int]:
-    return [i for i, value in enumerate(values) if isinstance(value, TensorBase)]
+    return [i for i, value in enumerate(values) if _has_gradient(value)]
+
+
+def _split_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    if "sens" in kwargs:
+        return args, kwargs.pop("sens")
+    if not args:
+        raise located(TypeError, "with sens_param=True, the last argument must be 'sens'.")
+    return args[:-1], args[-1]
+
+
+def checked_positions(position: Any) -> tuple[int, ...]:
+    positions = position if isinstance(position, tuple) else (position,)
+    for index in positions:
+        if not isinstance(index, int):
+            raise located(
+                TypeError, f"'grad_position' must be an int or tuple of ints, not {position!r}."
+            )
+        if index < 0:
+            raise located(ValueError, f"'grad_position' cannot be negative, as in {position}.")
+    if len(set(positions)) < len(positions):
+        raise located(ValueError, f"'grad_position' names an input twice, in {position}.")
+    return tuple([int(index) for index in positions])
 
 
 class _OperationGradient(GradientFunction):
@@ -58,23 +92,21 @@ class _OperationGradient(GradientFunction):
         self.operation = operation
 
     def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.with_value(*args, **kwargs)[1]
+
+    def with_value(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         operation = self.operation
-        sens: Any = 1
-        if operation.sens_param and "sens" in kwargs:
-            sens = kwargs.pop("sens")
-        elif operation.sens_param:
-            if not args:
-                raise located(TypeError, "with sens_param=True, the last argument must be 'sens'.")
-            sens, args = args[-1], args[:-1]
+        args, sens = _split_sens(args, kwargs) if operation.sens_param else (args, 1)
         if operation.get_all:
             positions = _tensor_positions([*args, *kwargs.values()])
         else:
             positions = [] if operation.get_by_list else _tensor_positions(args[:1])
         found = differentiate(self.function, args, kwargs, positions, self.weights, sens)
         if not operation.get_by_list:
-            return found.inputs if operation.get_all or not found.inputs else found.inputs[0]
+            has_all = operation.get_all or not found.inputs
+            return found.output, found.inputs if has_all else found.inputs[0]
         weights = found.weights[0] if self.one_weight else found.weights
-        return (found.inputs, weights) if operation.get_all else weights
+        return found.output, (found.inputs, weights) if operation.get_all else weights
 
 
 class GradOperation:
@@ -94,40 +126,43 @@ class GradOperation:
         self.get_by_list = get_by_list
         self.sens_param = sens_param
 
-    def __call__(self, fn: Callable[..., Any], weights: Any = None) -> GradientFunction:
+    def __call__(self, fn: Callable[..., Any], weights: Any = None) -> _OperationGradient:
         return _OperationGradient(self, fn, weights)
 
 
 class _FunctionalGradient(GradientFunction):
     def __init__(
-        self, fn: Any, position: Any, weights: Any, has_aux: bool, ids: bool, with_value: bool
+        self,
+        fn: Any,
+        position: Any,
+        weights: Any,
+        has_aux: bool,
+        ids: bool,
+        sens_param: bool,
+        with_value: bool,
     ) -> None:
         super().__init__(fn, weights)
         if position is None and weights is None:
             raise located(ValueError, "'grad_position' and 'weights' cannot both be None.")
-        positions = () if position is None else position
-        self.positions = positions if isinstance(positions, tuple) else (positions,)
-        for index in self.positions:
-            if type(index) is not int:
-                raise located(
-                    TypeError, f"'grad_position' must be an int or tuple of ints, not {position!r}."
-                )
-            if index < 0:
-                raise located(ValueError, f"'grad_position' cannot be negative, as in {position}.")
+        self.positions = () if position is None else checked_positions(position)
+        self.sens_param = sens_param
         self.has_weights = weights is not None
         self.has_aux = has_aux
         self.ids = ids
         self.with_value = with_value
 
     def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, sens = _split_sens(args, kwargs) if self.sens_param else (args, 1)
         given = [*args, *kwargs.values()]
         for index in self.positions:
             if index >= len(given):
                 raise located(
                     RuntimeError, f"'grad_position' is {index}, but there are {len(given)} inputs."
                 )
-        positions = [i for i in self.positions if isinstance(given[i], TensorBase)]
-        found = differentiate(self.function, args, kwargs, positions, self.weights, 1, self.has_aux)
+        positions = [i for i in self.positions if _has_gradient(given[i])]
+        found = differentiate(
+            self.function, args, kwargs, positions, self.weights, sens, self.has_aux
+        )
         gradients = self._nested(positions, found)
         if self.with_value:
             return found.output, gradients
@@ -152,9 +187,10 @@ def grad(
     weights: Any = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> GradientFunction:
     """The function that gives the gradients of `fn`, and with `has_aux` its other results."""
-    return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, False)
+    return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, sens_param, False)
 
 
 def value_and_grad(
@@ -163,6 +199,53 @@ def value_and_grad(
     weights: Any = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> GradientFunction:
     """The function that gives the result of `fn` and its gradients, from one call."""
-    return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, True)
+    return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, sens_param, True)
+
+
+def get_grad(gradients: Any, identifier: Any) -> Any:
+    """The gradient for a position or a Parameter, out of what `return_ids=True` gave."""
+    if not isinstance(identifier, (int, Parameter)):
+        raise located(
+            TypeError, f"get_grad takes a position or a Parameter, not {type(identifier).__name__}."
+        )
+    key = identifier.name if isinstance(identifier, Parameter) else identifier
+    for name, gradient in _identified(gradients):
+        if name == key:
+            return gradient
+    raise located(
+        RuntimeError,
+        f"get_grad found no gradient for {key!r}.\nAsk for it, and pass return_ids=True.",
+    )
+
+
+def _identified(value: Any) -> list[Any]:
+    if not isinstance(value, (tuple, list)):
+        return []
+    if len(value) == 2 and isinstance(value[0], (int, str)):
+        return [value]
+    return [pair for item in value for pair in _identified(item)]
+
+
+class _CustomVjp(Cell):
+    def __init__(self, fwd: Callable[..., Any]) -> None:
+        super().__init__()
+        self.fwd = fwd
+
+    def construct(self, *args: Any) -> Any:
+        return self.fwd(*args)
+
+    def defbwd(self, bwd: Callable[..., Any]) -> None:
+        self.bprop = bwd
+
+
+def custom_vjp(fn: Callable[..., Any] | None = None) -> Any:
+    """Decorate a function, whose gradient `defbwd` then gives in the form of a bprop."""
+    return _CustomVjp if fn is None else _CustomVjp(fn)
+
+
+def _no_grad() -> Any:
+    """A context or decorator inside which nothing is taped."""
+    return torch.no_grad()

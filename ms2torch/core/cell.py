@@ -6,9 +6,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
+from ms2torch.core import context, hooks, precision
 from ms2torch.core import dtype as mstype
-from ms2torch.core import hooks, precision
-from ms2torch.core.cell_settings import CellSettings
+from ms2torch.core.arguments import argument
+from ms2torch.core.cell_settings import CellSettings, check_recompute_options
 from ms2torch.core.cell_state import CellState
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
@@ -73,8 +74,10 @@ class _AsGraph:
 
 class Cell(CellState, CellSettings):
     _always_graph = False
-    #: False once it has a hook or a precision, so that other Cells pay for one look-up.
+    #: False once it has a hook, a precision or the like, so that other Cells pay for one look-up.
     _is_plain = True
+    _is_recorded = False
+    _is_recomputed = False
     _precision: str | None = None
     _params: dict[str, Any]
     _cells: OrderedDict[str, Any]
@@ -101,11 +104,22 @@ class Cell(CellState, CellSettings):
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not state.inline:
-            return runner.run(self, args, kwargs)
-        if self._is_plain and self.bprop is None:
+        if state.inline and self._is_plain and self.bprop is None:
             return self.construct(*args, **kwargs)
-        return Cell._forward(self, *args, **kwargs)
+        if self._expects_gradient():
+            return runner.call_for_later_gradient(self, self._start, args, kwargs)
+        return self._start(*args, **kwargs)
+
+    def _start(self, /, *args: Any, **kwargs: Any) -> Any:
+        if state.inline:
+            return Cell._forward(self, *args, **kwargs)
+        return runner.run(self, args, kwargs)
+
+    def _expects_gradient(self) -> bool:
+        """Whether `set_grad` asks for this call to be recorded. No recording leaves a graph."""
+        if not self._is_recorded or state.tape is not None or self._flags.get("training") is False:
+            return False
+        return state.graph_meaning or not context.wants_graph()
 
     def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._is_plain:
@@ -129,10 +143,15 @@ class Cell(CellState, CellSettings):
         pending, output = self._hooks_of("after"), None
         try:
             args, kwargs = hooks.run_pre_hooks(self, args, kwargs)
-            output = self._differentiable_construct(args, kwargs)
+            backward = hooks.backward_hooks(self)
+            args = args if backward is None else backward.entered(args)
+            if self._is_recomputed and self.bprop is None:
+                output = runner.call_recomputed(self.construct, args, kwargs)
+            else:
+                output = self._differentiable_construct(args, kwargs)
             while pending:
                 output = hooks.run_forward_hook(pending.pop(0), self, args, kwargs, output)
-            return output
+            return output if backward is None else backward.left(output)
         finally:
             for hook in pending:
                 if hook.always_call:
@@ -301,6 +320,15 @@ class Cell(CellState, CellSettings):
                     seen.add(id(parameter))
                     yield _joined(path, name), parameter
 
+    def _all_cells(self) -> list["Cell"]:
+        below = [cell._all_cells() for cell in self._cells.values() if cell is not None]
+        return [self, *[cell for cells in below for cell in cells]]
+
+    def _all_parameters(self) -> list[Parameter]:
+        """`get_parameters`, in a form that a subclass does not override and Dynamo can trace."""
+        found = [p for cell in self._all_cells() for p in cell._params.values() if p is not None]
+        return list({id(parameter): parameter for parameter in found}.values())
+
     def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
@@ -382,9 +410,23 @@ class Cell(CellState, CellSettings):
         return self.add_flags_recursive(training=mode)
 
     def set_grad(self, requires_grad: bool = True) -> "Cell":
-        """A gradient runs the forward pass itself, so this is only remembered."""
+        """Record each call, so that a gradient for the same inputs does not repeat it."""
         self.requires_grad = requires_grad
+        # A Cell that holds an optimizer is a training step, and takes its gradient itself.
+        is_step = any(hasattr(cell, "get_lr") for cell in self._all_cells())
+        self._is_recorded = bool(requires_grad) and not is_step
+        self._is_plain = self._is_plain and not self._is_recorded
         return self
+
+    def recompute(self, mode: bool = True, output_recompute: bool = False, **options: Any) -> None:
+        """Under a gradient, keep this Cell's inputs, and call it again in the backward pass."""
+        argument(self, "output_recompute", output_recompute, bool)
+        check_recompute_options(**options)
+        self._is_recomputed = argument(self, "mode", mode, bool)
+        self._is_plain = False
+        self._scope = ("recompute_" if mode else "") + (self._scope or "").removeprefix(
+            "recompute_"
+        )
 
     @property
     def cls_name(self) -> str:

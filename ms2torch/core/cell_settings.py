@@ -150,3 +150,21 @@ def _kept_here(feature: str) -> None:
         "kept the Parameters whole, in this process",
         "Remove the call.",
     )
+
+
+#: They choose how MindSpore schedules the second call, and change no result.
+_RECOMPUTE_TUNING = (
+    "use_reentrant", "early_stop", "mp_comm_recompute", "parallel_optimizer_comm_recompute",
+    "recompute_slice_activation",
+)  # fmt: skip
+
+
+def check_recompute_options(context_fn: Any = None, **options: Any) -> None:
+    if context_fn is not None:
+        raise located(
+            NotImplementedError,
+            "recompute: 'context_fn' is not supported.\nEnter the context inside the function.",
+        )
+    for name in options:
+        if name not in _RECOMPUTE_TUNING:
+            raise located(ValueError, f"recompute has no option {name!r}.")

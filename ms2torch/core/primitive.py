@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 
 import torch
 
+from ms2torch.core import user_primitives
 from ms2torch.core.errors import located
+from ms2torch.core.state import state
 from ms2torch.core.wrapping import unwrap, wrap
 from ops_map.environment import current_device
 from ops_map.registry import Spec
@@ -18,12 +20,18 @@ __all__ = ["Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "prim_attr_r
 
 class Primitive:
     _spec: ClassVar[Spec]
+    init_attrs: dict[str, Any]
     #: The attributes as the `ops_map` function takes them.
     _checked: dict[str, Any] = {}  # noqa: RUF012 (never written to; each instance gets its own)
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.attrs: dict[str, Any] = {}
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls).get("__call__")
+        if own is not None and not cls.__module__.startswith("ms2torch."):
+            cls.__call__ = user_primitives.following_bprop(own)  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._checked:
@@ -61,14 +69,14 @@ class Primitive:
         streams = vars(self).setdefault("_streams", {})
         if (device, seeds) not in streams:
             streams[device, seeds] = torch.Generator(device).manual_seed(hash(seeds) % 2**63)
-        return streams[device, seeds]
+        generator = streams[device, seeds]
+        if state.tape is not None and state.tape.draws is not None:
+            state.tape.draws.append((generator, generator.get_state()))
+        return generator
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise located(
-            NotImplementedError,
-            f"the primitive {self.name} has no translation to torch.\n"
-            "Write it as a Cell, from the operations that `ms2torch ops` lists.",
-        )
+        """The generated classes override this, so it runs the primitives that programs define."""
+        return user_primitives.run(self, args, kwargs)
 
     def add_prim_attr(self, name: str, value: Any) -> "Primitive":
         """An attribute that the operation has takes effect; any other is a label."""
@@ -91,7 +99,10 @@ class Primitive:
         self.instance_name = instance_name
         return self
 
-    # These three choose where or when a value is computed, never what it is.
+    def set_const_prim(self, is_const: bool) -> None:
+        self.const_prim = is_const
+
+    # These choose where or when a value is computed, never what it is.
 
     def shard(self, in_strategy: Any = None, out_strategy: Any = None) -> "Primitive":
         return self.add_prim_attr("in_strategy", in_strategy)
@@ -102,6 +113,12 @@ class Primitive:
 
     def set_device(self, device_target: str) -> "Primitive":
         return self.add_prim_attr("primitive_target", device_target)
+
+    def set_stage(self, stage: int) -> "Primitive":
+        return self.add_prim_attr("stage", stage)
+
+    def place(self, role: str, rank_id: int) -> "Primitive":
+        return self.add_prim_attr("ms_role", role).add_prim_attr("rank_id", rank_id)
 
     def __repr__(self) -> str:
         attributes = ", ".join(f"{key}={value}" for key, value in self.attrs.items())
@@ -125,7 +142,8 @@ def prim_attr_register(init: Callable[..., None]) -> Callable[..., None]:
         Primitive.__init__(self, type(self).__name__)
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
-        for name, value in list(bound.arguments.items())[1:]:
+        self.init_attrs = dict(list(bound.arguments.items())[1:])
+        for name, value in self.init_attrs.items():
             self.add_prim_attr(name, value)
         init(self, *args, **kwargs)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ms2torch.core.tape import Tape, is_taped
+from ms2torch.core.tape import NotBatchable, Tape, is_taped
 from ms2torch.core.wrapping import TensorBase, map_tensors, tensors_in, unwrap
 from ops_map.dtypes import is_inexact
 from ops_map.environment import environment
@@ -40,6 +40,8 @@ def pin(shadow: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
 
 
 def attach(tape: Tape, wrapper: TensorBase, shadow: torch.Tensor) -> None:
+    if tape.batched:
+        raise NotBatchable
     wrapper._shadow = pin(shadow.to(environment.widest_float), wrapper._t)
     tape.shadows = True
 
@@ -53,7 +55,8 @@ def follow_cast(tape: Tape, source: Any, result: TensorBase) -> None:
     if not isinstance(source, TensorBase):
         return
     if not is_inexact(result._t.dtype):
-        if is_taped(carrier(source)):
+        hidden = tape.hides_taping and is_inexact(source._t.dtype)
+        if hidden or is_taped(carrier(source)):
             attach(tape, result, carrier(source).real)
     elif source._shadow is not None:
         result._t = source._shadow.to(result._t.dtype)

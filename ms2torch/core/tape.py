@@ -5,7 +5,12 @@ from typing import Any
 
 import torch
 
+from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
+
+
+class NotBatchable(Exception):
+    """What is being done under `vmap` must be done item by item."""
 
 
 def is_taped(tensor: torch.Tensor) -> bool:
@@ -16,11 +21,20 @@ def is_taped(tensor: torch.Tensor) -> bool:
 
 
 def untaped(tensor: torch.Tensor) -> torch.Tensor:
-    needs_it = torch.compiler.is_dynamo_compiling() or tensor.requires_grad
-    return tensor.detach() if needs_it else tensor
+    if torch.compiler.is_dynamo_compiling() or tensor.requires_grad:
+        return tensor.detach()
+    tape = state.tape
+    return tensor.detach() if tape is not None and tape.batched else tensor
 
 
 class Tape:
+    #: Inside torch.vmap, whose tensors hide whether they are taped.
+    batched = False
+    #: That vmap is inside a gradient, so they may be.
+    hides_taping = False
+    #: Inside a call that will be repeated: each seeded generator used, and its state before.
+    draws: list[tuple[torch.Generator, torch.Tensor]] | None = None
+
     def __init__(self, *, borrowed: bool = False) -> None:
         #: This tape stands in for an uncompiled gradient's during one compiled call, so that
         #: Dynamo's guards see the same empty lists every time.
@@ -41,8 +55,21 @@ class Tape:
             self.made.append(wrapper)
 
     def rebind(self, parameter: TensorBase, tensor: torch.Tensor, *, written: bool) -> None:
+        if written and not torch.is_grad_enabled():
+            # A write under `_no_grad` must not cut the Parameter off from its later uses.
+            with torch.enable_grad():
+                tensor = parameter._t.clone()
         self.rebound.append((parameter, parameter._t, written))
         parameter._t = tensor
+
+    def undo(self, mark: int) -> list[tuple[TensorBase, torch.Tensor]]:
+        """Take back all but the first `mark` rebindings. Returns the values that were written."""
+        entries = self.rebound[mark:]
+        values = [(p, p._t) for p, _, written in entries if written]
+        for parameter, before, _ in reversed(entries):
+            parameter._t = before
+        self.rebound = self.rebound[:mark]
+        return values
 
     def borrow(self) -> "Tape":
         stand_in = Tape(borrowed=True)
@@ -53,17 +80,18 @@ class Tape:
         self.shadows = stand_in.shadows
         self.rebound += stand_in.rebound
 
-    def close(self) -> None:
-        """Give Parameters their own storage back, holding any new value, and untape the rest."""
-        values = [(p, p._t.detach()) for p, _, written in self.rebound if written]
-        for parameter, before, _ in reversed(self.rebound):
-            parameter._t = before
+    def close(self, *, in_place: bool = True) -> None:
+        """Give Parameters their own storage back, holding any new value, and untape the rest.
+
+        Not `in_place`, a written Parameter gets new storage, since a later gradient needs the old.
+        """
+        for parameter, _, _ in self.rebound:
             _unlink(parameter)
-        for parameter, value in values:
-            if parameter._t.shape == value.shape:
-                parameter._t.copy_(value)
+        for parameter, value in self.undo(0):
+            if in_place and parameter._t.shape == value.shape:
+                parameter._t.copy_(value.detach())
             else:
-                parameter._t = value
+                parameter._t = value.detach().clone()
         for entry in self.made:
             wrapper = entry if torch.compiler.is_dynamo_compiling() else entry()
             if wrapper is not None:

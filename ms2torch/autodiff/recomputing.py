@@ -1,0 +1,129 @@
+"""Saving memory by calling a function again in the backward pass, through torch's checkpoint."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch.utils.checkpoint
+
+from ms2torch.core import shadows
+from ms2torch.core.cell import Cell
+from ms2torch.core.cell_settings import check_recompute_options
+from ms2torch.core.state import state
+from ms2torch.core.tape import NotBatchable, Tape
+from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
+from ops_map.environment import current_device
+from ops_map.torch_private import leave_graph
+
+
+class _Moment:
+    """What a call may read and change, as it is when this is made."""
+
+    def __init__(self, cells: list[Cell], tensors: list[TensorBase]) -> None:
+        self.attributes = [(vars(cell), dict(vars(cell))) for cell in cells]
+        self.tensors = [(t, t._t, t._shadow) for t in tensors]
+        self.modes = state.inline, state.graph_meaning, state.precision, state.tape
+
+    def restore(self) -> None:
+        for attributes, saved in self.attributes:
+            attributes.update(saved)
+        for wrapper, tensor, shadow in self.tensors:
+            wrapper._t, wrapper._shadow = tensor, shadow
+        state.inline, state.graph_meaning, state.precision, state.tape = self.modes
+
+
+@contextlib.contextmanager
+def _as_at(start: _Moment, cells: list[Cell], log: list[Any], draws: list[Any]) -> Iterator[None]:
+    """Go back to `start`, and afterwards drop whatever was written or drawn again."""
+    now = _Moment(cells, [entry[0] for entry in [*start.tensors, *log]])
+    generators = [(generator, generator.get_state()) for generator, _ in draws]
+    scratch = Tape()
+    for parameter, before, _ in reversed(log):
+        parameter._t = before
+    for generator, before in reversed(draws):
+        generator.set_state(before)
+    start.restore()
+    assert state.tape is not None
+    scratch.shadows, scratch.nested = state.tape.shadows, True
+    state.tape = scratch
+    try:
+        yield
+    finally:
+        scratch.undo(0)
+        now.restore()
+        for generator, current in generators:
+            generator.set_state(current)
+
+
+def _checkpoint_eagerly(tape: Tape, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    owner = getattr(function, "__self__", function)
+    cells = [cell for _, cell in owner.cells_and_names()] if isinstance(owner, Cell) else []
+    attributes = [v for cell in cells for v in vars(cell).values() if isinstance(v, TensorBase)]
+    # A graph that is fused between the two calls would save other tensors, so none is captured.
+    was_inline, state.inline = state.inline, True
+    start = _Moment(cells, [*attributes, *tensors_in((args, kwargs))])
+    log, mark = tape.rebound, len(tape.rebound)
+    outer_draws, calls = tape.draws, list[bool]()
+    draws = tape.draws = []
+
+    def run(device_marker: torch.Tensor) -> Any:
+        if not calls:
+            calls.append(True)
+            return function(*args, **kwargs)
+        with _as_at(start, cells, log[mark:], draws):
+            function(*args, **kwargs)
+        return None
+
+    try:
+        # Stopping early raises through the program's code, which might catch it.
+        with torch.utils.checkpoint.set_checkpoint_early_stop(False):
+            marker = torch.empty(0, device=current_device())
+            return torch.utils.checkpoint.checkpoint(run, marker, use_reentrant=False)
+    finally:
+        state.inline = was_inline
+        tape.draws = outer_draws
+        if outer_draws is not None:
+            outer_draws += draws
+
+
+def _checkpoint_traced(tape: Tape, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Dynamo allows no side effect in here, so a function that has one ends the graph."""
+
+    def run(*carriers: torch.Tensor) -> Any:
+        return function(*args, **kwargs)
+
+    carriers = [shadows.carrier(tensor) for tensor in tensors_in((args, kwargs))]
+    state.tape = tape.borrow()
+    try:
+        output = torch.utils.checkpoint.checkpoint(run, *carriers, use_reentrant=False)
+    finally:
+        state.tape = tape
+    return map_tensors(rewrap, output)
+
+
+def call_recomputed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    tape = state.tape
+    if tape is None or not torch.is_grad_enabled():
+        return function(*args, **kwargs)
+    if tape.batched:
+        raise NotBatchable
+    if not torch.compiler.is_dynamo_compiling():
+        return _checkpoint_eagerly(tape, function, args, kwargs)
+    if tape.nested:
+        leave_graph()
+    return _checkpoint_traced(tape, function, args, kwargs)
+
+
+def recompute(
+    block: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool = True,
+    output_recompute: bool = False,
+    early_stop: bool = True,
+    context_fn: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """Call `block`, and under a gradient keep its inputs and not its intermediate values."""
+    check_recompute_options(context_fn=context_fn)
+    return call_recomputed(block, args, kwargs)
