@@ -22,6 +22,7 @@ CHANGES = {
     "weak_divisor": Change("x / y with a wider 0-d y", "y's dtype", "x's dtype", (2, 9)),
     "python_float": Change("Tensor(1.5)", "float64", "float32", (1, 6)),
     "to_float": Change("Cell.to_float", "casts inputs and attributes", "casts for all ops", (1, 6)),
+    "backward_hook": Change("a backward hook's inputs", "id, dout, dx", "cell, dx, dout", (2, 4)),
     "cell_repr": Change("repr(cell)", "Dense<...>", "Dense(...)", (2, 6)),
     "layer_init": Change("default weights", "normal(0.01)", "uniform by fan-in", (2, 1)),
     "truncated_normal": Change("TruncatedNormal(s)", "cut at 2s", "cut at 2", (2, 1)),

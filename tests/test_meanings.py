@@ -103,6 +103,13 @@ def widened_in_half_precision():
     return Call(lambda x: x.float() * 2).to_float(ms.float16)(f32(1)).dtype
 
 
+def first_given_to_backward_hook():
+    cell, seen = Call(lambda x: x * 3), []
+    cell.register_backward_hook(lambda _, first, second: seen.append(first[0].tolist()))
+    ms.grad(cell)(f32([1]))
+    return seen[0]
+
+
 def adagrad_step():
     weight, accumulation = Parameter(f32([0])), Parameter(f32([0]))
     ops.ApplyAdagrad()(weight, accumulation, f32(1), f32([1e-4]))
@@ -121,6 +128,7 @@ MEANINGS = {
         ms.float32,
         ms.float16,
     ),
+    "backward_hook": (first_given_to_backward_hook, [1], [3]),
     "cell_repr": (lambda: repr(nn.ReLU()), "ReLU<>", "ReLU()"),
     "layer_init": (lambda: widest(nn.Dense(4, 500).weight), 0.0, 0.5),
     "truncated_normal": (lambda: widest(init.initializer(init.TruncatedNormal(2), 9999)), 4, 2),

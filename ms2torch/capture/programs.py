@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ms2torch.autodiff.earlier_calls import scoped
 from ms2torch.capture import saving
 from ms2torch.capture.loops import LoopJudge
 from ms2torch.capture.reasons import Reason, recompile_words
@@ -42,7 +43,7 @@ def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     # Naming torch also keeps Dynamo from skipping a frame that holds only wrappers.
     if not torch.compiler.is_dynamo_compiling():
         raise NotTraced("torch.compile is disabled")
-    return target._forward(*args, **kwargs)
+    return scoped(target._forward, args, kwargs)
 
 
 @cache

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ms2torch.autodiff.earlier_calls import scoped
 from ms2torch.capture.roots import root_for
 from ms2torch.core import context
 from ms2torch.core.runner import Target
@@ -40,7 +41,7 @@ def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str
     """Values pass in and out of a graph, so neither side sees the other's later writes."""
     state.graph_meaning = True
     try:
-        return _returned(function(*map_tensors(rewrap, args), **map_tensors(rewrap, kwargs)))
+        return _returned(scoped(function, *map_tensors(rewrap, (args, kwargs))))
     finally:
         state.graph_meaning = False
 

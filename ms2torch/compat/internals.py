@@ -1,13 +1,11 @@
 """The private names that MindSpore's test harness uses."""
 
-from collections.abc import Callable
 from typing import Any
 
 from ms2torch.capture import jit
-from ms2torch.core import notices
 from ms2torch.core.parameter import LIVE
+from ms2torch.core.user_primitives import checking_only
 from ms2torch.core.wrapping import TensorBase
-from ops_map.registry import PRIMITIVES
 
 Tensor = TensorPy = TensorBase
 ms_len = len
@@ -28,7 +26,8 @@ class _Executor:
         """Errors show only when code runs, so this runs it, and then restores all Parameters."""
         saved = [(parameter, parameter._t.clone()) for parameter in LIVE.values()]
         try:
-            jit(obj)(*args)
+            with checking_only():
+                jit(obj)(*args)
         finally:
             for parameter, value in saved:
                 parameter._t.copy_(value)
@@ -36,29 +35,3 @@ class _Executor:
 
 
 _executor = _cell_graph_executor = _Executor()
-
-
-class _Registry(dict[str, Any]):
-    def register(self, primitive: Any) -> Callable[[Any], Any]:
-        def add(function: Any) -> Any:
-            self[getattr(primitive, "__name__", primitive)] = function
-            return function
-
-        return add
-
-
-class _Gradients(_Registry):
-    def register(self, primitive: Any) -> Callable[[Any], Any]:
-        name = getattr(primitive, "__name__", primitive)
-        if (name in PRIMITIVES and not isinstance(primitive, type)) or hasattr(primitive, "_spec"):
-            notices.substitute(
-                f"replacing the gradient of {name} is not supported",
-                "used its own",
-                "Wrap it in a Cell that defines bprop.",
-            )
-        return super().register(primitive)
-
-
-#: NumPy stand-ins for kernels, which MindSpore uses only when built with no back end.
-vm_impl_registry = _Registry()
-bprop_getters = _Gradients()

@@ -1,11 +1,23 @@
 """The names at the top of `mindspore`."""
 
-from ms2torch.autodiff import grad, value_and_grad
 from ms2torch.capture import jit, lazy_inline, ms_function
+from ms2torch.autodiff import (
+    _no_grad,
+    get_grad,
+    grad,
+    jacfwd,
+    jacrev,
+    jvp,
+    recompute,
+    value_and_grad,
+    vjp,
+    vmap,
+)
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.seeding import get_seed, set_seed
+from ms2torch.core.sparse import *
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
 from ms2torch.ops.mapping import jit_class, ms_class, mutable
 from ms2torch.train.checkpoint_loading import *

@@ -6,6 +6,7 @@ A path that is a real module of ours, such as `nn`, needs no entry. A source wri
 
 _PRIMITIVES = (
     "ops.generated",
+    "ops.custom",
     "ops.float_status",
     "ops.structural",
     "ops.refused",
@@ -44,6 +45,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "ops.mapping:jit_class",
         "ops.mapping:ms_class",
         "capture",
+        "autodiff:_no_grad",
         "compat.internals:_executor",
         "compat.internals:_cell_graph_executor",
     ),
@@ -52,7 +54,10 @@ MODULES: dict[str, tuple[str, ...]] = {
     "common.jit_config": ("core.context:JitConfig",),
     "common.parameter": ("core.parameter", "core.tensor"),
     "common.seed": ("core.seeding",),
-    "common.tensor": ("core.tensor",),
+    "common.tensor": ("core.tensor", "core.sparse"),
+    "common.sparse_tensor": ("core.sparse", "core.sparse:RowTensor as RowTensorInner"),
+    "common.hook_handle": ("core.hooks",),
+    "common.recompute": ("autodiff:recompute",),
     "log": ("compat.logs",),
     "train.serialization": (
         "train.checkpoint_loading",
@@ -79,6 +84,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "normalization padding pooling rnn_cells rnns timedistributed transformer",
         "nn",
     ),
+    "nn.grad": ("nn.gradient_cells",),
     "nn.sparse": ("nn",),
     **_each("nn.loss", "loss", "nn"),
     **_each("nn.optim", "adam ftrl momentum optimizer sgd", "nn"),
@@ -116,10 +122,16 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops._grad", "grad_base", "compat.internals:bprop_getters"),
     **_each("ops._grad_experimental", "grad_base", "compat.internals:bprop_getters"),
     "ops.operations": (*_PRIMITIVES, "ops.structural:PassThrough as identity"),
+    "ops.primitive": ("core.primitive", "ops.mapping:constexpr"),
+    "ops.vm_impl_registry": ("core.user_primitives",),
+    **_each("ops", "_grad _grad_experimental", "core.user_primitives"),
+    **_each("ops._grad", "grad_base", "core.user_primitives"),
+    **_each("ops._grad_experimental", "grad_base", "core.user_primitives"),
+    "ops.operations": _PRIMITIVES,
     **_each(
         "ops.operations",
         "_embedding_cache_ops _grad_ops _quant_ops _thor_ops array_ops comm_ops "
-        "control_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops quantum_ops "
+        "control_ops custom_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops quantum_ops "
         "random_ops sparse_ops sponge_ops",
         *_PRIMITIVES,
     ),

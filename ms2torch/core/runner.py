@@ -27,6 +27,10 @@ class Slots:
     call_with_bprop: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
     #: Calls a function under a gradient, keeping its inputs and not its intermediate values.
     call_recomputed: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+    #: Calls a Cell that has had `set_grad`, and records the call.
+    call_for_later_gradient: Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
+    #: Passes the gradient of a taped Tensor through a function.
+    hook_taped_tensor: Callable[[Any, Callable[[Any], Any]], None]
 
 
 runner = Slots()

@@ -15,6 +15,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.conversion import from_array, from_data
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.hooks import HookHandle, register_tensor_hook
 from ms2torch.core.printing import describe
 from ms2torch.core.state import state
 from ms2torch.core.tensor_methods import TensorMethods
@@ -29,7 +30,7 @@ from ops_map.torch_private import leave_graph
 
 __all__ = ["Tensor", "tensor"]
 
-_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from")
+_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks")
 
 
 class Tensor(TensorOperators, TensorUpdates, TensorMethods):
@@ -177,6 +178,9 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         else:
             self._t = Tensor(value)._t.clone()
         return self
+
+    def register_hook(self, hook: Any) -> HookHandle:
+        return register_tensor_hook(self, hook)
 
     def _printable(self) -> np.ndarray:
         return (self.float() if self._t.dtype == torch.bfloat16 else self).asnumpy()

@@ -29,6 +29,10 @@ class TensorBase:
     _origin: tuple[Any, ...] | None = None
     #: The views that this tensor is the base of.
     _views: tuple["TensorBase", ...] = ()
+    #: What `register_hook` was given, outside a gradient.
+    _hooks: list[Any] | None = None
+    #: It is in a container that was passed through `mutable`, which therefore has a gradient.
+    _in_mutable = False
 
 
 def wrap_tensor(tensor: torch.Tensor) -> "Tensor":
@@ -74,6 +78,8 @@ def rewrap(tensor: TensorBase) -> Any:
     twin = wrap_tensor(tensor._t)
     if tensor._shadow is not None:
         twin._shadow = tensor._shadow
+    if tensor._hooks or tensor._in_mutable:
+        twin._hooks, twin._in_mutable = tensor._hooks, tensor._in_mutable
     return twin
 
 

@@ -10,8 +10,9 @@ from ms2torch.nn.basic_layers import *
 from ms2torch.nn.combined_layers import *
 from ms2torch.nn.containers import *
 from ms2torch.nn.convolutions import *
-from ms2torch.nn.loss_scaling import *
 from ms2torch.nn.embedding_lookups import *
+from ms2torch.nn.gradient_cells import *
+from ms2torch.nn.loss_scaling import *
 from ms2torch.nn.losses import *
 from ms2torch.nn.lstms import *
 from ms2torch.nn.math_layers import *
@@ -21,9 +22,9 @@ from ms2torch.nn.optimizers import *
 from ms2torch.nn.paddings import *
 from ms2torch.nn.poolings import *
 from ms2torch.nn.rate_lists import *
-from ms2torch.nn.schedules import *
 from ms2torch.nn.recurrent_layers import *
 from ms2torch.nn.resampling_layers import *
+from ms2torch.nn.schedules import *
 from ms2torch.nn.time_distributed import *
 from ms2torch.nn.training import *
 from ms2torch.nn.transformers import *

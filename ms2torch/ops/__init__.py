@@ -1,11 +1,12 @@
 """`mindspore.ops`."""
 
 import ms2torch.capture
-from ms2torch.autodiff import GradOperation, grad, value_and_grad
+from ms2torch.autodiff import *
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.primitive import *
 from ms2torch.ops.array_functions import *
 from ms2torch.ops.composites import *
+from ms2torch.ops.custom import *
 from ms2torch.ops.float_status import *
 from ms2torch.ops.functions import *
 from ms2torch.ops.generated import *

@@ -172,7 +172,7 @@ class _WithGradient(Cell):
 
 
 class InsertGradientOf(Primitive):
-    """Gives its input, and passes the gradient through a function. Under one it ends a graph."""
+    """Gives its input, and passes the gradient through a function."""
 
     def __init__(self, f: Callable[[Any], Any]) -> None:
         super().__init__(type(self).__name__)
