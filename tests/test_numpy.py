@@ -270,3 +270,15 @@ def test_functions_look_like_mindspores():
     assert importlib.import_module("ms2torch.numpy.math_ops").sum_ is mnp.sum
     with pytest.raises(AttributeError, match="mindspore.numpy.arange"):
         mnp.arrange  # noqa: B018
+
+
+def test_sizes_may_vary_in_a_graph():
+    def made(x):
+        n = x.shape[0]
+        return mnp.arange(n), mnp.full((n,), n, np.float32), mnp.pad(x, 1), mnp.array([n, 2])
+
+    options.update(mode="graph", fuse="never", strict=True)
+    cell = Call(made)
+    for size in (2, 3, 4):
+        assert_same_values(cell(mnp.ones(size)), made(mnp.ones(size)))
+    assert_whole(cell)

@@ -34,6 +34,9 @@ nan, pi = math.nan, math.pi
 _SIZED = (int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64)
 dtype_map = {"int": int_, "uint": uint, "float": float_, "bool": bool_}
 dtype_map.update({dtype.name: dtype for dtype in _SIZED})
+#: Compared by identity, since Dynamo cannot trace a call of `np.dtype`.
+_CLASSES = [(int, int_), (float, float_), (bool, bool_), (np.bool_, bool_)]
+_CLASSES += [(getattr(np, dtype.name), dtype) for dtype in _SIZED]
 numeric_types = ["int_", "float_", "bool_", *[dtype.name for dtype in _SIZED]]
 
 __all__ = ["NINF", "PINF", "inf", "nan", "numeric_types", "pi", "promote_types", "result_type"]
@@ -45,8 +48,9 @@ def as_dtype(spelling: Any) -> Type:
     """The dtype that a dtype, its name, or a Python or NumPy type stands for."""
     if isinstance(spelling, Type) and spelling.torch is not None:
         return spelling
-    if spelling is int or spelling is float or spelling is bool:
-        return dtype_map[spelling.__name__]
+    for kind, dtype in _CLASSES:
+        if spelling is kind:
+            return dtype
     if isinstance(spelling, str) and spelling.lower() in dtype_map:
         return dtype_map[spelling.lower()]
     if isinstance(spelling, (type, np.dtype)):
