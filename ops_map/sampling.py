@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -42,6 +42,11 @@ def _dtype_among(*allowed: torch.dtype) -> Converter:
     return convert
 
 
+def _source(generator: torch.Generator | None) -> dict[str, Any]:
+    """Given `generator=None`, torch picks an overload that fails on sizes that vary in a graph."""
+    return {} if generator is None else {"generator": generator}
+
+
 def uniform(
     shape: Sequence[int],
     device: torch.device,
@@ -51,7 +56,7 @@ def uniform(
     """Drawn by shape, not like a tensor: fusing may change its layout, and so the draws' order."""
     if generator is None:  # Even generator=None picks an overload that refuses dynamic sizes.
         return torch.rand(shape, dtype=dtype, device=device)
-    return torch.rand(shape, dtype=dtype, device=device, generator=generator)
+    return torch.rand(shape, dtype=dtype, device=device, **_source(generator))
 
 
 def _sample_count(count: Int) -> int:
@@ -144,7 +149,7 @@ def dropout_do_mask(
 @primitive("StandardNormal", differentiable=False, seeds=_SEEDS, seed_type=NonNegativeInt)
 def standard_normal(shape: Ints, *, generator: torch.Generator | None = None) -> Tensor:
     return torch.randn(
-        as_shape(shape), dtype=torch.float32, device=current_device(), generator=generator
+        as_shape(shape), dtype=torch.float32, device=current_device(), **_source(generator)
     )
 
 
@@ -185,7 +190,7 @@ def uniform_int(
     span = high.to(torch.int64) - low.to(torch.int64)
     fits = (low >= -(2**31)) & (low + span <= 2**31)
     assert_async((span > 0) & fits, "'minval' must be less than 'maxval', and both fit in int32.")
-    draws = torch.randint(2**62, as_shape(shape), device=low.device, generator=generator)
+    draws = torch.randint(2**62, as_shape(shape), device=low.device, **_source(generator))
     return (low + draws % span.clamp(min=1)).to(torch.int32)
 
 
@@ -204,7 +209,7 @@ def gamma(
     centre = alpha.to(wide) + 2 / 3
     cube = torch.ones(size, dtype=wide, device=alpha.device)
     for _ in range(8):
-        normal = torch.randn(size, dtype=wide, device=alpha.device, generator=generator)
+        normal = torch.randn(size, dtype=wide, device=alpha.device, **_source(generator))
         tried = (1 + normal * torch.rsqrt(9 * centre)) ** 3
         limit = normal * normal / 2 + centre * (1 - tried + torch.log(tried))
         accepted = torch.log(uniform(size, alpha.device, generator, wide)) < limit

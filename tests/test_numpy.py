@@ -282,3 +282,11 @@ def test_sizes_may_vary_in_a_graph():
     for size in (2, 3, 4):
         assert_same_values(cell(mnp.ones(size)), made(mnp.ones(size)))
     assert_whole(cell)
+
+
+def test_draws_may_vary_in_size_in_a_graph():
+    options.update(mode="graph", fuse="never", strict=True)
+    cell = Call(lambda x: (mnp.rand(x.shape), mnp.randn(x.shape), mnp.randint(0, 3, x.shape)))
+    for size in (2, 3):
+        assert [drawn.shape for drawn in cell(mnp.ones(size))] == [(size,)] * 3
+    assert_whole(cell)
