@@ -32,6 +32,15 @@ def fill(dtype: torch.dtype, shape: Ints, value: Operand) -> Tensor:
     return as_tensor(value, dtype).reshape(()).expand(as_shape(shape)).clone()
 
 
+@primitive("FillV2")
+def fill_v2(shape: Ints, value: Operand) -> Tensor:
+    """The value gives the dtype, and gets a gradient."""
+    value = as_tensor(value)
+    if value.numel() != 1:
+        raise ValueError(f"'value' must be one number, but has shape {tuple(value.shape)}.")
+    return value.reshape(()).expand(as_shape(shape)).clone()
+
+
 @primitive("Zeros", differentiable=False)
 def zeros(shape: Ints, dtype: torch.dtype | None = None) -> Tensor:
     return torch.zeros(as_shape(shape), dtype=dtype or torch.float32, device=current_device())

@@ -140,6 +140,7 @@ def _slopes(
 ) -> list[Tensor]:
     """The expectations' slopes for each parameter, found by undoing the gates one by one."""
     slopes = dict.fromkeys(values, state.real.new_zeros(measured.shape[:-1]))
+    both = torch.cat([state[None], measured])
     for gate in reversed(gates):
         if gate.name != _FIXED and any(gate.requires_grad):
             slope = (
@@ -149,8 +150,8 @@ def _slopes(
                 gate.parameters, gate.weights, gate.requires_grad, strict=True
             ):
                 slopes[name] = slopes[name] + weight * wanted * slope
-        state = _after(gate, state, values, undo=True)
-        measured = _after(gate, measured, values, undo=True)
+        both = _after(gate, both, values, undo=True)
+        state, measured = both[0], both[1:]
     return list(slopes.values())
 
 

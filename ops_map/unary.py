@@ -204,3 +204,9 @@ def eps(x: Tensor) -> Tensor:
     if is_before("eps"):
         return torch.full_like(x, 2.0**-14 if x.dtype == torch.float16 else 2.0**-16)
     return torch.full_like(x, torch.finfo(x.dtype).eps)
+
+
+@primitive("Conj")
+def conj(x: Tensor) -> Tensor:
+    """A new tensor, where torch gives a view."""
+    return torch.complex(x.real, -x.imag) if x.is_complex() else x.clone()

@@ -1,4 +1,7 @@
-"""Primitives that can be imported, but raise when one is made, with the reason."""
+"""Primitives that raise when one is called, with the reason.
+
+Making one is allowed, since programs make them for branches that only another device takes.
+"""
 
 from typing import Any
 
@@ -31,10 +34,12 @@ REASONS = {name: why for why, names in _NAMES_BY_REASON.items() for name in name
 
 class _Refused(Primitive):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        name = type(self).__name__
+        super().__init__(type(self).__name__)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise located(
             NotImplementedError,
-            f"mindspore.ops.{name} is not supported by ms2torch.\n{REASONS[name]}",
+            f"mindspore.ops.{self.name} is not supported by ms2torch.\n{REASONS[self.name]}",
         )
 
 

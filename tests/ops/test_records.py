@@ -1,5 +1,6 @@
 """The tests that every op record gets: eager, captured, fused, gradient, device and errors."""
 
+import dataclasses
 import importlib
 import pkgutil
 import zlib
@@ -36,7 +37,7 @@ ERRORS = {
     for key, case in CASES.items()
     for i, error in enumerate(case.errors)
 }
-#: Slow to trace, and rarely used. Their gradients are compiled only with --all-fused.
+#: Slow to trace, and rarely used. Only --all-fused compiles their gradients and later samples.
 RARE = ("force_fields", "molecular_dynamics", "quantum")
 #: Fused in every run; --all-fused takes the rest too.
 FUSED_SAMPLE = {
@@ -200,8 +201,10 @@ def check_compiled(case, fuse, gradient_count=1):
 
 @each("case", CASES)
 def test_captured(case):
-    is_rare = any(case is other for family in RARE for other in FAMILIES[family])
-    check_compiled(case, "never", 0 if is_rare else 1)
+    if any(case is other for family in RARE for other in FAMILIES[family]):
+        check_compiled(dataclasses.replace(case, samples=case.samples[:1]), "never", 0)
+    else:
+        check_compiled(case, "never")
 
 
 def pytest_generate_tests(metafunc):

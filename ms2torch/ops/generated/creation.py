@@ -11,6 +11,7 @@ from ops_map.registry import PRIMITIVES
 __all__ = [
     "Eye",
     "Fill",
+    "FillV2",
     "InnerRange",
     "Meshgrid",
     "OneHot",
@@ -39,6 +40,20 @@ class Fill(Primitive):
         value: Tensor | bool | float | complex,
     ) -> Any:
         return call(ops_map.creation.fill, dtype, shape, value)
+
+
+class FillV2(Primitive):
+    _spec = PRIMITIVES["FillV2"]
+
+    def __init__(self) -> None:
+        self._configure("FillV2")
+
+    def __call__(
+        self,
+        shape: int | tuple[Any, ...] | list[Any] | Tensor,
+        value: Tensor | bool | float | complex,
+    ) -> Any:
+        return call(ops_map.creation.fill_v2, shape, value)
 
 
 class Zeros(Primitive):

@@ -18,6 +18,7 @@ __all__ = [
     "BesselI0e",
     "BesselI1e",
     "Ceil",
+    "Conj",
     "Cos",
     "Cosh",
     "Eps",
@@ -361,3 +362,13 @@ class Eps(Primitive):
 
     def __call__(self, x: Tensor) -> Any:
         return call(ops_map.unary.eps, x)
+
+
+class Conj(Primitive):
+    _spec = PRIMITIVES["Conj"]
+
+    def __init__(self) -> None:
+        self._configure("Conj")
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.unary.conj, x)

@@ -38,6 +38,12 @@ CASES = [
         [Sample("float16", ms.float16, (2, 3), 1.5), Sample("0-d", ms.int32, (), 7)],
         errors=[Rejects(ms.float32, (-1,), 0, raises=ValueError, match="negative")],
     ),
+    OpCase(
+        "FillV2",
+        np.full,
+        [Sample("matrix", (2, 3), np.float32(1.5)), Sample("empty", (0,), np.int8(1))],
+        errors=[Rejects((2,), np.float32([1, 2]), raises=ValueError, match="one number")],
+    ),
     OpCase("Zeros", filled(0), SHAPES),
     OpCase("Ones", filled(1), SHAPES),
     OpCase("ZerosLike", np.zeros_like, LIKE),
