@@ -87,7 +87,7 @@ def test_primitives_on_python_values(capsys):
 def test_a_refused_primitive_gives_the_reason():
     assert not REASONS.keys() & PRIMITIVES.keys()
     with pytest.raises(NotImplementedError, match=r"(?s)ops.Push .*test_composites.*server"):
-        ops.Push()
+        ops.Push()()
 
 
 def test_compiling_changes_no_parameter():
