@@ -1,0 +1,11 @@
+"""`transforms.py_transforms`."""
+
+from ms2torch.dataset import composing
+from ms2torch.dataset.columns import OneHotOp
+from ms2torch.dataset.composing import PyTensorOperation, RandomApply, RandomChoice, RandomOrder
+
+__all__ = ["Compose", "OneHotOp", "PyTensorOperation", "RandomApply", "RandomChoice", "RandomOrder"]
+
+
+class Compose(composing.Compose):
+    _gives_tuple = True
