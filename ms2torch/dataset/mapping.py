@@ -55,7 +55,7 @@ class MapDataset(Dataset):
         if callbacks:
             raise located(
                 NotImplementedError,
-                "map: 'callbacks' is not supported.\nChange the operation from a training callback.",
+                "map: 'callbacks' is not supported.\nUse a callback of Model instead.",
             )
         given = list(operations) if isinstance(operations, (list, tuple)) else [operations]
         for operation in given:

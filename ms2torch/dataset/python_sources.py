@@ -74,7 +74,7 @@ class GeneratorDataset(MappableDataset):
             raise located(
                 TypeError,
                 f"GeneratorDataset: a {type(source).__name__} is not a source.\n"
-                "Pass a generator function, an iterable, or an object with __getitem__ and __len__.",
+                "Pass a generator function, an iterable, or an object with __getitem__.",
             )
         choosers = {"sampler": sampler, "num_shards": num_shards, "batch_sampler": batch_sampler}
         given = [name for name, value in choosers.items() if value is not None]
