@@ -11,6 +11,7 @@ import ms2torch as ms
 from ms2torch import Parameter, Tensor, nn, ops
 from ms2torch.common import initializer as init
 from ms2torch.core import notices
+from ms2torch.dataset import vision
 from ms2torch.ops.operations._grad_ops import KLDivLossGrad
 from ms2torch.options import options
 from ops_map.environment import environment
@@ -122,6 +123,9 @@ MEANINGS = {
     "crossed_bounds": (lambda: ops.clip_by_value(f32(0), 2, 1).tolist(), 2, 1),
     "weak_factor": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),
     "weak_divisor": (lambda: (f32([1]).half() / f32(2)).dtype, ms.float32, ms.float16),
+    "resize_rounding": (lambda: vision.Resize(4)(np.ones((7, 10))).shape, (4, 6), (4, 5)),
+    "padding_pair": (lambda: vision.Pad((1, 2))(np.ones((1, 1))).shape, (4, 4), (5, 3)),
+    "padding_colour": (lambda: vision.Pad(1, (1, 2, 3))(np.ones((1, 1, 3)))[0, 0, 0], 3, 1),
     "python_float": (lambda: Tensor([1.5]).dtype, ms.float64, ms.float32),
     "to_float": (
         widened_in_half_precision,

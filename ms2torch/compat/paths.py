@@ -21,6 +21,16 @@ _TRANSFORMS = (
     "ops.composites",
     "ops.multitype:hyper_add",
 )
+_PRIMITIVES = ("ops.generated", "ops.structural", "ops.refused", "core.primitive")
+_TRANSFORMS = ("autodiff", "ops.functions", "ops.mapping", "ops.composites")
+_COLUMN_TRANSFORMS = ("dataset.columns", "dataset.composing")
+_VISION = {
+    "": "",
+    ".transforms": "",
+    ".utils": ".modes",
+    ".c_transforms": ".c_transforms",
+    ".py_transforms": ".py_transforms",
+}
 
 
 def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...]]:
@@ -76,6 +86,22 @@ MODULES: dict[str, tuple[str, ...]] = {
     ),
     "train.checkpoint_pb2": ("formats.ckpt_messages",),
     "train._utils": ("train.checkpoint_tools:_make_directory",),
+    "dataset.config": ("dataset.settings",),
+    "dataset.context": ("core.context",),
+    **_each("dataset", "core engine", "dataset"),
+    **_each("dataset.core", "config", "dataset.settings"),
+    **_each("dataset.engine", "config", "dataset.settings"),
+    **_each("dataset.engine", "datasets datasets_user_defined datasets_vision samplers", "dataset"),
+    "dataset.engine.iterators": ("dataset.iterators",),
+    "dataset.transforms": _COLUMN_TRANSFORMS,
+    **_each("dataset.transforms", "c_transforms transforms", *_COLUMN_TRANSFORMS),
+    "dataset.transforms.py_transforms": ("dataset.python_spellings",),
+    "dataset.vision.py_transforms_util": ("dataset.images.pil_functions",),
+    **{
+        f"{vision}{child}": (f"dataset.images{source}",)
+        for vision in ("dataset.vision", "dataset.transforms.vision")
+        for child, source in _VISION.items()
+    },
     "communication.management": ("communication",),
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
     **_each(
