@@ -1,6 +1,5 @@
 """The names at the top of `mindspore`."""
 
-from ms2torch.capture import jit, lazy_inline, ms_function
 from ms2torch.autodiff import (
     _no_grad,
     get_grad,
@@ -13,6 +12,7 @@ from ms2torch.autodiff import (
     vjp,
     vmap,
 )
+from ms2torch.capture import jit, lazy_inline, ms_function
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
 from ms2torch.core.parameter import Parameter, ParameterTuple

@@ -21,8 +21,6 @@ _TRANSFORMS = (
     "ops.composites",
     "ops.multitype:hyper_add",
 )
-_PRIMITIVES = ("ops.generated", "ops.structural", "ops.refused", "core.primitive")
-_TRANSFORMS = ("autodiff", "ops.functions", "ops.mapping", "ops.composites")
 _COLUMN_TRANSFORMS = ("dataset.columns", "dataset.composing")
 _VISION = {
     "": "",
@@ -113,8 +111,6 @@ MODULES: dict[str, tuple[str, ...]] = {
     "nn.grad": ("nn.gradient_cells",),
     "nn.sparse": ("nn",),
     **_each("nn.loss", "loss", "nn"),
-    **_each("nn.optim", "adam ftrl momentum optimizer sgd", "nn"),
-    **_each("nn.wrap", "cell_wrapper", "nn"),
     "numpy.array_creations": ("numpy.creating", "numpy:copy as copy_"),
     "numpy.array_ops": ("numpy.arranging",),
     "numpy.dtypes": ("numpy.number_types", "numpy.number_types:dtype_map"),
@@ -143,22 +139,16 @@ MODULES: dict[str, tuple[str, ...]] = {
         "nn.training:gradient_clear_op",
     ),
     "ops.primitive": ("core.primitive", "ops.mapping:constexpr", "ops.mapping:_primexpr"),
-    "ops.vm_impl_registry": ("compat.internals:vm_impl_registry",),
-    **_each("ops", "_grad _grad_experimental", "compat.internals:bprop_getters"),
-    **_each("ops._grad", "grad_base", "compat.internals:bprop_getters"),
-    **_each("ops._grad_experimental", "grad_base", "compat.internals:bprop_getters"),
     "ops.operations": (*_PRIMITIVES, "ops.structural:PassThrough as identity"),
-    "ops.primitive": ("core.primitive", "ops.mapping:constexpr"),
     "ops.vm_impl_registry": ("core.user_primitives",),
     **_each("ops", "_grad _grad_experimental", "core.user_primitives"),
     **_each("ops._grad", "grad_base", "core.user_primitives"),
     **_each("ops._grad_experimental", "grad_base", "core.user_primitives"),
-    "ops.operations": _PRIMITIVES,
     **_each(
         "ops.operations",
         "_embedding_cache_ops _grad_ops _quant_ops _thor_ops array_ops comm_ops "
-        "control_ops custom_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops quantum_ops "
-        "random_ops sparse_ops sponge_ops",
+        "control_ops custom_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops "
+        "quantum_ops random_ops sparse_ops sponge_ops",
         *_PRIMITIVES,
     ),
     "ops.operations._inner_ops": (*_PRIMITIVES, "ops.generated:InnerRange as Range"),
