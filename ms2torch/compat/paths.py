@@ -22,6 +22,11 @@ _TRANSFORMS = (
     "ops.multitype:hyper_add",
 )
 _COLUMN_TRANSFORMS = ("dataset.columns", "dataset.composing")
+_METRIC_FILES = (
+    "_evaluation accuracy bleu_score confusion_matrix cosine_similarity dice error fbeta "
+    "hausdorff_distance loss mean_surface_distance metric occlusion_sensitivity perplexity "
+    "precision recall roc root_mean_square_surface_distance topk"
+)
 _VISION = {
     "": "",
     ".transforms": "",
@@ -110,6 +115,10 @@ MODULES: dict[str, tuple[str, ...]] = {
     ),
     "nn.grad": ("nn.gradient_cells",),
     "nn.sparse": ("nn",),
+    "nn.metrics": ("nn.evaluation",),
+    "train.metrics": ("nn.evaluation",),
+    **_each("nn.metrics", _METRIC_FILES, "nn.evaluation"),
+    **_each("train.metrics", _METRIC_FILES, "nn.evaluation"),
     **_each("nn.loss", "loss", "nn"),
     "numpy.array_creations": ("numpy.creating", "numpy:copy as copy_"),
     "numpy.array_ops": ("numpy.arranging",),

@@ -11,6 +11,7 @@ from ms2torch.nn.combined_layers import *
 from ms2torch.nn.containers import *
 from ms2torch.nn.convolutions import *
 from ms2torch.nn.embedding_lookups import *
+from ms2torch.nn.evaluation import *
 from ms2torch.nn.gradient_cells import *
 from ms2torch.nn.loss_scaling import *
 from ms2torch.nn.losses import *
