@@ -12,7 +12,7 @@ from ops_map.checks import expect_dtype, expect_rank, normalize_axes, normalize_
 from ops_map.dtypes import FLOATS, INEXACT, REALS, as_tensor
 from ops_map.environment import environment
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Axes, one_of
+from ops_map.signatures import AxisTuple, one_of
 from ops_map.unary import at_least_float32
 
 _SELU_SCALE = 1.0507009873554805
@@ -37,7 +37,7 @@ def tanh(x: Tensor) -> Tensor:
 
 
 @primitive("Softmax")
-def softmax(logits: Tensor, *, axis: Axes = -1) -> Tensor:
+def softmax(logits: Tensor, *, axis: AxisTuple = -1) -> Tensor:
     """Several axes are normalised together, as on Ascend."""
     expect_dtype(logits, "logits", FLOATS)
     axes = normalize_axes(axis, logits)

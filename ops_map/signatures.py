@@ -124,6 +124,10 @@ def whole(name: str, value: Any) -> Any:
     return tuple(value)
 
 
+def as_tuple(name: str, value: Any) -> tuple[int, ...]:
+    return (value,) if isinstance(value, int) else whole(name, value)
+
+
 def per_axis(count: int) -> Converter:
     """One positive int for each of `count` spatial axes, also given as one or led by (1, 1)."""
 
@@ -145,6 +149,8 @@ PositiveInt: TypeAlias = Annotated[int, positive]
 NonNegativeInt: TypeAlias = Annotated[int, non_negative]
 Probability: TypeAlias = Annotated[float, within(0, 1)]
 Axes: TypeAlias = Annotated[int | Sequence[int], whole]
+#: Axes that the primitive keeps as a tuple, even when it is given one.
+AxisTuple: TypeAlias = Annotated[int | Sequence[int], as_tuple]
 Pair: TypeAlias = Annotated[int | Sequence[int], per_axis(2)]
 DataFormat: TypeAlias = Literal["NCHW", "NHWC"]
 Reduction: TypeAlias = Literal["none", "mean", "sum"]

@@ -201,6 +201,25 @@ def test_print_shows_the_values_of_its_moment_and_needs_no_break(execution, caps
         assert_whole(cell)
 
 
+def test_the_print_primitive_writes_as_in_a_graph_and_needs_no_break(execution, capsys):
+    ms.set_context(mode=ms.GRAPH_MODE)
+    weight = ms.Parameter(ms.Tensor([1, 20]))
+
+    def function(x):
+        ops.Print()("x:", x, weight)
+        return ops.assign_add(weight, weight)
+
+    cell = Call(function)
+    cell(f32(3))
+    assert capsys.readouterr().out.splitlines() == [
+        "x:",
+        "Tensor(shape=[], dtype=Float32, value=3)",
+        "Tensor(shape=[2], dtype=Int64, value=[ 1 20])",
+    ]
+    if execution == "captured":
+        assert_whole(cell)
+
+
 def test_print_of_an_object_shows_it_before_later_changes(execution, capsys):
     def function(x):
         seen = {1}

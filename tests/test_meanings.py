@@ -33,7 +33,7 @@ def outcome(function):
     """What `function` returns, or the type of its error."""
     try:
         return plain(function())
-    except (RuntimeError, TypeError, ValueError) as error:
+    except (AttributeError, RuntimeError, TypeError, ValueError) as error:
         return type(error)
 
 
@@ -120,6 +120,7 @@ def adagrad_step():
 MEANINGS = {
     "default_mode": (lambda: ms.get_context("mode"), ms.GRAPH_MODE, ms.PYNATIVE_MODE),
     "list_result": (lambda: plain(ms.jit(lambda x: [x, [-x]])(f32(1))), (1, (-1,)), [1, [-1]]),
+    "no_construct": (lambda: outcome(nn.Cell()), None, AttributeError),
     "crossed_bounds": (lambda: ops.clip_by_value(f32(0), 2, 1).tolist(), 2, 1),
     "weak_factor": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),
     "weak_divisor": (lambda: (f32([1]).half() / f32(2)).dtype, ms.float32, ms.float16),

@@ -18,8 +18,8 @@ from ops_map.environment import environment
 from ops_map.torch_private import leave_graph
 
 
-class BpropCountError(TypeError, RuntimeError):
-    """MindSpore raises the first in 1.x and the second in 2.x."""
+class BpropCountError(TypeError, ValueError, RuntimeError):
+    """In MindSpore 1.x it is the first for a Cell and the second for a Primitive; 2.x, the last."""
 
 
 def in_backward(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -77,12 +77,14 @@ class _Bprop(torch.autograd.Function):
 def _fitted(name: str, like: torch.Tensor, result: Any) -> torch.Tensor | None:
     if isinstance(result, Sparse):
         result = result.to_dense()
+    is_checked = context.get_context("check_bprop")
     if isinstance(result, (int, float)):
+        if is_checked:
+            raise located(TypeError, f"{name} gave the number {result} as a Tensor's gradient.")
         return torch.full_like(like, result)
     if not isinstance(result, TensorBase):
         return None
     gradient = shadows.carrier(result)
-    is_checked = context.get_context("check_bprop")
     if gradient.shape != like.shape:
         pairs = zip(reversed(like.shape), reversed(gradient.shape), strict=False)
         is_broadcast = like.ndim <= gradient.ndim and all(a in (1, b) for a, b in pairs)

@@ -11,13 +11,14 @@ from ms2torch.core import context
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.placeholders import check_signature
 from ms2torch.core.runner import identify, runner
 from ms2torch.core.state import state
 
 #: Options that tune MindSpore's own compiler or cache. None of them changes a result.
 _TUNING = (
-    "backend", "capture_mode", "mode", "dynamic", "fullgraph", "input_signature", "hash_args",
-    "compile_once", "obj", "disable_format_transform", "exec_order", "infer_boost",
+    "backend", "capture_mode", "mode", "dynamic", "fullgraph", "hash_args", "compile_once",
+    "obj", "disable_format_transform", "exec_order", "infer_boost",
 )  # fmt: skip
 
 
@@ -44,6 +45,7 @@ def jit(
     fn: Callable[..., Any] | None = None,
     jit_level: str = "",
     jit_config: context.JitConfig | None = None,
+    input_signature: Any = None,
     **tuning: Any,
 ) -> Any:
     """Run a function as a graph, whatever the program's mode."""
@@ -60,6 +62,8 @@ def jit(
                 return body(*args, **kwargs)
             if torch.compiler.is_dynamo_compiling():
                 return with_graph_meaning(body, args, kwargs)
+            if input_signature is not None:
+                check_signature(input_signature, args)
             owner = args[0] if args and isinstance(args[0], Cell) else None
             return runner.run(_Jitted(body, fuse, owner), args, kwargs)
 
@@ -81,4 +85,4 @@ def ms_function(
     **options: Any,
 ) -> Any:
     """1.x's name for `jit`."""
-    return jit(fn, **options)
+    return jit(fn, input_signature=input_signature, **options)

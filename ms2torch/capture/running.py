@@ -9,7 +9,7 @@ from ms2torch.capture.roots import root_for
 from ms2torch.core import context
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
-from ms2torch.core.wrapping import map_tensors, rewrap
+from ms2torch.core.wrapping import map_tensors, rewrap, tensors_in
 from ms2torch.options import options
 from ops_map.environment import current_device
 from ops_map.generations import means_old
@@ -41,7 +41,9 @@ def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str
     """Values pass in and out of a graph, so neither side sees the other's later writes."""
     state.graph_meaning = True
     try:
-        return _returned(scoped(function, *map_tensors(rewrap, (args, kwargs))))
+        result = scoped(function, *map_tensors(rewrap, (args, kwargs)))
+        # A result with no Tensor is a constant, which MindSpore hands back without running a graph.
+        return _returned(result) if tensors_in(result) else result
     finally:
         state.graph_meaning = False
 

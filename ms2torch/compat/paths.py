@@ -41,7 +41,11 @@ def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...
 
 
 MODULES: dict[str, tuple[str, ...]] = {
-    "_c_expression": ("compat.internals:Tensor", "compat.internals:TensorPy"),
+    "_c_expression": (
+        "compat.internals:Tensor",
+        "compat.internals:TensorPy",
+        "core.placeholders:Placeholder as MetaTensor",
+    ),
     "_c_expression.security": ("compat.internals:enable_security",),
     "_c_expression.typing": ("compat.type_ids",),
     "common._stub_tensor": ("compat.internals:_convert_stub",),
@@ -164,6 +168,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops", "functional function composite", *_TRANSFORMS),
     **_each("ops.composite", "array_ops base clip_ops math_ops random_ops", *_TRANSFORMS),
     **_each("ops.function", "array_func clip_func math_func nn_func random_func", *_TRANSFORMS),
+    **_each("ops", "signature _utils _utils.utils", "ops.declaring"),
     "ops._constants": ("ops.constants",),
     "ops.composite.multitype_ops": ("ops.multitype",),
     **_each(

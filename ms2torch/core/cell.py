@@ -98,6 +98,8 @@ class Cell(CellState, CellSettings):
         self.add_flags(**(flags or {}))
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
+        if means_old("no_construct"):
+            return None
         raise located(
             AttributeError,
             f"{type(self).__name__} has no construct method.\nDefine one to call it.",

@@ -20,6 +20,8 @@ __all__ = ["Primitive", "PrimitiveWithCheck", "PrimitiveWithInfer", "prim_attr_r
 
 class Primitive:
     _spec: ClassVar[Spec]
+    #: MindSpore's compiler asks its `infer` methods, and never its `__call__`.
+    _is_inferred: ClassVar[bool] = False
     init_attrs: dict[str, Any]
     #: The attributes as the `ops_map` function takes them.
     _checked: dict[str, Any] = {}  # noqa: RUF012 (never written to; each instance gets its own)
@@ -126,7 +128,7 @@ class Primitive:
 
 
 class PrimitiveWithInfer(Primitive):
-    pass
+    _is_inferred = True
 
 
 class PrimitiveWithCheck(Primitive):

@@ -7,13 +7,20 @@ import numpy as np
 _EDGE = 3
 
 
-def describe(values: np.ndarray, dtype: str) -> str:
-    head = f"Tensor(shape={list(values.shape)}, dtype={dtype}, value="
+def describe(values: np.ndarray, dtype: str, *, compact: bool = False) -> str:
+    """`compact` is how `Print` writes in a graph: with no commas between the values."""
+    text = _values(values)
+    if compact:
+        text = text.removeprefix(" ").replace(",", "")
+    return f"Tensor(shape={list(values.shape)}, dtype={dtype}, value={text})"
+
+
+def _values(values: np.ndarray) -> str:
     if values.size == 0:
-        return f"{head} )"
+        return " "
     if values.ndim == 0:
         number = values.item()
-        return f"{head} {number:g})" if values.dtype.kind in "fc" else f"{head} {number})"
+        return f" {number:g}" if values.dtype.kind in "fc" else f" {number}"
     if values.dtype.kind == "f":
         digits = 4 if values.dtype == np.float16 else 8
         pattern = f"{{: .{digits}e}}"
@@ -21,7 +28,7 @@ def describe(values: np.ndarray, dtype: str) -> str:
         pattern = f"{{:{max(len(str(values.min())), len(str(values.max())))}}}"
     else:
         pattern = "{!s:>5}"
-    return head + (" " if values.ndim == 1 else "\n") + _rows(values, pattern, 1) + ")"
+    return (" " if values.ndim == 1 else "\n") + _rows(values, pattern, 1)
 
 
 def _rows(values: Any, pattern: str, depth: int) -> str:

@@ -62,7 +62,12 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
             raise located(
                 NotImplementedError, "Tensor: 'device' is not supported.\nUse --device instead."
             )
-        if init is not None or shape is not None:
+        if input_data is None and init is None and dtype is not None and not _is_known(shape):
+            from ms2torch.core.placeholders import Placeholder
+
+            self.__class__ = Placeholder
+            Placeholder.__init__(self, dtype, shape)  # type: ignore[arg-type]
+        elif init is not None or shape is not None:
             self._t = _initialized(input_data, dtype, shape, init)
             self.init = init
         elif isinstance(input_data, TensorBase):
@@ -212,20 +217,22 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
 TensorBase._result_class = Tensor
 
 
+def _is_known(shape: Any) -> bool:
+    sizes = shape if isinstance(shape, (tuple, list)) else (shape,)
+    return all(size is not None and size >= 0 for size in sizes)
+
+
 def _initialized(data: Any, dtype: mstype.Type | None, shape: Any, init: Any) -> torch.Tensor:
     leave_graph()
     if data is not None or dtype is None or shape is None:
         raise located(ValueError, "Tensor: pass either data, or a shape with a dtype and an init.")
     shape = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
-    if init is None or None in shape:
-        raise located(
-            NotImplementedError,
-            "Tensor: a placeholder, which has a shape and no values, is not supported.\n"
-            "Leave it out: a size becomes dynamic by itself once it has been seen to change.",
-        )
+    if not _is_known(shape):
+        raise located(ValueError, f"Tensor: an init needs every size, but the shape is {shape}.")
     numpy_dtype = np.float32 if dtype is mstype.bfloat16 else mstype.dtype_to_nptype(dtype)
     array = np.zeros(shape, numpy_dtype)
-    init(array)
+    if init is not None:
+        init(array)
     return from_array(array, dtype.torch)
 
 

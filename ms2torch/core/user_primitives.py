@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -50,6 +51,8 @@ class _Gradients(Registry):
 
 #: Each takes the primitive, and gives the function that computes it.
 vm_impl_registry = Registry()
+for _name in ("add", "sub", "mul", "floordiv", "mod", "pow"):
+    vm_impl_registry[f"Scalar{_name.title()}"] = lambda _, name=_name: getattr(operator, name)
 #: Each takes the primitive, and gives its bprop.
 bprop_getters = _Gradients()
 #: The bprops themselves.
@@ -101,6 +104,8 @@ def following_bprop(own_call: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(own_call)
     def __call__(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if _Mode.checks_only and self._is_inferred:
+            return run(self, args, kwargs)
         if state.tape is None or not hasattr(self, "name") or get_bprop_fn(self) is None:
             return own_call(self, *args, **kwargs)
         return call_opaque(self, functools.partial(own_call, self, **kwargs), args)
@@ -148,8 +153,8 @@ def _inferred(primitive: Any, *args: Any) -> Any:
             found[key] = getattr(primitive, f"infer_{key}")(*[item[key] for item in described])
     if found.get("value") is not None:
         return found["value"]
-    if _Mode.checks_only and found:
-        return _placeholder(found["shape"], found["dtype"])
+    if _Mode.checks_only and (found or primitive._is_inferred):
+        return _placeholder(found["shape"], found["dtype"]) if found else None
     raise located(
         NotImplementedError,
         f"the primitive {primitive.name} has no translation to torch.\n"

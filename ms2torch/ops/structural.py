@@ -8,9 +8,12 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core import overflow
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
+from ms2torch.core.deferring import after_graph
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.parameter import Parameter
 from ms2torch.core.primitive import Primitive
+from ms2torch.core.printing import describe
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops.stacks import StackDestroy, StackInit, StackPop, StackPush
@@ -68,6 +71,13 @@ class Partial(Primitive):
         return functools.partial(function, *args)
 
 
+def _print_lines(*values: Any, in_graph: bool) -> None:
+    for value in values:
+        if isinstance(value, Tensor):
+            value = describe(value._printable(), str(value.dtype), compact=in_graph)
+        print(value)
+
+
 class Print(Primitive):
     """Prints each input on a line of its own."""
 
@@ -75,8 +85,8 @@ class Print(Primitive):
         super().__init__("Print")
 
     def __call__(self, *args: Any) -> None:
-        for value in args:
-            print(Tensor.__repr__(value) if isinstance(value, Tensor) else value)
+        values = [arg.value() if isinstance(arg, Parameter) else arg for arg in args]
+        after_graph(_print_lines, *values, in_graph=state.graph_meaning)
 
 
 class Assert(Primitive):
