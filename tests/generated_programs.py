@@ -110,10 +110,11 @@ class Body:
 
 
 def program(seed):
-    """Source that defines `net` and `step`, given `ms`, `nn`, `ops` and `rand`."""
+    """Source that defines `net` and `step`, given `rand`."""
     chance = random.Random(seed)
     children = [f"Child{i}" for i in range(chance.randrange(3))]
-    parts = [f"ms.set_context(mode={chance.randrange(2)})"]
+    parts = ["import ms2torch as ms", "from ms2torch import nn, ops"]
+    parts.append(f"ms.set_context(mode={chance.randrange(2)})")
     for name in [*children, "Net"]:
         own = children if name == "Net" else []
         lines = Body(chance, len(own)).block(0, False, chance.randint(2, 4))

@@ -2,7 +2,6 @@
 
 import runpy
 
-import ms2torch as ms
 from ms2torch.options import options
 from tests.generated_programs import program
 from tests.support import assert_close, rand
@@ -14,7 +13,7 @@ def pytest_generate_tests(metafunc):
 
 def outcome(path):
     """The results of two calls, and what the inputs and the Parameters hold after each."""
-    names = runpy.run_path(str(path), {"ms": ms, "nn": ms.nn, "ops": ms.ops, "rand": rand})
+    names = runpy.run_path(str(path), {"rand": rand})
     seen = []
     for call in range(2):
         inputs = rand(call, 2, 3), rand(call + 2, 2, 3)

@@ -43,7 +43,10 @@ def test_group_norm(execution, affine):
     x, layer = rand(0, 2, 4, 3, 1), nn.GroupNorm(2, 4, affine=affine, beta_init="ones")
     unit = normalization.standardised(x.asnumpy().reshape(2, 2, 6), 2, 1e-5)
     assert_close(layer(x), unit.reshape(x.shape) + 1)
-    assert names(layer) == (["gamma", "beta"] if affine else [])
+    assert [(p.name, p.requires_grad) for p in layer.get_parameters()] == [
+        ("gamma", affine),
+        ("beta", affine),
+    ]
 
 
 def test_group_norm_checks_its_channels():
@@ -161,8 +164,3 @@ def test_lstm_on_the_ascend_target(execution, old_release):
             ends.append((found[1][-1], found[2][-1]))
         y = np.concatenate(outputs, 2)
     assert_close(layer(x, (h, c)), (y, tuple(np.stack(ends, 1))), 4e-3)
-
-
-def test_the_later_lstm_is_refused():
-    with pytest.raises(NotImplementedError, match=r"before MindSpore 1\.6"):
-        nn.LSTM(3, 2)

@@ -140,7 +140,7 @@ def test_a_level_chooses_what_is_rounded(level, rounded):
 def test_a_custom_list_replaces_the_levels():
     x = f32([[1.0001, 1]])
     halved = amp.custom_mixed_precision(Block(), white_list=[ops.MatMul])(x)
-    assert plain(halved[:2]) == (Block()(x)[0].tolist(), [[2]])
+    assert plain(halved[:2]) == (Block()(f32([[1, 1]]))[0].tolist(), [[2]])
     kept = amp.custom_mixed_precision(Block(), black_list=[nn.Dense], dtype=ms.bfloat16)
     assert kept._backbone.layers[0]._backbone(x).dtype == ms.float32
 

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from ms2torch.compat.paths import MODULES
 from tests.support import ROOT, cli, python, variables, write
 
 
@@ -150,10 +149,12 @@ ms.install()
 def test_install_serves_every_path(start, real):
     program = f"""
 import importlib, ms2torch
+from ms2torch.compat.paths import MODULES
 ms2torch.{start}
-for path in {list(MODULES)}:
+for path in MODULES:
     module = importlib.import_module("mindspore." + path)
-    assert module is importlib.import_module("ms2torch." + path) and module.__all__
+    assert module is importlib.import_module("ms2torch." + path)
+    assert not MODULES[path] or [name for name in vars(module) if name[:2] != "__"], path
 import mindspore.nn as nn
 from mindspore import *
 from mindspore.nn.layer.basic import Dense

@@ -103,7 +103,7 @@ class _OperationGradient(GradientFunction):
             positions = [] if operation.get_by_list else _tensor_positions(args[:1])
         found = differentiate(self.function, args, kwargs, positions, self.weights, sens)
         if not operation.get_by_list:
-            has_all = operation.get_all or not found.inputs
+            has_all = operation.get_all or len(found.inputs) == 0
             return found.output, found.inputs if has_all else found.inputs[0]
         weights = found.weights[0] if self.one_weight else found.weights
         return found.output, (found.inputs, weights) if operation.get_all else weights

@@ -127,11 +127,25 @@ def _at_write(line: Line) -> _Finding:
     return _Finding()
 
 
+def _is_other_import(call: ast.Call, file: str, callee: str) -> bool:
+    """Whether this is a call such as `ops.add(x, y)`, which cannot be the one to `callee`."""
+    imported = {
+        alias.asname or alias.name
+        for node in ast.walk(_parsed("".join(linecache.getlines(file))))
+        if isinstance(node, (ast.Import, ast.ImportFrom))
+        for alias in node.names
+    }
+    module, dot, function = (_name(call.func) or "").partition(".")
+    return bool(dot) and module in imported and function != callee
+
+
 @lru_cache(maxsize=4096)
-def _at_call(line: Line, position: int, keyword: str) -> _Finding:
+def _at_call(line: Line, callee: str, position: int, keyword: str) -> _Finding:
     found = _enclosing(line)
     for node in ast.walk(found[1]) if found else ():
         if found and isinstance(node, ast.Call) and _spans(node, line.number):
+            if _is_other_import(node, line.file, callee):
+                continue
             passed = [k.value for k in node.keywords if k.arg == keyword] or node.args[position:]
             if passed and (name := _name(passed[0])):
                 return _follow(*found, name, itself=True)
@@ -140,12 +154,13 @@ def _at_call(line: Line, position: int, keyword: str) -> _Finding:
 
 def second_name(lines: Iterable[Line]) -> str | None:
     """Given the line of a write and then those of its callers, a name that would see the write."""
-    finding = None
+    finding, callee = None, ""
     for line in lines:
         if finding is None:
             finding = _at_write(line)
         elif finding.parameter is not None:
-            finding = _at_call(line, *finding.parameter)
+            finding = _at_call(line, callee, *finding.parameter)
         if finding.parameter is None:
             return finding.witness
+        callee = line.function
     return None

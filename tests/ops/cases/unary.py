@@ -77,6 +77,10 @@ CASES = [
     small(
         "Inv", lambda x: 1 / x, Sample("ints", np.int32([-1, 1, 2])), x=positives, refuses=bools(2)
     ),
-    small("Conj", np.conj, Sample("complex", np.complex64([1 + 2j, -3j]))),
+    OpCase(
+        "Conj",
+        np.conj,
+        [Sample("matrix", floats(2, 3)), Sample("complex", np.complex64([1 + 2j, -3j]))],
+    ),
     small("Eps", lambda x: np.full_like(x, np.finfo(x.dtype).eps)),
 ]
