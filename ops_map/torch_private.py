@@ -97,9 +97,17 @@ def _teach_loose_modules() -> None:
 
 @cache
 def _teach_operators(wrapper: type) -> None:
-    """On a plain object Dynamo misses `@` and `~`; torch 2.11 also `2 < x`, `2 & x`."""
+    """On a plain object Dynamo misses `@` and `~`; torch 2.11 also `2 < x`, `2 & x`.
+
+    It also misses `not` on a tuple of such objects.
+    """
     from torch._dynamo import symbolic_convert
-    from torch._dynamo.variables import BuiltinVariable, UserDefinedObjectVariable
+    from torch._dynamo.variables import (
+        BuiltinVariable,
+        ConstantVariable,
+        TupleVariable,
+        UserDefinedObjectVariable,
+    )
 
     def is_ours(variable: Any) -> bool:
         return isinstance(variable, UserDefinedObjectVariable) and isinstance(
@@ -126,6 +134,10 @@ def _teach_operators(wrapper: type) -> None:
     original = BuiltinVariable.call_function
 
     def call_function(self: Any, tx: Any, args: Any, kwargs: Any) -> Any:
+        if self.fn is operator.not_ and type(args[0].realize()) is TupleVariable:
+            items = args[0].realize().items
+            if any(is_ours(item.realize()) for item in items):
+                return ConstantVariable.create(False)
         if self.fn in methods:
             direct, reflected = methods[self.fn]
             first, *rest = [arg.realize() for arg in args]

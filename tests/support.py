@@ -82,8 +82,8 @@ def counting():
 
 def assert_whole(cell):
     """`cell` was captured, with no break."""
-    assert cell._roots
-    for root in cell._roots.values():
+    assert cell._roots_
+    for root in cell._roots_.values():
         assert root.split_by is None, root.split_by
 
 

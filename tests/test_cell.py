@@ -208,3 +208,18 @@ def test_walking_the_tree():
     fc.weight.name = "step"
     with pytest.raises(ValueError, match="both named 'step'"):
         net.check_names()
+
+
+def test_a_subclass_may_use_common_private_names(execution):
+    class Block(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self._identity, self._fuse, self._precision, self._start = nn.Identity(), 1, 2, 3
+
+        def _forward(self, x):
+            return self._identity(x) + self._fuse
+
+        def construct(self, x):
+            return self._forward(x) * self._precision + self._start
+
+    assert Block()(f32([1])).tolist() == [7]

@@ -140,7 +140,7 @@ def test_a_long_loop_takes_no_more_graphs_than_a_short_one(loop, monkeypatch):
     with counting() as many:
         assert_close(long(f32(0), 1000), 2)
     assert many.graphs <= max(few.graphs, 1)
-    assert long._roots["construct"].split_by is not None
+    assert long._roots_["construct"].split_by is not None
     if loop is not on_a_tensor:
         assert_whole(short)
 
@@ -159,8 +159,8 @@ def test_the_cells_round_a_branch_are_not_traced_again():
     middle = nn.SequentialCell([inner])
     assert plain(nn.SequentialCell([middle])(f32(-2))) == 2
     for cell in (inner, middle):
-        assert cell._roots["construct"].split_by.words == "a branch on a Tensor's value"
-    assert not any(program.seconds for program in inner._roots["construct"].programs.values())
+        assert cell._roots_["construct"].split_by.words == "a branch on a Tensor's value"
+    assert not any(program.seconds for program in inner._roots_["construct"].programs.values())
 
 
 def test_a_tiny_child_runs_eagerly_unless_its_input_is_large():

@@ -156,7 +156,7 @@ class _Mapped(GradientFunction):
         super().__init__(function, None)
         self.in_axes, self.out_axes = in_axes, out_axes
 
-    def _forward(self, /, *args: Any) -> Any:  # type: ignore[override]
+    def _forward_(self, /, *args: Any) -> Any:  # type: ignore[override]
         return map_over(self.function, args, self.in_axes, self.out_axes)
 
 

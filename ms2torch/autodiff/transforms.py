@@ -21,7 +21,7 @@ class GradientFunction:
     """The function that a gradient transform returns."""
 
     _always_graph = False
-    _fuse: str | None = None
+    _fuse_: str | None = None
 
     def __init__(self, function: Callable[..., Any], weights: Any) -> None:
         if not callable(function):
@@ -40,13 +40,13 @@ class GradientFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A recording that waits for this gradient was made outside any graph.
         if state.inline or earlier_calls.is_waiting(self.function):
-            return self._forward(*args, **kwargs)
+            return self._forward_(*args, **kwargs)
         return runner.run(self, args, kwargs)
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         holder, key = identify(self.function)
         return holder, (type(self), key)
 
@@ -91,7 +91,7 @@ class _OperationGradient(GradientFunction):
         super().__init__(function, weights if operation.get_by_list else None)
         self.operation = operation
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.with_value(*args, **kwargs)[1]
 
     def with_value(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -103,7 +103,7 @@ class _OperationGradient(GradientFunction):
             positions = [] if operation.get_by_list else _tensor_positions(args[:1])
         found = differentiate(self.function, args, kwargs, positions, self.weights, sens)
         if not operation.get_by_list:
-            has_all = operation.get_all or len(found.inputs) == 0
+            has_all = operation.get_all or not found.inputs
             return found.output, found.inputs if has_all else found.inputs[0]
         weights = found.weights[0] if self.one_weight else found.weights
         return found.output, (found.inputs, weights) if operation.get_all else weights
@@ -151,7 +151,7 @@ class _FunctionalGradient(GradientFunction):
         self.ids = ids
         self.with_value = with_value
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         args, sens = _split_sens(args, kwargs) if self.sens_param else (args, 1)
         given = [*args, *kwargs.values()]
         for index in self.positions:

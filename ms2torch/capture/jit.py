@@ -27,14 +27,14 @@ class _Jitted:
 
     def __init__(self, function: Callable[..., Any], fuse: str | None, owner: Any = None) -> None:
         self.function = function
-        self._fuse = fuse
+        self._fuse_ = fuse
         #: For a method, its Cell, which then keeps the compiled code.
         self.owner = owner
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         holder, key = identify(self.function)
         return (holder if self.owner is None else self.owner), ("jit", key)
 

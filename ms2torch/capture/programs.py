@@ -43,7 +43,7 @@ def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     # Naming torch also keeps Dynamo from skipping a frame that holds only wrappers.
     if not torch.compiler.is_dynamo_compiling():
         raise NotTraced("torch.compile is disabled")
-    return scoped(target._forward, args, kwargs)
+    return scoped(target._forward_, args, kwargs)
 
 
 @cache

@@ -58,7 +58,7 @@ class Root:
             return result
         if self.is_child and fuse != "always" and self._is_tiny(args):
             self.ran_eagerly = state.inline = True
-            return target._forward(*args, **kwargs)
+            return target._forward_(*args, **kwargs)
         program = self._program(target, args, fuse)
         try:
             result = _run_compiled(program, target, args, kwargs)
@@ -158,7 +158,7 @@ class Root:
 
 def _is_ready_cell(value: Any) -> bool:
     """A Cell that was made inside the trace has no attributes yet."""
-    return isinstance(value, Cell) and hasattr(value, "_roots")
+    return isinstance(value, Cell) and hasattr(value, "_roots_")
 
 
 def _note_no_compiler() -> None:
@@ -209,7 +209,7 @@ def _run_compiled(
 
 def run_split(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     state.inline, state.split = False, True
-    return target._forward(*args, **kwargs)
+    return target._forward_(*args, **kwargs)
 
 
 _function_roots: dict[Hashable, Root] = {}
@@ -219,14 +219,14 @@ _class_programs: "weakref.WeakKeyDictionary[type, dict[bool, Program]]" = (
 
 
 def root_for(target: Target) -> Root:
-    holder, key = target._identity()
-    if holder is not None and not hasattr(holder, "_roots"):
+    holder, key = target._identity_()
+    if holder is not None and not hasattr(holder, "_roots_"):
         raise located(
             AttributeError,
             f"{type(holder).__name__} was called before Cell.__init__ ran.\n"
             "Call super().__init__() in its __init__.",
         )
-    roots = _function_roots if holder is None else holder._roots
+    roots = _function_roots if holder is None else holder._roots_
     if key not in roots:
         is_child = state.split and holder is target
         programs = _class_programs.setdefault(type(target), {}) if is_child else {}

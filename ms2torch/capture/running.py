@@ -70,10 +70,10 @@ def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         # A compiled graph has no second derivative, so two uncompiled gradients rule it out.
         if not capture or (state.tape is not None and state.tape.nested):
             state.inline = True
-            return target._forward(*args, **kwargs)
+            return target._forward_(*args, **kwargs)
         current_device()
         sys.setrecursionlimit(max(frames, _FRAMES))
-        _Current.fuse = target._fuse or inherited
+        _Current.fuse = target._fuse_ or inherited
         return root_for(target).run(target, args, kwargs, _fusion())
     finally:
         state.inline, state.split = before

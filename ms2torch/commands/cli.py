@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from ms2torch.commands import launchers
 from ms2torch.commands import run as running
 from ms2torch.options import HELP, checked, options, variable
 
@@ -84,10 +85,14 @@ def run(
     api: Api = None,
     strict: Strict = False,
     explain: Explain = False,
+    nproc: Annotated[
+        int | None, typer.Option(min=1, help="Start this many processes, as one group.")
+    ] = None,
 ) -> None:
     """Run a program with `mindspore` resolved to ms2torch, in its subprocesses too."""
     chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict, explain=explain)
     words, variables = _command(program, chosen)
+    words = words if nproc is None else launchers.torchrun(words, nproc)
     try:
         os.execvpe(words[0], words, variables)
     except OSError as error:

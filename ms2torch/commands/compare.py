@@ -39,16 +39,16 @@ class _Function:
     """Any callable, as a target."""
 
     _always_graph = False
-    _fuse: str | None = None
+    _fuse_: str | None = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.body = function
         self.__name__ = getattr(function, "__name__", type(function).__name__)
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.body(*args, **kwargs)
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         return identify(self.body)
 
 
@@ -56,14 +56,14 @@ class _AllGradients(_Function):
     """The gradients of a target, for its float inputs and its weights."""
 
     def __init__(self, target: Target) -> None:
-        super().__init__(target._forward)
+        super().__init__(target._forward_)
         self.__name__ = f"grad({title(target)})"
         self._always_graph = target._always_graph
-        self.holder, self.key = target._identity()
+        self.holder, self.key = target._identity_()
         self.weights = tuple(self.holder.trainable_params()) if self.holder is not None else ()
         self.names = tuple(weight.name for weight in self.weights)
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         floats = [
             i for i, a in enumerate(args) if isinstance(a, TensorBase) and a._t.is_floating_point()
         ]
@@ -76,7 +76,7 @@ class _AllGradients(_Function):
         outputs = [t._t for t in tensors_in(self.body(*args, **kwargs))]
         return [wrap_tensor(t * _uneven(t)) for t in outputs if t.is_floating_point()]
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         return self.holder, ("compare", self.key)
 
 
@@ -148,7 +148,7 @@ def _with_unchanged(*sides: dict[int, Any]) -> list[dict[str, torch.Tensor]]:
 def _compare_call(target: Target, args: Any, kwargs: Any, comparison: Comparison) -> None:
     """Leaves everything as it was before the call."""
     name = title(target)
-    start = Snapshot([target._identity()[0], args, kwargs])
+    start = Snapshot([target._identity_()[0], args, kwargs])
     compiled = running.Execution(True, "never" if options.fuse == "never" else "always")
     for label in ("output", "gradient of"):
         subject = target if label == "output" else _AllGradients(target)

@@ -15,6 +15,11 @@ from ms2torch.options import variable
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 #: Set by `ms2torch compare`: the folder where each process leaves its findings.
 COMPARE_VARIABLE = "MS2TORCH_COMPARE_INTO"
+_RANK_VARIABLES = {
+    "RANK": ("RANK_ID", "OMPI_COMM_WORLD_RANK"),
+    "WORLD_SIZE": ("RANK_SIZE", "OMPI_COMM_WORLD_SIZE"),
+    "LOCAL_RANK": ("DEVICE_ID", "OMPI_COMM_WORLD_LOCAL_RANK"),
+}
 
 
 class UsageError(Exception):
@@ -83,7 +88,15 @@ def _shorten_tracebacks() -> None:
     sys.excepthook = show_short
 
 
+def _name_the_rank() -> None:
+    """Give what torchrun has set the names that MindSpore's launchers use."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        for ours, theirs in _RANK_VARIABLES.items():
+            os.environ.update(dict.fromkeys(theirs, os.environ[ours]))
+
+
 def start_process() -> None:
+    _name_the_rank()
     importing.install()
     numpy_aliases.restore()
     _shorten_tracebacks()

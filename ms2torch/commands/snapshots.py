@@ -41,7 +41,7 @@ class Snapshot:
         elif isinstance(value, (Cell, Primitive)):
             attributes = vars(value)
             self._containers.append((attributes, dict(attributes)))
-            return [item for name, item in attributes.items() if name != "_roots"]
+            return [item for name, item in attributes.items() if name != "_roots_"]
         elif type(value) in (list, dict):
             self._containers.append((value, value.copy()))
             return list(value.values() if isinstance(value, dict) else value)

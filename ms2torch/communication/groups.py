@@ -1,45 +1,130 @@
-"""The world group."""
+"""Joining the world group, and making smaller ones."""
 
 import os
 
 import torch.distributed as dist
 
 from ms2torch.core import context, devices
+from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
+from ops_map import collectives
+from ops_map.collectives import WORLD
 from ops_map.environment import current_device
 
-__all__ = ["get_group_size", "get_rank", "init", "release"]
+__all__ = [
+    "HCCL_WORLD_COMM_GROUP",
+    "MCCL_WORLD_COMM_GROUP",
+    "NCCL_WORLD_COMM_GROUP",
+    "GlobalComm",
+    "create_group",
+    "destroy_group",
+    "get_group_rank_from_world_rank",
+    "get_group_size",
+    "get_local_rank",
+    "get_local_rank_size",
+    "get_process_group_ranks",
+    "get_rank",
+    "get_world_rank_from_group_rank",
+    "init",
+    "release",
+]
+
+HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = collectives.WORLD_GROUPS
+
+
+class GlobalComm:
+    BACKEND = "hccl"
+    WORLD_COMM_GROUP = WORLD
+    INITED = False
+
+
+def _first_variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
 
 
 def init(backend_name: str | None = None) -> None:
     """Join the group. Its back end follows the real device, whatever name is given."""
     if dist.is_initialized():
         return
-    if "WORLD_SIZE" not in os.environ:
+    size = _first_variable("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "RANK_SIZE")
+    rank = _first_variable("RANK", "OMPI_COMM_WORLD_RANK", "RANK_ID")
+    if size is None or (rank is None and size != "1"):
         raise located(
             RuntimeError,
             "this process was not started as one of a group.\n"
-            "Start it with: ms2torch run torchrun --nproc-per-node N script.py",
+            "Start it with: ms2torch run --nproc N script.py",
         )
+    local = _first_variable("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "DEVICE_ID") or "0"
     if "device_id" not in context.snapshot():
-        context.set_context(device_id=int(os.environ.get("LOCAL_RANK", "0")))
-    dist.init_process_group(devices.KINDS[current_device().type].collectives)
+        context.set_context(device_id=int(local))
+    # A script that starts its own processes on one machine names no place to meet.
+    os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
+    os.environ.setdefault("MASTER_PORT", "29500")
+    backend = devices.KINDS[current_device().type].collectives
+    dist.init_process_group(backend, rank=int(rank or 0), world_size=int(size))
+    for name, value in (("RANK_ID", rank or "0"), ("RANK_SIZE", size), ("DEVICE_ID", local)):
+        os.environ.setdefault(name, value)
+    GlobalComm.BACKEND, GlobalComm.INITED = backend.replace("gloo", "mccl"), True
+    GlobalComm.WORLD_COMM_GROUP = f"{GlobalComm.BACKEND}_world_group"
 
 
 def release() -> None:
+    collectives.GROUPS.clear()
+    GlobalComm.INITED = False
     dist.destroy_process_group()
 
 
-def _expect_group() -> None:
-    if not dist.is_initialized():
-        raise located(RuntimeError, "this process has not joined a group.\nCall init() first.")
+def _group(name: str) -> dist.ProcessGroup:
+    try:
+        return collectives.process_group(argument("communication", "group", name, str))
+    except (RuntimeError, ValueError) as error:
+        raise located(type(error), str(error)) from None
 
 
-def get_rank() -> int:
-    _expect_group()
-    return dist.get_rank()
+def get_rank(group: str = WORLD) -> int:
+    return _group(group).rank()
 
 
-def get_group_size() -> int:
-    _expect_group()
-    return dist.get_world_size()
+def get_group_size(group: str = WORLD) -> int:
+    return _group(group).size()
+
+
+def get_local_rank(group: str = WORLD) -> int:
+    return get_rank(group) % get_local_rank_size(group)
+
+
+def get_local_rank_size(group: str = WORLD) -> int:
+    """How many of the group's processes are on this machine."""
+    ranks = get_process_group_ranks(group)
+    given = _first_variable("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    per_machine = int(given or dist.get_world_size())
+    return sum(rank // per_machine == dist.get_rank() // per_machine for rank in ranks)
+
+
+def get_process_group_ranks(group: str = WORLD) -> list[int]:
+    return dist.get_process_group_ranks(_group(group))
+
+
+def get_world_rank_from_group_rank(group: str, group_rank_id: int) -> int:
+    return dist.get_global_rank(_group(group), group_rank_id)
+
+
+def get_group_rank_from_world_rank(world_rank_id: int, group: str) -> int:
+    return dist.get_group_rank(_group(group), world_rank_id)
+
+
+def create_group(group: str, rank_ids: list[int]) -> None:
+    """Only the members need to call it."""
+    argument("create_group", "group", group, str)
+    ranks = argument("create_group", "rank_ids", rank_ids, list)
+    if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(get_group_size())):
+        raise located(ValueError, f"create_group: {ranks} must name different ranks of the world.")
+    if get_rank() in ranks and group not in collectives.GROUPS:
+        collectives.GROUPS[group] = dist.new_group(ranks, use_local_synchronization=True)
+
+
+def destroy_group(group: str) -> None:
+    if group in collectives.WORLD_GROUPS:
+        raise located(ValueError, "the world group cannot be destroyed.\nCall release().")
+    dist.destroy_process_group(_group(group))
+    del collectives.GROUPS[group]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ms2torch.capture import jit
+from ms2torch.core.cell import Cell
 from ms2torch.core.parameter import LIVE
 from ms2torch.core.user_primitives import checking_only
 from ms2torch.core.wrapping import TensorBase
@@ -24,6 +25,8 @@ def _convert_stub(value: Any) -> Any:
 class _Executor:
     def compile(self, obj: Any, *args: Any, phase: str = "predict", **tuning: Any) -> Any:
         """Errors show only when code runs, so this runs it, and then restores all Parameters."""
+        if isinstance(obj, Cell):
+            obj.check_names()
         saved = [(parameter, parameter._t.clone()) for parameter in LIVE.values()]
         try:
             with checking_only():

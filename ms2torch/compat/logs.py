@@ -3,7 +3,7 @@
 import logging
 import os
 
-__all__ = ["critical", "debug", "error", "get_level", "info", "warning"]
+__all__ = ["critical", "debug", "error", "get_level", "info", "logging", "warning"]
 
 _LEVELS = {"0": "DEBUG", "1": "INFO", "2": "WARNING", "3": "ERROR", "4": "CRITICAL"}
 

@@ -15,17 +15,26 @@ from ms2torch.autodiff import (
 from ms2torch.capture import jit, lazy_inline, ms_function
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
+from ms2torch.core.parallel import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.seeding import get_seed, set_seed
 from ms2torch.core.sparse import *
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
 from ms2torch.ops.mapping import jit_class, ms_class, mutable
+from ms2torch.train.callbacks import *
+from ms2torch.train.checkpoint_callback import *
 from ms2torch.train.checkpoint_loading import *
 from ms2torch.train.checkpoint_saving import *
 from ms2torch.train.checkpoint_tools import *
+from ms2torch.train.feeding import *
+from ms2torch.train.fitting import *
 from ms2torch.train.loss_scalers import (
     DynamicLossScaleManager,
     FixedLossScaleManager,
     LossScaleManager,
 )
 from ms2torch.train.mixed_precision import build_train_network
+from ms2torch.train.monitors import *
+from ms2torch.train.profiling import *
+from ms2torch.train.steering import *
+from ms2torch.train.summaries import *

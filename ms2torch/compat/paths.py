@@ -17,6 +17,7 @@ _TRANSFORMS = (
     "ops.functions",
     "ops.array_functions",
     "ops.nn_functions",
+    "ops.loss_functions",
     "ops.mapping",
     "ops.composites",
     "ops.multitype:hyper_add",
@@ -26,6 +27,30 @@ _METRIC_FILES = (
     "_evaluation accuracy bleu_score confusion_matrix cosine_similarity dice error fbeta "
     "hausdorff_distance loss mean_surface_distance metric occlusion_sensitivity perplexity "
     "precision recall roc root_mean_square_surface_distance topk"
+)
+_DISTRIBUTIONS = ("nn.chance.base", "nn.chance.families")
+_DISTRIBUTION_FILES = (
+    "bernoulli beta categorical cauchy distribution exponential gamma geometric gumbel half_normal "
+    "laplace log_normal logistic normal poisson student_t transformed_distribution uniform"
+)
+_CALLBACKS = (
+    "train.callbacks",
+    "train.checkpoint_callback",
+    "train.monitors",
+    "train.steering",
+    "train.summaries:SummaryCollector",
+    "train.callbacks:CallbackManager",
+    "train.callbacks:CallbackManager as _CallbackManager",
+    "train.callbacks:InternalCallbackParam",
+    "train.callbacks:InternalCallbackParam as _InternalCallbackParam",
+    "train.callbacks:loss_of as _handle_loss",
+    "train.checkpoint_callback:is_valid_prefix as _check_file_name_prefix",
+    "train.checkpoint_callback:unused_prefix as _chg_ckpt_file_name_if_same_exist",
+)
+_CALLBACK_FILES = "_callback _checkpoint _loss_monitor _lr_scheduler_callback _time_monitor"
+_PARALLEL_READERS = (
+    "device_num enable_parallel_optimizer full_batch global_rank gradients_mean parallel_mode "
+    "parameter_broadcast pipeline_stages"
 )
 _VISION = {
     "": "",
@@ -55,7 +80,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "_extends": ("capture:lazy_inline as cell_attr_register",),
     "_extends.parse": (),
     "_extends.parse.standard_method": ("compat.internals:ms_len",),
-    "context": ("core.context",),
+    "context": ("core.context", "core.parallel"),
     "dtype": ("core.dtype_names",),
     "common": ("compat.namespace",),
     "common.api": (
@@ -109,14 +134,48 @@ MODULES: dict[str, tuple[str, ...]] = {
         for vision in ("dataset.vision", "dataset.transforms.vision")
         for child, source in _VISION.items()
     },
+    **_each("train", "callback", *_CALLBACKS),
+    **_each("train.callback", _CALLBACK_FILES, *_CALLBACKS),
+    "train.model": ("train.fitting", "core.parallel:ParallelMode"),
+    "train.dataset_helper": ("train.feeding",),
+    "train.summary": ("train.summaries",),
+    "train.summary.summary_record": ("train.summaries",),
+    "profiler": ("train.profiling",),
+    **_each("profiler", "profiler profiling", "train.profiling"),
+    "parallel": ("core.parallel",),
+    "parallel._auto_parallel_context": ("core.parallel:auto_parallel_context",),
+    "parallel._utils": tuple(f"core.parallel:_get_{name}" for name in _PARALLEL_READERS.split()),
+    "parallel._cost_model_context": (
+        "core.parallel:set_algo_parameters as set_cost_model_context",
+        "core.parallel:set_algo_parameters as _set_multi_subgraphs",
+    ),
+    "nn.wrap.grad_reducer": ("nn.gradient_reducing",),
+    "communication._comm_helper": ("communication",),
     "communication.management": ("communication",),
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
     **_each(
         "nn.layer",
-        "activation basic channel_shuffle combined container conv dense embedding lstm math "
+        "activation basic channel_shuffle combined container conv dense embedding image lstm math "
         "normalization padding pooling rnn_cells rnns timedistributed transformer",
         "nn",
     ),
+    "nn.layer.quant": (
+        "nn.quantizers",
+        "nn.quantized_layers",
+        "nn.quantizers:quant_config_default",
+    ),
+    "compression": (),
+    "compression.common": ("nn.quantizers:QuantDtype",),
+    **_each("compression.common", "constant", "nn.quantizers:QuantDtype"),
+    "compression.quant": ("nn.quantizers:create_quant_config",),
+    "compression.quant.qat": ("nn.quantizers:create_quant_config",),
+    "nn.probability": (),
+    "nn.probability.bijector": ("nn.chance.bijectors",),
+    **_each("nn.probability", "distribution", *_DISTRIBUTIONS),
+    **_each("nn.probability.distribution", _DISTRIBUTION_FILES, *_DISTRIBUTIONS),
+    **_each("nn.probability.distribution", "_utils _utils.utils", "nn.chance.parameters"),
+    "nn.probability.bnn_layers": ("nn.chance.bayesian_layers",),
+    **_each("nn.probability", "dpn dpn.vae infer infer.variational", "nn.chance.variational"),
     "nn.grad": ("nn.gradient_cells",),
     "nn.sparse": ("nn",),
     "nn.metrics": ("nn.evaluation",),

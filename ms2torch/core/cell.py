@@ -63,12 +63,12 @@ class _AsGraph:
 
     def __init__(self, cell: "Cell") -> None:
         self.function = cell
-        self._fuse = cell._fuse
+        self._fuse_ = cell._fuse_
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        return Cell._forward(self.function, *args, **kwargs)
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
+        return Cell._forward_(self.function, *args, **kwargs)
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         return self.function, "as a graph"
 
 
@@ -78,18 +78,18 @@ class Cell(CellState, CellSettings):
     _is_plain = True
     _is_recorded = False
     _is_recomputed = False
-    _precision: str | None = None
+    _precision_: str | None = None
     _params: dict[str, Any]
     _cells: OrderedDict[str, Any]
     #: Compiled code, by key. `capture` fills it.
-    _roots: dict[Hashable, Any]
+    _roots_: dict[Hashable, Any]
     #: A subclass may define its own gradient: `bprop(*inputs, out, dout)`.
     bprop: Any = None
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         attributes = vars(self)
         attributes.update(_params=OrderedDict(), _cells=_Children(attributes))
-        attributes.update(_buffers={}, _roots={})
+        attributes.update(_buffers={}, _roots_={})
         self._auto_prefix = auto_prefix
         self._flags: dict[str, Any] = {}
         self.training = False
@@ -109,12 +109,12 @@ class Cell(CellState, CellSettings):
         if state.inline and self._is_plain and self.bprop is None:
             return self.construct(*args, **kwargs)
         if self._expects_gradient():
-            return runner.call_for_later_gradient(self, self._start, args, kwargs)
-        return self._start(*args, **kwargs)
+            return runner.call_for_later_gradient(self, self._start_, args, kwargs)
+        return self._start_(*args, **kwargs)
 
-    def _start(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _start_(self, /, *args: Any, **kwargs: Any) -> Any:
         if state.inline:
-            return Cell._forward(self, *args, **kwargs)
+            return Cell._forward_(self, *args, **kwargs)
         return runner.run(self, args, kwargs)
 
     def _expects_gradient(self) -> bool:
@@ -123,12 +123,12 @@ class Cell(CellState, CellSettings):
             return False
         return state.graph_meaning or not context.wants_graph()
 
-    def _forward(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._is_plain:
             return self._differentiable_construct(args, kwargs)
-        if self._precision is None:
+        if self._precision_ is None:
             return self._hooked_construct(args, kwargs)
-        dtype = precision.FLAGS[self._precision]
+        dtype = precision.FLAGS[self._precision_]
         is_old = means_old("to_float")
         everything = not (is_old or state.graph_meaning)
         if not everything:
@@ -176,11 +176,11 @@ class Cell(CellState, CellSettings):
 
     def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
         if state.inline and state.graph_meaning:
-            return Cell._forward(self, *args, **kwargs)
+            return Cell._forward_(self, *args, **kwargs)
         leave_graph()
         return runner.run(_AsGraph(self), args, kwargs)
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         return self, "construct"
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -251,7 +251,7 @@ class Cell(CellState, CellSettings):
             object.__delattr__(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_cells": OrderedDict(self._cells), "_roots": {}}
+        return {**vars(self), "_cells": OrderedDict(self._cells), "_roots_": {}}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         attributes = vars(self)
@@ -394,7 +394,7 @@ class Cell(CellState, CellSettings):
         if flags.keys() & precision.FLAGS:
             chosen = [name for name in precision.FLAGS if flags.get(name)]
             kept = [name for name in precision.FLAGS if self._flags.get(name)]
-            self._precision = (chosen or kept or [None])[-1]
+            self._precision_ = (chosen or kept or [None])[-1]
             self._is_plain = False
         return self
 
@@ -426,9 +426,8 @@ class Cell(CellState, CellSettings):
         check_recompute_options(**options)
         self._is_recomputed = argument(self, "mode", mode, bool)
         self._is_plain = False
-        self._scope = ("recompute_" if mode else "") + (self._scope or "").removeprefix(
-            "recompute_"
-        )
+        plain = (self._scope or "").removeprefix("recompute_")
+        self._scope = f"recompute_{plain}" if mode else plain or None
 
     @property
     def cls_name(self) -> str:

@@ -11,7 +11,7 @@ from ms2torch.core.parameter import Parameter
 
 
 class CellSettings:
-    _fuse: str | None = None
+    _fuse_: str | None = None
     _scope: str | None = None
     _param_prefix = ""
     _bprop_debug = False
@@ -31,7 +31,7 @@ class CellSettings:
 
     def set_jit_config(self, jit_config: context.JitConfig) -> None:
         self._jit_config_dict = jit_config.jit_config_dict
-        self._fuse = context.fuse_at_level(jit_config.jit_config_dict["jit_level"])
+        self._fuse_ = context.fuse_at_level(jit_config.jit_config_dict["jit_level"])
 
     @property
     def jit_config_dict(self) -> dict[str, Any]:
@@ -40,7 +40,7 @@ class CellSettings:
     def _get_attr_from_cell(self, network: Any) -> None:
         """A wrapper takes over its network's settings."""
         if isinstance(network, CellSettings):
-            self._jit_config_dict, self._fuse = network._jit_config_dict, network._fuse
+            self._jit_config_dict, self._fuse_ = network._jit_config_dict, network._fuse_
             self._amp_level = getattr(network, "_amp_level", "")
 
     def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:

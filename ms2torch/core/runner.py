@@ -5,17 +5,20 @@ from typing import Any, Protocol
 
 
 class Target(Protocol):
-    """A Cell, a gradient function or a `jit` function."""
+    """A Cell, a gradient function or a `jit` function.
+
+    The names end in an underscore, since users' Cells have their own `_forward` and `_identity`.
+    """
 
     #: It runs as a graph even when the program is in PyNative mode.
     _always_graph: bool
     #: always or never, if it has a `jit_level` of its own.
-    _fuse: str | None
+    _fuse_: str | None
 
-    def _forward(self, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, *args: Any, **kwargs: Any) -> Any:
         """Do the work, with no runner."""
 
-    def _identity(self) -> tuple[Any, Any]:
+    def _identity_(self) -> tuple[Any, Any]:
         """The Cell, if any, that keeps its compiled code, and its key there."""
 
 
@@ -37,10 +40,10 @@ runner = Slots()
 
 
 def identify(function: Any) -> tuple[Any, Any]:
-    """`Target._identity` for any callable. A closure that is made anew keeps its identity."""
-    if hasattr(type(function), "_identity"):
-        return function._identity()
+    """`Target._identity_` for any callable. A closure that is made anew keeps its identity."""
+    if hasattr(type(function), "_identity_"):
+        return function._identity_()
     owner = getattr(function, "__self__", None)
     code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
     key = (code.co_filename, code) if code else type(function)
-    return (owner if hasattr(type(owner), "_identity") else None), key
+    return (owner if hasattr(type(owner), "_identity_") else None), key

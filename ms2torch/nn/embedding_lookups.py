@@ -101,17 +101,19 @@ class MultiFieldEmbeddingLookup(EmbeddingLookup):
         self.operator = argument(self, "operator", operator, Literal["SUM", "MEAN", "MAX"])
 
     def construct(self, input_indices: Any, input_values: Any, field_ids: Any) -> Any:  # type: ignore[override]
-        for name, x, dtypes in (
+        given = (
             ("input_indices", input_indices, (mstype.int32, mstype.int64)),
             ("input_values", input_values, (mstype.float32,)),
             ("field_ids", field_ids, (mstype.int32,)),
-        ):
+        )
+        for name, x, _ in given:
             if x.ndim != 2 or x.shape != input_indices.shape:
                 raise located(
                     ValueError,
                     f"{self.cls_name}: the inputs must be matrices of one shape, "
                     f"but '{name}' has shape {x.shape}.",
                 )
+        for name, x, dtypes in given:
             if x.dtype not in dtypes:
                 raise located(
                     TypeError, f"{self.cls_name}: '{name}' must be {dtypes[0]}, not {x.dtype}."

@@ -115,7 +115,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         self.reduce_sum, self.reduce_all = P.ReduceSum(), P.ReduceAll()
         self.less_equal, self.equal, self.logic_not = P.LessEqual(), P.Equal(), P.LogicalNot()
         self.allreduce = P.AllReduce()
-        self.is_distributed = self.parallel_mode != "stand_alone"
+        self.is_distributed = self.reducer_flag
         self.gpu_target = context.get_context("device_target") == "GPU"
 
     def _scaled_and_plain_loss(self, *inputs: Any) -> tuple[Any, Any]:

@@ -12,14 +12,26 @@ from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
-from ops_map import losses
-from ops_map.signatures import NonNegativeInt, PositiveInt, Reduction, within
+from ms2torch.ops import loss_functions
+from ops_map import losses, margin_losses
+from ops_map.generations import means_old
+from ops_map.signatures import NonNegativeInt, PositiveInt, Probability, Reduction, positive, within
 
 __all__ = [
+    "BCELoss",
     "BCEWithLogitsLoss",
+    "CTCLoss",
+    "CrossEntropyLoss",
+    "GaussianNLLLoss",
+    "HuberLoss",
+    "KLDivLoss",
     "L1Loss",
     "LossBase",
+    "MAELoss",
     "MSELoss",
+    "NLLLoss",
+    "PoissonNLLLoss",
+    "RMSELoss",
     "SampledSoftmaxLoss",
     "SmoothL1Loss",
     "SoftmaxCrossEntropyWithLogits",
@@ -31,7 +43,7 @@ class LossBase(Cell):
     def __init__(self, reduction: str | None = "mean") -> None:
         super().__init__()
         reduction = "none" if reduction is None else reduction
-        reduction = argument(self, "reduction", reduction, Reduction)
+        self.reduction = reduction = argument(self, "reduction", reduction, Reduction)
         self.average = reduction != "sum"
         self.reduce = reduction != "none"
         self.reduce_mean, self.reduce_sum = P.ReduceMean(), P.ReduceSum()
@@ -74,11 +86,128 @@ class MSELoss(LossBase):
         return self.get_loss(F.square(logits - labels))
 
 
+class MAELoss(L1Loss):
+    pass
+
+
+class RMSELoss(LossBase):
+    def __init__(self) -> None:
+        super().__init__()
+        self.MSELoss = MSELoss()
+
+    def construct(self, logits: Any, label: Any) -> Any:
+        return F.sqrt(self.MSELoss(logits, label))
+
+
+class HuberLoss(LossBase):
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
+        super().__init__(reduction)
+        self.delta = argument(self, "delta", delta, Annotated[float, positive])
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        return loss_functions.huber_loss(logits, labels, self.reduction, self.delta)
+
+
+class NLLLoss(LossBase):
+    def __init__(
+        self, weight: Any = None, ignore_index: int = -100, reduction: str = "mean"
+    ) -> None:
+        super().__init__(reduction)
+        self.weight = argument(self, "weight", weight, Tensor | None)
+        self.ignore_index = argument(self, "ignore_index", ignore_index, int)
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        settings = (self.weight, self.ignore_index, self.reduction)
+        return loss_functions.nll_loss(logits, labels, *settings)
+
+
+class CrossEntropyLoss(LossBase):
+    def __init__(
+        self,
+        weight: Any = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(reduction)
+        self.weight = argument(self, "weight", weight, Tensor | None)
+        self.ignore_index = argument(self, "ignore_index", ignore_index, int)
+        self.label_smoothing = argument(self, "label_smoothing", label_smoothing, Probability)
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        self._expect_tensors(logits, labels)
+        settings = (self.weight, self.ignore_index, self.reduction, self.label_smoothing)
+        return loss_functions.cross_entropy(logits, labels, *settings)
+
+
+class KLDivLoss(LossBase):
+    def __init__(self, reduction: str = "mean") -> None:
+        super().__init__()
+        self.reduction = argument(self, "reduction", reduction, losses.BatchReduction)
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        return loss_functions.kl_div(logits, labels, self.reduction)
+
+
+class PoissonNLLLoss(LossBase):
+    def __init__(
+        self, log_input: bool = True, full: bool = False, eps: float = 1e-8, reduction: str = "mean"
+    ) -> None:
+        super().__init__(reduction)
+        self.log_input, self.full, self.eps = log_input, full, eps
+
+    def construct(self, input: Any, target: Any) -> Any:
+        settings = {"log_input": self.log_input, "full": self.full, "eps": self.eps}
+        return self.get_loss(call(margin_losses.poisson_nll_loss, input, target, **settings))
+
+
+class GaussianNLLLoss(LossBase):
+    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.full = argument(self, "full", full, bool)
+        self.eps = argument(self, "eps", eps, Annotated[float, positive])
+
+    def construct(self, logits: Any, labels: Any, var: Any) -> Any:
+        settings = (self.full, self.eps, self.reduction)
+        return loss_functions.gaussian_nll_loss(logits, labels, var, *settings)
+
+
+class CTCLoss(LossBase):
+    def __init__(
+        self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
+    ) -> None:
+        super().__init__(reduction)
+        self.blank, self.zero_infinity = blank, zero_infinity
+
+    def construct(
+        self, log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any
+    ) -> Any:
+        self._expect_tensors(log_probs, targets)
+        is_single = log_probs.ndim == 2
+        if is_single:
+            log_probs, targets = log_probs.expand_dims(1), targets.reshape(-1, targets.shape[-1])
+        settings = (self.blank, self.reduction, self.zero_infinity)
+        loss, _ = loss_functions.ctc_loss(
+            log_probs, targets, input_lengths, target_lengths, *settings
+        )
+        return loss.reshape(()) if is_single else loss
+
+
+class BCELoss(LossBase):
+    def __init__(self, weight: Any = None, reduction: str | None = None) -> None:
+        super().__init__(reduction or ("none" if means_old("bce_reduction") else "mean"))
+        self.binary_cross_entropy = P.BinaryCrossEntropy(self.reduction)
+        self.weight = argument(self, "weight", weight, Tensor | None)
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        self._expect_tensors(logits, labels)
+        return self.binary_cross_entropy(logits, labels, self.weight)
+
+
 class SoftmaxCrossEntropyWithLogits(LossBase):
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
         super().__init__(reduction)
         self.sparse = argument(self, "sparse", sparse, bool)
-        self.reduction = reduction
         self.softmax_cross_entropy = P.SoftmaxCrossEntropyWithLogits()
         self.sparse_softmax_cross_entropy = P.SparseSoftmaxCrossEntropyWithLogits()
         self.one_hot = P.OneHot()
@@ -96,7 +225,7 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 class SmoothL1Loss(LossBase):
     def __init__(self, beta: float = 1.0, reduction: str = "none") -> None:
         super().__init__(reduction)
-        self.beta, self.reduction = beta, reduction
+        self.beta = beta
         self.smooth_l1_loss = P.SmoothL1Loss(beta, reduction)
 
     def construct(self, logits: Any, labels: Any) -> Any:
@@ -107,7 +236,6 @@ class SmoothL1Loss(LossBase):
 class BCEWithLogitsLoss(LossBase):
     def __init__(self, reduction: str = "mean", weight: Any = None, pos_weight: Any = None) -> None:
         super().__init__(reduction)
-        self.reduction = reduction
         self.bce_with_logits_loss = P.BCEWithLogitsLoss(reduction)
         for name, value in (("weight", weight), ("pos_weight", pos_weight)):
             if isinstance(value, Parameter):

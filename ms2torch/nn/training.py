@@ -11,9 +11,11 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.parallel import get_auto_parallel_context
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.precision import cast_floats
 from ms2torch.core.wrapping import map_tensors
+from ms2torch.nn.gradient_reducing import DistributedGradReducer
 from ms2torch.ops import functions as F
 from ms2torch.ops.mapping import HyperMap
 from ops_map.signatures import PositiveInt
@@ -104,9 +106,13 @@ class TrainOneStepCell(Cell):
         # Subclasses that write their own construct use these.
         self.grad = GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = GradOperation(get_by_list=True)
-        self.parallel_mode = "stand_alone"
-        self.reducer_flag = False
-        self.grad_reducer = _unreduced
+        self.parallel_mode = get_auto_parallel_context("parallel_mode")
+        self.reducer_flag = self.parallel_mode in ("data_parallel", "hybrid_parallel")
+        self.grad_reducer: Any = _unreduced
+        if self.reducer_flag:
+            self.mean = get_auto_parallel_context("gradients_mean")
+            self.degree = get_auto_parallel_context("device_num")
+            self.grad_reducer = DistributedGradReducer(self.weights, self.mean, self.degree)
         self.use_grad_accumulation = False
 
     def construct(self, *inputs: Any) -> Any:

@@ -10,6 +10,7 @@ from ms2torch.ops.custom import *
 from ms2torch.ops.float_status import *
 from ms2torch.ops.functions import *
 from ms2torch.ops.generated import *
+from ms2torch.ops.loss_functions import *
 from ms2torch.ops.mapping import *
 from ms2torch.ops.multitype import hyper_add
 from ms2torch.ops.nn_functions import *

@@ -1,9 +1,8 @@
-"""2.x's activations, losses, convolution, pooling and resizing as functions."""
+"""2.x's activations, convolution, pooling and resizing as functions."""
 
 import math
 from typing import Any
 
-from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.ops import generated as P
@@ -243,76 +242,6 @@ def grid_sample(
         padding_mode=padding_mode,
         align_corners=bool(align_corners),
     )
-
-
-def nll_loss(
-    inputs: Any,
-    target: Any,
-    weight: Any = None,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Any:
-    return call(
-        functional_layers.class_loss,
-        inputs,
-        target,
-        weight,
-        ignore_index=ignore_index,
-        reduction=reduction,
-        smoothing=label_smoothing,
-    )
-
-
-def cross_entropy(
-    input: Any,
-    target: Any,
-    weight: Any = None,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Any:
-    log_probs = call(activations.log_softmax, input, axis=0 if input.ndim == 1 else 1)
-    if target.dtype not in mstype.float_type:
-        return nll_loss(log_probs, target, weight, ignore_index, reduction, label_smoothing)
-    return call(
-        functional_layers.soft_class_loss,
-        log_probs,
-        target,
-        weight,
-        reduction=reduction,
-        smoothing=label_smoothing,
-    )
-
-
-def binary_cross_entropy(
-    logits: Any, labels: Any, weight: Any = None, reduction: str = "mean"
-) -> Any:
-    return P.BinaryCrossEntropy(reduction)(logits, labels, weight)
-
-
-def binary_cross_entropy_with_logits(
-    input: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: str = "mean"
-) -> Any:
-    return P.BCEWithLogitsLoss(reduction)(input, target, weight, pos_weight)
-
-
-def mse_loss(input: Any, target: Any, reduction: str = "mean") -> Any:
-    return call(functional_layers.distance_loss, input, target, squared=True, reduction=reduction)
-
-
-def l1_loss(input: Any, target: Any, reduction: str = "mean") -> Any:
-    return call(functional_layers.distance_loss, input, target, squared=False, reduction=reduction)
-
-
-def smooth_l1_loss(input: Any, target: Any, beta: float = 1.0, reduction: str = "none") -> Any:
-    return P.SmoothL1Loss(beta, reduction)(input, target)
-
-
-def kl_div(logits: Any, labels: Any, reduction: str = "mean") -> Any:
-    if reduction == "batchmean":
-        return P.KLDivLoss("sum")(logits, labels) / logits.shape[0]
-    return P.KLDivLoss(reduction)(logits, labels)
 
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core import overflow
@@ -17,13 +17,14 @@ from ms2torch.core.printing import describe
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops.stacks import StackDestroy, StackInit, StackPop, StackPush
+from ops_map import shapes
 from ops_map.assignment import assign
 
 __all__ = [
     "Assert", "CheckBprop", "Depend", "HistogramSummary", "HookBackward", "ImageSummary",
     "InplaceAssign", "InsertGradientOf", "IsInstance", "IsSubClass", "Load", "Partial", "Print",
-    "ScalarCast", "ScalarSummary", "StackDestroy", "StackInit", "StackPop", "StackPush",
-    "TensorSummary", "UpdateState",
+    "ReduceOp", "ScalarCast", "ScalarSummary", "StackDestroy", "StackInit", "StackPop",
+    "StackPush", "TensorSummary", "UpdateState",
 ]  # fmt: skip
 
 
@@ -193,7 +194,7 @@ class InsertGradientOf(Primitive):
         return self.f(gradient)
 
     def __call__(self, x: Any) -> Any:
-        return x if state.tape is None else self._cell._forward(x)
+        return x if state.tape is None else self._cell._forward_(x)
 
 
 class HookBackward(InsertGradientOf):
@@ -211,8 +212,20 @@ class HookBackward(InsertGradientOf):
         return changed[0] if isinstance(changed, tuple) else changed
 
 
+class Summaries:
+    #: Each open SummaryRecord's latest values, by kind and name.
+    listeners: ClassVar[list[dict[tuple[str, str], Any]]] = []
+    #: Graphs read this, and not the list.
+    are_wanted = False
+
+
+def _hand_over(kind: str, name: str, value: Tensor) -> None:
+    for values in Summaries.listeners:
+        values[kind, name] = value
+
+
 class _Summary(Primitive):
-    """Checks its inputs. Nothing collects summaries, as in MindSpore with no SummaryCollector."""
+    """Gives its value to each open SummaryRecord."""
 
     def __init__(self) -> None:
         super().__init__(type(self).__name__)
@@ -225,6 +238,13 @@ class _Summary(Primitive):
             raise located(TypeError, f"{self.name} takes a name and a Tensor.")
         if not name or not self._fits(value):
             raise located(ValueError, f"{self.name} cannot record {name!r} of shape {value.shape}.")
+        if Summaries.are_wanted:
+            kind = self.name.removesuffix("Summary").lower()
+            after_graph(_hand_over, kind, name, call(shapes.stop_gradient, value).copy())
+
+
+class ReduceOp:
+    SUM, MAX, MIN, PROD = "sum", "max", "min", "prod"
 
 
 class TensorSummary(_Summary):

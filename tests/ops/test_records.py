@@ -19,7 +19,7 @@ from tests.ops.harness import float_arrays, map_arrays
 from tests.support import Call, assert_whole, counting
 
 #: Tested in test_communication.py, since it needs several processes.
-ELSEWHERE = {"AllReduce"}
+ELSEWHERE = {"AllGather", "AllReduce", "AlltoAll", "Broadcast", "ReduceScatter"}
 TOLERANCE = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-9, "complex64": 2e-5}
 GRADIENT_TOLERANCE = 2e-4
 

@@ -8,7 +8,11 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "AllGather",
     "AllReduce",
+    "AlltoAll",
+    "Broadcast",
+    "ReduceScatter",
 ]
 
 
@@ -23,5 +27,74 @@ class AllReduce(Primitive):
             ops_map.collectives.all_reduce,
             x,
             op=self._checked["op"],
+            group=self._checked["group"],
+        )
+
+
+class AllGather(Primitive):
+    _spec = PRIMITIVES["AllGather"]
+
+    def __init__(self, group: str = "hccl_world_group") -> None:
+        self._configure("AllGather", group=group)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(ops_map.collectives.all_gather, x, group=self._checked["group"])
+
+
+class ReduceScatter(Primitive):
+    _spec = PRIMITIVES["ReduceScatter"]
+
+    def __init__(self, op: str = "sum", group: str = "hccl_world_group") -> None:
+        self._configure("ReduceScatter", op=op, group=group)
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.collectives.reduce_scatter,
+            x,
+            op=self._checked["op"],
+            group=self._checked["group"],
+        )
+
+
+class Broadcast(Primitive):
+    _spec = PRIMITIVES["Broadcast"]
+
+    def __init__(self, root_rank: int, group: str = "hccl_world_group") -> None:
+        self._configure("Broadcast", root_rank=root_rank, group=group)
+
+    def __call__(self, tensors: tuple[Any, ...] | list[Any]) -> Any:
+        return call(
+            ops_map.collectives.broadcast,
+            tensors,
+            root_rank=self._checked["root_rank"],
+            group=self._checked["group"],
+        )
+
+
+class AlltoAll(Primitive):
+    _spec = PRIMITIVES["AlltoAll"]
+
+    def __init__(
+        self,
+        split_count: int,
+        split_dim: int,
+        concat_dim: int,
+        group: str = "hccl_world_group",
+    ) -> None:
+        self._configure(
+            "AlltoAll",
+            split_count=split_count,
+            split_dim=split_dim,
+            concat_dim=concat_dim,
+            group=group,
+        )
+
+    def __call__(self, x: Tensor) -> Any:
+        return call(
+            ops_map.collectives.all_to_all,
+            x,
+            split_count=self._checked["split_count"],
+            split_dim=self._checked["split_dim"],
+            concat_dim=self._checked["concat_dim"],
             group=self._checked["group"],
         )

@@ -1,0 +1,177 @@
+"""The settings of `set_auto_parallel_context`. Only data parallelism is carried out."""
+
+import functools
+import os
+from typing import Any, Literal
+
+import torch.distributed as dist
+
+from ms2torch.core import context, notices
+from ms2torch.core.arguments import argument
+from ms2torch.core.errors import located, unsupported
+from ops_map.signatures import NonNegativeInt, PositiveInt
+
+__all__ = [
+    "ParallelMode",
+    "get_auto_parallel_context",
+    "get_ps_context",
+    "reset_auto_parallel_context",
+    "reset_ps_context",
+    "set_algo_parameters",
+    "set_auto_parallel_context",
+    "set_ps_context",
+]
+
+
+class ParallelMode:
+    STAND_ALONE = "stand_alone"
+    DATA_PARALLEL = "data_parallel"
+    HYBRID_PARALLEL = "hybrid_parallel"
+    SEMI_AUTO_PARALLEL = "semi_auto_parallel"
+    AUTO_PARALLEL = "auto_parallel"
+    MODE_LIST = [STAND_ALONE, DATA_PARALLEL, HYBRID_PARALLEL, SEMI_AUTO_PARALLEL, AUTO_PARALLEL]  # noqa: RUF012
+
+
+def _each(hint: Any, default: Any, names: str) -> dict[str, tuple[Any, Any]]:
+    return dict.fromkeys(names.split(), (hint, default))
+
+
+_SETTINGS = {
+    "parallel_mode": (Literal[tuple(ParallelMode.MODE_LIST)], ParallelMode.STAND_ALONE),
+    "global_rank": (NonNegativeInt, 0),
+    "dataset_strategy": (str | tuple, "data_parallel"),
+    **_each(PositiveInt, 1, "device_num pipeline_stages"),
+    **_each(bool, False, "gradients_mean parameter_broadcast full_batch"),
+    # These choose how MindSpore shards or batches its messages, and change no result.
+    **_each(PositiveInt, 1, "pipeline_segments grad_accumulation_step"),
+    **_each(bool, True, "gradient_fp32_sync loss_repeated_mean enable_all_reduce_fusion"),
+    **_each(
+        bool,
+        False,
+        "enable_parallel_optimizer enable_alltoall sharding_propagation force_fp32_communication "
+        "optimizer_weight_shard_aggregated_save auto_pipeline pipeline_result_broadcast",
+    ),
+    **_each(str, "recursive_programming", "search_mode auto_parallel_search_mode"),
+    **_each(str, "", "strategy_ckpt_load_file strategy_ckpt_save_file group_ckpt_save_file"),
+    **_each(dict, {}, "parallel_optimizer_config pipeline_config strategy_ckpt_config comm_fusion"),
+    **_each(
+        list,
+        [],
+        "all_reduce_fusion_config all_reduce_fusion_split_indices all_reduce_fusion_split_sizes",
+    ),
+    "communi_parallel_mode": (str, "all_group_parallel"),
+    "optimizer_weight_shard_size": (int, -1),
+}
+_OLD_NAMES = {"mirror_mean": "gradients_mean", "cast_before_mirror": "gradient_fp32_sync"}
+_AUTOMATIC = (ParallelMode.SEMI_AUTO_PARALLEL, ParallelMode.AUTO_PARALLEL)
+
+
+def _known(name: str) -> str:
+    name = _OLD_NAMES.get(name, name)
+    if name not in _SETTINGS:
+        raise unsupported(ValueError, "auto_parallel_context", name, _SETTINGS)
+    return name
+
+
+def _chosen() -> dict[str, Any]:
+    """They are kept with the other settings, so that one snapshot holds both."""
+    return context.snapshot().get("auto_parallel", {})
+
+
+def _choose(settings: dict[str, Any]) -> None:
+    context.restore(context.snapshot() | {"auto_parallel": settings})
+
+
+def _process_count() -> int:
+    return dist.get_world_size() if dist.is_initialized() else int(os.getenv("RANK_SIZE") or 1)
+
+
+def _stands_in_for_sharding(settings: dict[str, Any]) -> bool:
+    """Whether an automatic mode was asked for, and each process reads its own part of a batch."""
+    has_whole_batch = settings.get("full_batch") or settings.get("dataset_strategy") == "full_batch"
+    is_automatic = settings.get("parallel_mode") in _AUTOMATIC
+    return is_automatic and not has_whole_batch and _process_count() > 1
+
+
+def set_auto_parallel_context(**kwargs: Any) -> None:
+    owner = "set_auto_parallel_context"
+    new = {
+        _known(name): argument(owner, name, value, _SETTINGS[_known(name)][0])
+        for name, value in kwargs.items()
+    }
+    settings = _chosen() | new
+    if settings.get("pipeline_stages", 1) > 1 or type(settings.get("dataset_strategy")) is tuple:
+        raise located(
+            NotImplementedError,
+            f"{owner}: pipeline stages, and a batch that is cut along other axes, are not "
+            "supported by ms2torch.\nUse parallel_mode='data_parallel'.",
+        )
+    if new.get("parallel_mode") in _AUTOMATIC:
+        notices.substitute(
+            f"{new['parallel_mode']} shards the network",
+            "each process held all of it and averaged its gradients with the others', which gives "
+            "the same numbers if the loss is a mean over independent rows"
+            if _stands_in_for_sharding(settings)
+            else "each process ran all of it on its own input",
+            "Use parallel_mode='data_parallel'.",
+        )
+    _choose(settings)
+
+
+def get_auto_parallel_context(attr_key: str) -> Any:
+    """In place of an automatic mode this reports data parallelism, so that the program's own
+    training step reduces its gradients."""
+    name, settings = _known(attr_key), _chosen()
+    if _stands_in_for_sharding(settings):
+        settings = settings | {"parallel_mode": ParallelMode.DATA_PARALLEL, "gradients_mean": True}
+    if name not in settings and dist.is_initialized():
+        settings = {"device_num": dist.get_world_size(), "global_rank": dist.get_rank()}
+    return settings.get(name, _SETTINGS[name][1])
+
+
+def reset_auto_parallel_context() -> None:
+    _choose({})
+
+
+class _Accessors:
+    """`get_x()`, `get_x_is_set()` and `set_x(value)` for each setting x."""
+
+    reset = staticmethod(reset_auto_parallel_context)
+
+    def __getattr__(self, name: str) -> Any:
+        verb, _, key = name.partition("_")
+        if key.removesuffix("_is_set") not in _SETTINGS or verb not in ("get", "set"):
+            raise unsupported(AttributeError, "auto_parallel_context()", name, _SETTINGS)
+        if verb == "set":
+            return lambda value, group="": set_auto_parallel_context(**{key: value})
+        if key.endswith("_is_set"):
+            return lambda: key.removesuffix("_is_set") in _chosen()
+        return lambda group="": get_auto_parallel_context(key)
+
+
+auto_parallel_context = _Accessors
+#: MindSpore's private readers, such as `_get_device_num`, which many programs import.
+globals().update(
+    {f"_get_{name}": functools.partial(get_auto_parallel_context, name) for name in _SETTINGS}
+)
+
+
+def set_algo_parameters(**tuning: Any) -> None:
+    """Tunes the search for a way to shard. Nothing is sharded."""
+
+
+def set_ps_context(enable_ps: bool = False, **settings: Any) -> None:
+    if enable_ps:
+        raise located(
+            NotImplementedError,
+            "a parameter server is not supported by ms2torch.\nUse parallel_mode='data_parallel'.",
+        )
+
+
+def get_ps_context(attr_key: str) -> bool:
+    if attr_key != "enable_ps":
+        raise unsupported(ValueError, "ps_context", attr_key, ["enable_ps"])
+    return False
+
+
+reset_ps_context = set_ps_context
