@@ -43,11 +43,11 @@ class Categorical(D.Categorical):
 
     @property
     def mean(self) -> Tensor:
-        return (self._classes() * self.probs).sum(-1)
+        return (self._classes() * self.probs).sum(-1, keepdim=True)
 
     @property
     def variance(self) -> Tensor:
-        return (self._classes() ** 2 * self.probs).sum(-1) - self.mean**2
+        return (self._classes() ** 2 * self.probs).sum(-1, keepdim=True) - self.mean**2
 
     def log_prob(self, value: Tensor) -> Tensor:
         """A fraction is cut off, and a class that does not exist gives NaN."""

@@ -34,6 +34,7 @@ CHANGES = {
     "sink_mode": Change("Model's dataset_sink_mode by default", "True", "False", (2, 0)),
     "reducer_mean": Change("DistributedGradReducer(weights)", "averages", "as set", (2, 0)),
     "nan_loss": Change("LossMonitor at a NaN loss", "prints it", "ValueError", (1, 6)),
+    "record_bytes": Change("a bytes field in MindDataset", "uint8", "one bytes item", (2, 3)),
     "prelu_slope": Change("a negative slope in nn.PReLU", "0", "used as it is", (2, 0)),
     "int_division": Change("int / int", "int", "float32", (2, 3)),
     "max_with_axis": Change("x.max(1), x.min(1)", "values", "(values, indices)", (2, 5)),

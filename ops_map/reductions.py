@@ -1,7 +1,7 @@
 """Reductions, and the positions of extreme values."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from ops_map.checks import (
     normalize_axes,
     normalize_axis,
 )
-from ops_map.dtypes import FLOATS, NUMBERS, REALS, is_inexact, widen
+from ops_map.dtypes import FLOATS, NAMES, NUMBERS, REALS, is_inexact, widen
 from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.registry import primitive
@@ -105,13 +105,22 @@ def _index_dtype() -> torch.dtype:
     return torch.int32 if means_old("index_dtype") else torch.int64
 
 
+def _index_type(name: str, dtype: torch.dtype) -> torch.dtype:
+    if dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"'{name}' must be Int32 or Int64, not {NAMES[dtype]}.")
+    return dtype
+
+
+IndexType: TypeAlias = Annotated[torch.dtype, _index_type]
+
+
 @primitive("Argmax", differentiable=False)
-def argmax(x: Tensor, *, axis: int = -1, output_type: torch.dtype = torch.int32) -> Tensor:
+def argmax(x: Tensor, *, axis: int = -1, output_type: IndexType = torch.int32) -> Tensor:
     return torch.argmax(*_ordered(x, axis)).to(output_type)
 
 
 @primitive("Argmin", differentiable=False)
-def argmin(x: Tensor, *, axis: int = -1, output_type: torch.dtype = torch.int32) -> Tensor:
+def argmin(x: Tensor, *, axis: int = -1, output_type: IndexType = torch.int32) -> Tensor:
     return torch.argmin(*_ordered(x, axis)).to(output_type)
 
 

@@ -1,35 +1,107 @@
 import json
+import os
+import runpy
 
 import pytest
 
 import ms2torch as ms
-from tests.support import cli, f32, write
+from ms2torch.core import notices
+from tests.support import assert_close, cli, f32, write
+
+TRAINING = """
+import numpy as np
+import ms2torch as ms
+from ms2torch import nn
+
+def train(norm, rows):
+    x, y = np.random.RandomState(0).standard_normal((2, 3, 8, 2)).astype(np.float32)[:, :, rows]
+    net = nn.SequentialCell(nn.Dense(2, 2, ms.Tensor([[1, 2], [3, -4]], ms.float32), "ones"), norm)
+    model = ms.Model(net, nn.MSELoss(), nn.Momentum(net.trainable_params(), 0.1, 0.9))
+    model.train(2, ms.dataset.NumpySlicesDataset((x, y), shuffle=False))
+    return np.concatenate([p.asnumpy().ravel() for p in net.get_parameters()]).tolist()
+"""
+WORKER = """
+import json, os, mindspore as ms
+from mindspore import ops
+from mindspore.communication.management import *
+from training import train
+
+init()
+rank = get_rank()
+create_group("own%d" % rank, [rank])
+x = ms.Tensor([1 + rank, 5 - rank], ms.float32)
+calls = [
+    ops.AllReduce(), ops.AllReduce("max"), ops.AllReduce(group="own%d" % rank), ops.AllGather(),
+    ops.ReduceScatter(), ops.AlltoAll(2, 0, 0), lambda x: ops.Broadcast(1)((x,))[0],
+]
+found = [[t.tolist() for t in ms.value_and_grad(lambda x: f(x) * (rank + 1))(x)] for f in calls]
+ms.set_auto_parallel_context(parallel_mode="data_parallel", gradients_mean=True)
+weights = train(ms.nn.SyncBatchNorm(2), slice(rank, None, 2))
+with open("{RANK_ID}of{RANK_SIZE}.json".format(**os.environ), "w") as file:
+    json.dump([found, weights], file)
+release()
+"""
 
 
-def test_all_reduce_over_two_processes(tmp_path):
+def launch(folder, *words):
+    return cli("run", "--device", "cpu", *words, cwd=folder, GLOO_SOCKET_IFNAME="lo")
+
+
+def test_two_processes_exchange_values_and_train_as_one(tmp_path):
+    train = runpy.run_path(write(tmp_path / "training.py", TRAINING))["train"]
+    write(tmp_path / "worker.py", WORKER)
+    write(
+        tmp_path / "go.sh", "mpirun --allow-run-as-root -n 2 --output-filename log python worker.py"
+    )
+    done = launch(tmp_path, "bash", "go.sh")
+    assert done.returncode == 0, done.stderr
+    first, second = (json.loads((tmp_path / f"{rank}of2.json").read_text()) for rank in (0, 1))
+    assert list(zip(first[0], second[0], strict=True)) == [
+        ([[3, 9], [3, 3]], [[6, 18], [3, 3]]),
+        ([[2, 5], [0, 3]], [[4, 10], [3, 0]]),
+        ([[1, 5], [1, 1]], [[4, 8], [2, 2]]),
+        ([[1, 5, 2, 4], [3, 3]], [[2, 10, 4, 8], [3, 3]]),
+        ([[3], [1, 2]], [[18], [1, 2]]),
+        ([[1, 2], [1, 2]], [[10, 8], [1, 2]]),
+        ([[2, 4], [1, 1]], [[4, 8], [2, 2]]),
+    ]
+    assert first[1] == second[1]
+    assert_close(first[1], train(ms.nn.BatchNorm1d(2), slice(None)), 1e-4)
+
+
+@pytest.mark.parametrize("launcher", [["--nproc", "2"], ["msrun", "--worker_num=2"]])
+def test_killing_one_rank_ends_both(tmp_path, launcher):
     write(
         tmp_path / "worker.py",
         """
-        import json, mindspore as ms
-        from mindspore.communication.management import get_group_size, get_rank, init, release
-        init()
-        x = ms.Tensor([1 + get_rank(), 5 - get_rank()], ms.float32)
-        found = [ms.value_and_grad(ms.ops.AllReduce(op))(x) for op in ("sum", "max")]
-        with open(f"{get_rank()}of{get_group_size()}.json", "w") as file:
-            json.dump([[t.tolist() for t in pair] for pair in found], file)
-        release()
+        import os, pathlib, signal, time
+        pid = pathlib.Path("pid")
+        if os.environ["RANK_ID"] == "0":
+            pid.write_text(str(os.getpid()))
+            time.sleep(600)
+        while not (pid.exists() and pid.read_text()):
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGKILL)
         """,
     )
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    rendezvous = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-    words = [*launcher, *rendezvous, "--local-addr", "127.0.0.1", "worker.py"]
-    done = cli("run", "--device", "cpu", *words, cwd=tmp_path, GLOO_SOCKET_IFNAME="lo")
-    assert done.returncode == 0, done.stderr
-    first, second = (json.loads((tmp_path / f"{rank}of2.json").read_text()) for rank in (0, 1))
-    assert first == [[[3, 9], [2, 2]], [[2, 5], [0, 2]]]
-    assert second == [[[3, 9], [2, 2]], [[2, 5], [2, 0]]]
+    done = launch(tmp_path, *launcher, "worker.py")
+    assert done.returncode != 0 and "SIGKILL" in done.stderr
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
 
 
 def test_all_reduce_needs_a_group():
     with pytest.raises(RuntimeError, match="has not joined a group"):
         ms.ops.AllReduce()(f32([1]))
+
+
+def test_an_automatic_mode_becomes_data_parallel_or_is_refused(monkeypatch):
+    monkeypatch.setenv("RANK_SIZE", "2")
+    ms.set_auto_parallel_context(parallel_mode=ms.ParallelMode.AUTO_PARALLEL)
+    assert ms.get_auto_parallel_context("parallel_mode") == "data_parallel"
+    assert ms.get_auto_parallel_context("gradients_mean")
+    assert "averaged its gradients" in notices.take_summary()[1]
+    with pytest.raises(NotImplementedError, match="pipeline stages"):
+        ms.set_auto_parallel_context(pipeline_stages=2)
+    ms.reset_auto_parallel_context()
+    assert ms.get_auto_parallel_context("parallel_mode") == "stand_alone"

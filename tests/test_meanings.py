@@ -117,7 +117,36 @@ def adagrad_step():
     return round(weight.tolist()[0], 1)
 
 
+def sinks_by_default():
+    seen = []
+    watch = ms.LambdaCallback(on_train_begin=lambda run: seen.append(run.original_args()))
+    ms.set_context(device_target="GPU")
+    ms.Model(nn.ReLU()).train(1, ms.dataset.NumpySlicesDataset([1.0]), watch)
+    return seen[0].dataset_sink_mode
+
+
+def report_nan():
+    params = ms.train.callback._InternalCallbackParam(cur_step_num=1, batch_num=1)
+    params.net_outputs = f32(np.nan)
+    return ms.LossMonitor().step_end(ms.RunContext(params))
+
+
+def stored_bytes():
+    with tempfile.TemporaryDirectory() as folder:
+        writer = ms.mindrecord.FileWriter(Path(folder, "data"))
+        writer.add_schema({"data": {"type": "bytes"}})
+        writer.write_raw_data([{"data": b"ab"}])
+        writer.commit()
+        rows = ms.dataset.MindDataset(Path(folder, "data")).create_tuple_iterator(output_numpy=True)
+        return next(rows)[0].tolist()
+
+
 MEANINGS = {
+    "bce_reduction": (lambda: nn.BCELoss()(f32([0.5]), f32([1])).shape, (1,), ()),
+    "sink_mode": (sinks_by_default, True, False),
+    "reducer_mean": (lambda: nn.DistributedGradReducer([]).mean, True, False),
+    "nan_loss": (lambda: outcome(report_nan), None, ValueError),
+    "record_bytes": (stored_bytes, [97, 98], [b"ab"]),
     "default_mode": (lambda: ms.get_context("mode"), ms.GRAPH_MODE, ms.PYNATIVE_MODE),
     "list_result": (lambda: plain(ms.jit(lambda x: [x, [-x]])(f32(1))), (1, (-1,)), [1, [-1]]),
     "no_construct": (lambda: outcome(nn.Cell()), None, AttributeError),

@@ -33,7 +33,7 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 def _mpirun(words: list[str]) -> list[str]:
     parser = _parser("mpirun")
-    parser.add_argument("-n", "-np", "--np", "--n", type=int, required=True)
+    parser.add_argument("-n", "-np", "--np", "--n", dest="n", type=int, required=True)
     parser.add_argument("-x", action="append", default=[], metavar="NAME[=VALUE]")
     parser.add_argument("--output-filename", "-output-filename")
     parser.add_argument("-H", "--host", "-host", "--hostfile", "-hostfile", dest="hosts")

@@ -13,7 +13,7 @@ from ms2torch.compat.paths import MODULES
 from ms2torch.options import options
 
 #: Our real packages that are also MindSpore's.
-PUBLIC_PACKAGES = ("communication", "dataset", "nn", "numpy", "ops", "train")
+PUBLIC_PACKAGES = ("communication", "dataset", "mindrecord", "nn", "numpy", "ops", "train")
 
 
 def _exported(module: ModuleType) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 import builtins
 import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
+
+import numpy as np
 
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
@@ -30,6 +32,18 @@ __all__ = [
 ]
 
 
+def shuffled(jobs: Iterable[Any], buffer_size: int, order: np.random.Generator) -> Iterator[Any]:
+    rest = iter(jobs)
+    buffer = list(itertools.islice(rest, buffer_size))
+    for job in rest:
+        place = int(order.random() * len(buffer))
+        yield buffer[place]
+        buffer[place] = job
+    order.shuffle(buffer)
+    while buffer:
+        yield buffer.pop()
+
+
 class ShuffleDataset(Dataset):
     def __init__(self, input_dataset: Dataset, buffer_size: int) -> None:
         super().__init__(input_dataset)
@@ -40,18 +54,7 @@ class ShuffleDataset(Dataset):
     def _open(self, run: Run) -> Plan:
         plan, orders = super()._open(run), run.orders()
 
-        def jobs() -> Iterator[Any]:
-            order, rest = next(orders), iter(plan.jobs())
-            buffer = list(itertools.islice(rest, self.buffer_size))
-            for job in rest:
-                place = int(order.random() * len(buffer))
-                yield buffer[place]
-                buffer[place] = job
-            order.shuffle(buffer)
-            while buffer:
-                yield buffer.pop()
-
-        return plan.then(jobs=jobs)
+        return plan.then(jobs=lambda: shuffled(plan.jobs(), self.buffer_size, next(orders)))
 
     def is_shuffled(self) -> bool:
         return True

@@ -31,6 +31,7 @@ _SIGNATURES = (
     ),
     (rb"PK\x03\x04", "a zip archive", "Unpack it first."),
     (rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd", "a compressed file", "Unpack it first."),
+    (rb'.{8}\{"(compression|header)_size"', "a MindRecord file", "Read it with MindDataset."),
     (
         rb'.{4}\x00{4}\{\s*"',
         "a safetensors file",
@@ -88,13 +89,13 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def from_extra(module: str) -> Any:
-    """A module of a library in the `weights` extra."""
+def from_extra(module: str, extra: str = "weights") -> Any:
+    """A module of a library that an extra installs."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"this needs the package {module.partition('.')[0]}.\n"
-            "  Install it with: pip install 'ms2torch[weights]'",
+            f"  Install it with: pip install 'ms2torch[{extra}]'",
             name=error.name,
         ) from None

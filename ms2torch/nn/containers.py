@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
+from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 
-__all__ = ["CellDict", "CellList", "SequentialCell"]
+__all__ = ["CellDict", "CellList", "GraphCell", "SequentialCell"]
 
 
 class _Container(Cell):
@@ -201,3 +202,19 @@ class CellDict(_Container):
 
     def construct(self, *inputs: Any) -> Any:
         raise located(NotImplementedError, "a CellDict cannot be called.\nCall one of its Cells.")
+
+
+class GraphCell(Cell):
+    """Runs what `mindspore.load` has read."""
+
+    def __init__(self, graph: Cell, params_init: dict[str, Any] | None = None) -> None:
+        super().__init__(auto_prefix=False)
+        self.graph = argument(self, "graph", graph, Cell)
+        own = graph.parameters_dict()
+        for name, value in (params_init or {}).items():
+            if name not in own:
+                raise located(ValueError, f"GraphCell: {name!r} is none of {list(own)}.")
+            own[name].set_data(value)
+
+    def construct(self, *inputs: Any) -> Any:
+        return self.graph(*inputs)

@@ -1,7 +1,7 @@
 """Layers that measure or crop images."""
 
-import struct
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from ms2torch.nn.containers import CellList
 from ms2torch.nn.convolutions import Conv2d
 from ops_map import image_measures
 from ops_map.signatures import PositiveInt, positive, within
-from ops_map.torch_private import at_trace_time
 
 __all__ = ["MSSSIM", "PSNR", "SSIM", "CentralCrop", "ImageGradients"]
 
@@ -96,21 +95,17 @@ class MSSSIM(_Similarity):
         return call(similarity, img1, img2, windows, floors=self._floors, powers=self._powers)
 
 
-@at_trace_time
-def _margin(size: int, fraction: float) -> int:
-    """The kept length is rounded to float32 first, so that 10 * 0.6 counts as 6."""
-    return int((size - struct.unpack("f", struct.pack("f", size * fraction))[0]) / 2)
-
-
 class CentralCrop(Cell):
     def __init__(self, central_fraction: float) -> None:
         super().__init__()
         share = Annotated[float, within(0, 1, ends="(]")]
         self.central_fraction = argument(self, "central_fraction", central_fraction, share)
+        # As a ratio of ints, so that 0.6 of 10 is exactly 6.
+        self._margin = ((1 - Fraction(central_fraction).limit_denominator()) / 2).as_integer_ratio()
 
     def construct(self, image: Any) -> Any:
         if image.ndim not in (3, 4):
             raise located(ValueError, f"CentralCrop takes 3 or 4 axes, not shape {image.shape}.")
         height, width = image.shape[-2:]
-        top, left = [_margin(int(size), self.central_fraction) for size in (height, width)]
+        top, left = [size * self._margin[0] // self._margin[1] for size in (height, width)]
         return image[..., top : height - top, left : width - left].copy()

@@ -8,6 +8,7 @@ from ms2torch.train.checkpoint_callback import *
 from ms2torch.train.checkpoint_loading import *
 from ms2torch.train.checkpoint_saving import *
 from ms2torch.train.checkpoint_tools import *
+from ms2torch.train.exporting import *
 from ms2torch.train.feeding import *
 from ms2torch.train.fitting import *
 from ms2torch.train.loss_scalers import (

@@ -129,7 +129,7 @@ class SummaryCollector(Callback):
         loss = loss_of(params.net_outputs)
         if self._has_metrics and isinstance(loss, np.number):
             self._record.add_value("scalar", "loss/auto", Tensor(float(loss)))
-        weights = params.train_network.trainable_params()
+        weights = params.network.trainable_params()
         if self._pattern is None:
             weights = weights[: self._default_count]
         for weight in weights:

@@ -1,0 +1,179 @@
+"""Images with boxes, masks or keypoints: Pascal VOC and COCO."""
+
+import json
+import os
+from collections import defaultdict
+from typing import Any, Literal
+from xml.etree import ElementTree
+
+import numpy as np
+
+from ms2torch.core.arguments import argument
+from ms2torch.core.errors import located
+from ms2torch.dataset.image_sources import Decrypt, ImageFiles
+from ms2torch.dataset.rows import PipelineError
+from ms2torch.dataset.sources import existing_file, existing_folder
+from ms2torch.dataset.text_files import lines_of
+
+__all__ = ["CocoDataset", "VOCDataset"]
+
+
+class _Annotated(ImageFiles):
+    def _set_columns(self, names: list[str], extra_metadata: bool) -> None:
+        if extra_metadata:
+            raise located(
+                NotImplementedError,
+                f"{type(self).__name__}: 'extra_metadata' is not supported by ms2torch.",
+            )
+        self.column_names = ["image", *names]
+
+
+def _counts(values: list[Any]) -> np.ndarray:
+    return np.array(values, np.uint32).reshape(-1, 1)
+
+
+class VOCDataset(_Annotated):
+    """A box is (x, y, width, height). For detection, an image with no object is left out."""
+
+    def __init__(
+        self,
+        dataset_dir: str,
+        task: str = "Segmentation",
+        usage: str = "train",
+        class_indexing: dict[str, int] | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        decode: bool = False,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        extra_metadata: bool = False,
+        decrypt: Decrypt = None,
+    ) -> None:
+        super().__init__(num_parallel_workers, sampler, num_samples, shuffle, num_shards, shard_id)
+        self.dataset_dir = existing_folder(self, dataset_dir)
+        self.task = argument(self, "task", task, Literal["Segmentation", "Detection"])
+        self._set_reading(decode, decrypt)
+        detects = self.task == "Detection"
+        names = ["bbox", "label", "difficult", "truncate"] if detects else ["target"]
+        self._set_columns(names, extra_metadata)
+        listing = self._in("ImageSets", "Main" if detects else "Segmentation", f"{usage}.txt")
+        self._ids = [line.strip() for _, line in lines_of(existing_file(self, listing))]
+        self._objects = {name: self._read_objects(name) for name in self._ids} if detects else {}
+        seen = sorted({found[0] for objects in self._objects.values() for found in objects})
+        self.class_indexing = class_indexing or {name: i for i, name in enumerate(seen)}
+        for objects in self._objects.values():
+            objects[:] = [found for found in objects if found[0] in self.class_indexing]
+        self._ids = [name for name in self._ids if not detects or self._objects[name]]
+        self._set_paths([self._in("JPEGImages", f"{name}.jpg") for name in self._ids])
+
+    def _in(self, *parts: str) -> str:
+        return os.path.join(self.dataset_dir, *parts)
+
+    def _read_objects(self, name: str) -> list[tuple[str, list[float], int, int]]:
+        path, objects = self._in("Annotations", f"{name}.xml"), []
+        try:
+            for node in ElementTree.parse(path).findall("object"):
+                corners = [f"bndbox/{key}" for key in ("xmin", "ymin", "xmax", "ymax")]
+                left, top, right, bottom = (float(node.findtext(key, "")) for key in corners)
+                hard, cut = (int(node.findtext(key) or 0) for key in ("difficult", "truncated"))
+                if min(left, top) > 0 and right > left and bottom > top:
+                    box = [left, top, right - left, bottom - top]
+                    objects.append((node.findtext("name", "").strip(), box, hard, cut))
+        except (OSError, ValueError, ElementTree.ParseError) as error:
+            raise PipelineError(f"VOCDataset cannot read {path}: {error}") from None
+        return objects
+
+    def _source_length(self) -> int:
+        return len(self._ids)
+
+    def _read_row(self, index: int) -> list[Any]:
+        image, name = self._read_image(self._path(index)), self._ids[index]
+        if self.task == "Segmentation":
+            return [image, self._read_image(self._in("SegmentationClass", f"{name}.png"))]
+        classes, boxes, hard, cut = map(list, zip(*self._objects[name], strict=True))
+        labels = [self.class_indexing[kind] for kind in classes]
+        return [image, np.array(boxes, np.float32), _counts(labels), _counts(hard), _counts(cut)]
+
+    def get_class_indexing(self) -> dict[str, Any]:
+        return dict(self.class_indexing)
+
+
+_COCO_COLUMNS = {
+    "Detection": ["bbox", "category_id", "iscrowd"],
+    "Stuff": ["segmentation", "iscrowd"],
+    "Keypoint": ["keypoints", "num_keypoints"],
+    "Panoptic": ["bbox", "category_id", "iscrowd", "area"],
+    "Captioning": ["captions"],
+}
+
+
+def _outlines(note: dict[str, Any]) -> list[Any]:
+    shape = note["segmentation"]
+    return [shape["counts"]] if isinstance(shape, dict) else shape
+
+
+class CocoDataset(_Annotated):
+    """An image with no annotation is left out."""
+
+    def __init__(
+        self,
+        dataset_dir: str,
+        annotation_file: str,
+        task: str = "Detection",
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: bool | None = None,
+        decode: bool = False,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: Any = None,
+        extra_metadata: bool = False,
+        decrypt: Decrypt = None,
+    ) -> None:
+        super().__init__(num_parallel_workers, sampler, num_samples, shuffle, num_shards, shard_id)
+        self.dataset_dir = existing_folder(self, dataset_dir)
+        self.task = argument(self, "task", task, Literal[tuple(_COCO_COLUMNS)])
+        self._set_reading(decode, decrypt)
+        self._set_columns(_COCO_COLUMNS[self.task], extra_metadata)
+        notes = defaultdict(list)
+        try:
+            with open(existing_file(self, annotation_file), "rb") as source:
+                document = json.load(source)
+            for note in document["annotations"]:
+                notes[note["image_id"]] += note.get("segments_info", [note])
+            images = [image for image in document["images"] if notes[image["id"]]]
+            self._set_paths([os.path.join(self.dataset_dir, i["file_name"]) for i in images])
+            self._annotations = [self._columns_of(notes[image["id"]]) for image in images]
+            self._categories = document.get("categories", [])
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+            raise PipelineError(
+                f"{annotation_file} is not COCO's {self.task} format: {error!r}"
+            ) from None
+
+    def _columns_of(self, notes: list[dict[str, Any]]) -> list[np.ndarray]:
+        first, *counted = _COCO_COLUMNS[self.task]
+        if first == "captions":
+            return [np.array([[note["caption"]] for note in notes])]
+        rows = [
+            r
+            for note in notes
+            for r in (_outlines(note) if self.task == "Stuff" else [note[first]])
+        ]
+        width = max(map(len, rows), default=0)
+        table = np.array([[*row, *[-1] * (width - len(row))] for row in rows], np.float32)
+        return [table, *[_counts([note[key] for note in notes]) for key in counted]]
+
+    def _source_length(self) -> int:
+        return len(self._annotations)
+
+    def _read_row(self, index: int) -> list[Any]:
+        annotations = [column.copy() for column in self._annotations[index]]
+        return [self._read_image(self._path(index)), *annotations]
+
+    def get_class_indexing(self) -> dict[str, Any]:
+        keys = ("id", "isthing") if self.task == "Panoptic" else ("id",)
+        return {kind["name"]: [kind[key] for key in keys] for kind in self._categories}
