@@ -90,7 +90,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Any) -> 
     pairs = window_padding(shape[2:], dilated(kernel[2:], dilation), stride, pad_mode, pad)
     before, after = zip(*pairs, strict=True)
     if before != after:
-        x, before = F.pad(x, last_axis_first(pairs)), (0,)
+        x, before = F.pad(x, last_axis_first(pairs)), (0,) * len(stride)
     native = F.conv2d if len(stride) == 2 else F.conv3d
     return restore_format(native(x, weight, bias, stride, before, dilation, group), data_format)
 
