@@ -18,6 +18,7 @@ from ops_map.atoms import (
     force,
     reporting,
 )
+from ops_map.environment import environment
 from ops_map.signatures import Index
 
 
@@ -45,11 +46,14 @@ def _bonds(
 
 def _angle_between(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The angle, and its gradients for `u` and for `v`."""
+    # Near 0 and pi, float32 would leave too few digits of the sine.
+    dtype, u, v = u.dtype, u.to(environment.widest_float), v.to(environment.widest_float)
     u_length, v_length = [vector_norm(side, dim=-1, keepdim=True) for side in (u, v)]
     u, v = u / u_length, v / v_length
     angle = angle_of(dot(u, v))
     cosine, sine = angle.cos()[:, None], angle.sin()[:, None]
-    return angle, (cosine * u - v) / (sine * u_length), (cosine * v - u) / (sine * v_length)
+    by_u, by_v = (cosine * u - v) / (sine * u_length), (cosine * v - u) / (sine * v_length)
+    return angle.to(dtype), by_u.to(dtype), by_v.to(dtype)
 
 
 def _angles(

@@ -174,7 +174,8 @@ def arange(start: Operand, end: Operand, step: Operand) -> Tensor:
     """Unlike Range, this promotes its bounds, and reads nothing back if they are numbers."""
     given = (start, end, step)
     dtype = promote_all([as_tensor(bound) for bound in given])[0].dtype
-    first, last, delta = [read(b.reshape(())) if isinstance(b, Tensor) else b for b in given]
+    bounds: list[Any] = [read(b.reshape(())) if isinstance(b, Tensor) else b for b in given]
+    first, last, delta = bounds
     if delta == 0 or (last - first) * delta < 0:
         raise ValueError(f"steps of {delta} do not lead from {first} to {last}.")
     if dtype not in FLOATS:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -210,8 +211,13 @@ def conv2d_backprop_input(
     group: PositiveInt = 1,
     data_format: DataFormat = "NCHW",
 ) -> Tensor:
-    """As in MindSpore, the weight's shape counts, and `out_channel` and `kernel_size` do not."""
+    """As in MindSpore, the weight's shape counts, and `out_channel` and `kernel_size` do not.
+
+    A float16 weight is widened for a wider input, as published networks expect; MindSpore refuses.
+    """
     window = Window(pad_mode, pad, stride, dilation, group, data_format)
+    if weight.dtype == torch.float16 and dout.dtype in (torch.float32, torch.float64):
+        weight = weight.to(dout.dtype)
     return _input_gradient(dout, weight, input_size, _listed(window, pad_list))
 
 

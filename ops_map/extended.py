@@ -1,13 +1,14 @@
-"""2.x's `*Ext` primitives, which take torch's arguments, all of them as inputs."""
+"""Primitives that 2.x added. Those named `*Ext` take torch's arguments, all as inputs."""
 
 import torch
 from torch import Tensor
 
 from ops_map.arithmetic import add, mul, sub
-from ops_map.dtypes import NAMES, as_tensor, is_inexact, result_dtype
+from ops_map.checks import expect_dtype, normalize_axes
+from ops_map.dtypes import FLOATS, NAMES, as_tensor, is_inexact, result_dtype
 from ops_map.reductions import reduce_sum
 from ops_map.registry import primitive
-from ops_map.signatures import Ints, Number, Operand
+from ops_map.signatures import AxisTuple, Ints, Number, Operand
 
 
 def _scaled(input: Operand, other: Operand, alpha: Number) -> Tensor:
@@ -44,3 +45,18 @@ def ones_like_ext(input: Tensor, dtype: torch.dtype | None = None) -> Tensor:
 @primitive("ZerosLikeExt", differentiable=False)
 def zeros_like_ext(input: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     return torch.zeros_like(input, dtype=dtype)
+
+
+@primitive("LpNorm")
+def lp_norm(
+    input: Tensor,
+    *,
+    axis: AxisTuple = (),
+    p: int = 2,
+    keep_dims: bool = False,
+    epsilon: float = 1e-12,
+) -> Tensor:
+    """The result is at least `epsilon`."""
+    expect_dtype(input, "input", FLOATS)
+    axes = normalize_axes(axis, input) or None
+    return torch.linalg.vector_norm(input, p, axes, keep_dims).clamp(min=epsilon)

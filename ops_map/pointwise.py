@@ -1,5 +1,7 @@
 """Elementwise functions that later releases added, beyond those of the primitives."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,7 +14,7 @@ from ops_map.registry import operation
 from ops_map.signatures import Operand
 
 #: Functions of one float that are torch's own.
-OF_FLOATS = {
+OF_FLOATS: dict[str, Callable[[Tensor], Tensor]] = {
     "deg2rad": torch.deg2rad,
     "digamma": torch.digamma,
     "erfinv": torch.erfinv,

@@ -205,4 +205,4 @@ def data_format_dim_map(
     """Where each axis of `dst_format` lies in `src_format`. Axes count modulo 4."""
     expect_dtype(x, "x", INTEGERS)
     places = [src_format.index(letter) for letter in dst_format]
-    return torch.take(torch.tensor(places, dtype=x.dtype, device=x.device), x.to(torch.int64) % 4)
+    return torch.tensor(places, dtype=x.dtype, device=x.device)[x.flatten().long() % 4].view_as(x)

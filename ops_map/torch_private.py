@@ -316,3 +316,8 @@ def compiler_counters() -> Any:
     from torch._dynamo.utils import counters
 
     return counters
+
+
+def is_under_transform() -> bool:
+    """Whether `vmap` or another of torch.func's transforms is running."""
+    return torch._C._are_functorch_transforms_active()

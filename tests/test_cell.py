@@ -223,3 +223,12 @@ def test_a_subclass_may_use_common_private_names(execution):
             return self._forward(x) * self._precision + self._start
 
     assert Block()(f32([1])).tolist() == [7]
+
+
+def test_an_appended_cell_gets_mindspores_names():
+    def block():
+        return nn.SequentialCell(OrderedDict(inner=nn.SequentialCell(nn.PReLU())))
+
+    chain = nn.SequentialCell(block())
+    chain.append(block())
+    assert [p.name for p in chain.get_parameters()] == ["0.inner.0.w", "0.inner.1.inner.0.w"]

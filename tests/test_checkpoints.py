@@ -325,5 +325,5 @@ def test_slices_merge_and_graph_files_are_refused():
     slices = [Parameter(f32([[1, 2]]), "w"), Parameter(f32([[3, 4]]), "w")]
     merged = serialization.merge_sliced_parameter(slices)
     assert (merged.name, merged.tolist()) == ("w", [[1, 2], [3, 4]])
-    with pytest.raises(NotImplementedError, match="to_torch"):
-        serialization.export(nn.ReLU(), f32([1]), file_name="net", file_format="MINDIR")
+    with pytest.raises(NotImplementedError, match="automatic parallelism"):
+        serialization.build_searched_strategy("strategy.ckpt")

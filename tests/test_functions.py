@@ -1,5 +1,6 @@
 """Tensor methods and `ops` functions, against results recorded from MindSpore 2.10."""
 
+import inspect
 import json
 
 import numpy as np
@@ -116,3 +117,8 @@ def test_random_functions():
     assert set(ops.randint(2, 5, (99,)).tolist()) == {2, 3, 4}
     assert sorted(ops.shuffle(Tensor([0, 1, 2, 3])).tolist()) == [0, 1, 2, 3]
     assert set(ops.dropout(ops.ones(99), 0.75, seed=1).tolist()) == {0, 4}
+
+
+def test_signatures_tell_programs_that_this_is_2x():
+    assert "size" in inspect.signature(ms.ops.interpolate).parameters
+    assert "split_size_or_sections" in inspect.signature(ms.ops.split).parameters

@@ -64,13 +64,14 @@ def _batched(tape: Tape, function: Any, args: Any, in_axes: list[Any], out_axes:
         return [t._t for t, a in pairs if a is not None], [t._t for t, a in pairs if a is None]
 
     dims = tuple([in_axes[i] for i in mapped])
-    batch = torch.vmap(plain, dims, (0, None), randomness="different")
+    out_dims: Any = (0, None)
+    batch = torch.vmap(plain, dims, out_dims, randomness="different")
     stacks, shared = batch(*[tensors[i]._t for i in mapped])
     if tape.undo(mark):
         raise NotBatchable
     output, axes = found[0]
-    stacks, shared = iter(stacks), iter(shared)
-    results = [next(shared) if a is None else next(stacks).movedim(0, a).contiguous() for a in axes]
+    each, same = iter(stacks), iter(shared)
+    results = [next(same) if a is None else next(each).movedim(0, a).contiguous() for a in axes]
     return refilled(output, [wrap_tensor(result) for result in results])
 
 
@@ -156,7 +157,7 @@ class _Mapped(GradientFunction):
         super().__init__(function, None)
         self.in_axes, self.out_axes = in_axes, out_axes
 
-    def _forward_(self, /, *args: Any) -> Any:  # type: ignore[override]
+    def _forward_(self, /, *args: Any) -> Any:
         return map_over(self.function, args, self.in_axes, self.out_axes)
 
 

@@ -63,7 +63,7 @@ class _Pullback(GradientFunction):
             return inputs
         return inputs, weights[0] if self.one_weight else weights
 
-    def _forward_(self, /, inputs: Any, *v: Any) -> Any:  # type: ignore[override]
+    def _forward_(self, /, inputs: Any, *v: Any) -> Any:
         sens, positions = _one_or_all(_as_inputs("vjp", "v", v)), range(len(inputs))
         found = differentiate(
             self.function, inputs, {}, positions, self.weights, sens, self.has_aux
@@ -89,7 +89,7 @@ def vjp(fn: Callable[..., Any], *inputs: Any, weights: Any = None, has_aux: bool
 
 def _recorded_vjp(pullback: _Pullback, inputs: tuple[Any, ...]) -> tuple[Any, Any]:
     leave_graph()
-    arguments = (inputs, {}, range(len(inputs)), pullback.weights, pullback.has_aux)
+    arguments: Any = (inputs, {}, range(len(inputs)), pullback.weights, pullback.has_aux)
     recording = taping(
         lambda tape, _: record(tape, pullback.function, *arguments), nested=True, kept=True
     )
@@ -112,7 +112,7 @@ class _Pushforward(GradientFunction):
         super().__init__(function, None)
         self.has_aux = has_aux
 
-    def _forward_(self, /, inputs: Any, v: Any) -> Any:  # type: ignore[override]
+    def _forward_(self, /, inputs: Any, v: Any) -> Any:
         def run(tape: Tape, differentiable: bool) -> Any:
             forward = record(tape, self.function, inputs, {}, range(len(inputs)), (), self.has_aux)
             found = _transposed(tape, forward).pull(tensors_in(v), differentiable=differentiable)
@@ -181,7 +181,7 @@ class _Jacobian(GradientFunction):
         self.positions = checked_positions(position)
         self.has_aux, self.by_columns = has_aux, by_columns
 
-    def _forward_(self, /, *args: Any) -> Any:  # type: ignore[override]
+    def _forward_(self, /, *args: Any) -> Any:
         for position in self.positions:
             if position >= len(args):
                 raise located(

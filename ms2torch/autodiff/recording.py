@@ -180,7 +180,7 @@ class Recording:
             [self.leaves[i] for i in chosen],
             [seed for _, seed in pairs],
         )
-        options = {"allow_unused": True, "create_graph": graph, "retain_graph": graph or keep}
+        options: Any = {"allow_unused": True, "create_graph": graph, "retain_graph": graph or keep}
         if torch.compiler.is_dynamo_compiling():
             return torch.autograd.grad(*arguments, **options)
         # A bprop or hook needs this thread's state, and an accelerator has a thread of its own.

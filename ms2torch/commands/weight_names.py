@@ -125,7 +125,7 @@ class Placement:
                 # The longest ending wins: `module.layer1.conv.weight` is not `conv.weight`.
                 cut = next((i for i in range(1, len(parts)) if parts[i:] in shorter), None)
                 if cut is not None:
-                    key = in_source, parts[cut:]
+                    key: tuple[bool, Hashable] = in_source, parts[cut:]
                     offers.setdefault(key, ([], shorter[parts[cut:]]))[0].extend(names)
                     prefixes[key].add((in_source, parts[:cut]))
         # The network's own prefix is the one that every match has.

@@ -394,7 +394,7 @@ class Cell(CellState, CellSettings):
         if flags.keys() & precision.FLAGS:
             chosen = [name for name in precision.FLAGS if flags.get(name)]
             kept = [name for name in precision.FLAGS if self._flags.get(name)]
-            self._precision_ = (chosen or kept or [None])[-1]
+            self._precision_ = next(reversed(chosen or kept), None)
             self._is_plain = False
         return self
 

@@ -82,7 +82,7 @@ class CellState(CellHooks):
             )
         if dtype is None:
             return self
-        if not isinstance(dtype, mstype.Type) or not is_inexact(dtype.torch):
+        if not (isinstance(dtype, mstype.Type) and dtype.torch and is_inexact(dtype.torch)):
             raise located(TypeError, f"Cell.to takes a float or complex dtype, not {dtype!r}.")
         for _, cell in self.cells_and_names():
             for tensor in [*cell._params.values(), *cell._buffers.values()]:

@@ -344,7 +344,7 @@ class Orthogonal(Initializer):
         if arr.ndim < 2:
             raise located(ValueError, f"Orthogonal needs 2 or more axes, not shape {arr.shape}.")
         draws = torch.empty(arr.shape, dtype=torch.float32, device="cpu")
-        arr[...] = torch.nn.init.orthogonal_(draws, self.gain, self._torch_generator()).numpy()  # type: ignore[arg-type]
+        arr[...] = torch.nn.init.orthogonal_(draws, self.gain, self._torch_generator()).numpy()
 
 
 @_register()

@@ -41,7 +41,7 @@ def _repeat_each(x: Any, repeats: Any, axis: Any = None) -> Any:
 
 
 def _repeat_whole(x: Any, *sizes: Any, repeats: Any = None) -> Any:
-    counts = sizes or (repeats,)
+    counts: Any = sizes or (repeats,)
     counts = counts[0] if isinstance(counts[0], (tuple, list)) else counts
     if len(counts) < x.ndim:
         raise located(

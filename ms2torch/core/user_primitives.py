@@ -165,7 +165,7 @@ def _inferred(primitive: Any, *args: Any) -> Any:
 def _described(value: Any) -> dict[str, Any]:
     """An input as MindSpore's `infer` methods take it."""
     if isinstance(value, TensorBase):
-        dtype = mstype.tensor_type(mstype.FROM_TORCH[value._t.dtype])
+        dtype: Any = mstype.tensor_type(mstype.FROM_TORCH[value._t.dtype])
         return {"shape": list(value._t.shape), "dtype": dtype, "value": value}
     if isinstance(value, (tuple, list)):
         items = [_described(item) for item in value]

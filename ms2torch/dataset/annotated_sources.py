@@ -139,7 +139,7 @@ class CocoDataset(_Annotated):
         self.task = argument(self, "task", task, Literal[tuple(_COCO_COLUMNS)])
         self._set_reading(decode, decrypt)
         self._set_columns(_COCO_COLUMNS[self.task], extra_metadata)
-        notes = defaultdict(list)
+        notes: dict[Any, list[Any]] = defaultdict(list)
         try:
             with open(existing_file(self, annotation_file), "rb") as source:
                 document = json.load(source)

@@ -307,7 +307,7 @@ class Cifar10Dataset(_Packed):
 
     def _files(self) -> list[Path]:
         train, test = self._starts
-        starts = {"train": train, "test": test, "all": (train, test)}[self.usage]
+        starts: Any = {"train": train, "test": test, "all": (train, test)}[self.usage]
         return [
             p for p in sorted(Path(self.dataset_dir).glob("*.bin")) if p.name.startswith(starts)
         ]

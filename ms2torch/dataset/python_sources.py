@@ -68,7 +68,7 @@ class GeneratorDataset(MappableDataset):
         super().__init__(num_parallel_workers, sampler, num_samples, shuffle, num_shards, shard_id)
         if isinstance(source, zip):
             source = list(source)
-        self.source = _Replayed(source) if isinstance(source, GeneratorType) else source
+        self.source: Any = _Replayed(source) if isinstance(source, GeneratorType) else source
         self._is_indexed = hasattr(source, "__getitem__") and hasattr(source, "__len__")
         if not (self._is_indexed or callable(source) or hasattr(source, "__iter__")):
             raise located(
@@ -218,7 +218,7 @@ class NumpySlicesDataset(GeneratorDataset):
     ) -> None:
         if isinstance(data, dict):
             # The index of a pandas Series need not count from 0.
-            columns = [getattr(column, "values", column) for column in data.values()]
+            columns: list[Any] = [getattr(column, "values", column) for column in data.values()]
             names = list(data)
         else:
             columns = list(data) if isinstance(data, tuple) else [data]

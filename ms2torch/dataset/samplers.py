@@ -148,7 +148,7 @@ class Sampler(BuiltinSampler):
 
     def _length(self, count: int, this: Pass) -> int:
         self.dataset_size = count
-        known = self.num_samples or (len(self) if hasattr(self, "__len__") else None)  # type: ignore[arg-type]
+        known = self.num_samples or (len(self) if hasattr(self, "__len__") else None)
         # Iterating may move the sampler on to its next epoch, so a copy is counted.
         return len(copy.deepcopy(self)._items(count, this)) if known is None else known
 

@@ -19,7 +19,7 @@ _log = logging.getLogger("mindspore")
 
 def _summed(name: str, tensor: torch.Tensor, crc: int) -> int:
     crc = zlib.crc32(name.encode(), crc)
-    if tensor.ndim == 0 and tensor.dtype in INTEGERS and 0 <= (count := tensor.tolist()) < 1 << 31:
+    if tensor.ndim == 0 and tensor.dtype in INTEGERS and 0 <= (count := int(tensor)) < 1 << 31:
         # MindSpore sums `bytes(array)`, which for one whole number is that many zeros.
         for start in range(0, count, len(_ZEROS)):
             crc = zlib.crc32(_ZEROS[: count - start], crc)

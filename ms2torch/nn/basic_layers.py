@@ -32,6 +32,8 @@ __all__ = [
 
 
 class Dense(Cell):
+    bias: Any
+
     def __init__(
         self,
         in_channels: int,
@@ -56,8 +58,8 @@ class Dense(Cell):
         self.reshape, self.shape_op = P.Reshape(), P.Shape()
 
     def construct(self, x: Any) -> Any:
-        matmul = self.matmul
-        is_own = type(matmul) is P.MatMul and matmul.transpose_b and not matmul.transpose_a
+        matmul: Any = self.matmul
+        is_own = type(self.matmul) is P.MatMul and matmul.transpose_b and not matmul.transpose_a
         if not (is_own and type(self.bias_add) is P.BiasAdd):
             return self._by_rows(self._through_attributes, x)
         x = call(linear_algebra.dense, x, self.weight, self.bias if self.has_bias else None)

@@ -25,6 +25,19 @@ class _Container(Cell):
                 return parameter.name.removesuffix(path)
         return ""
 
+    def _prefix_for_new(self) -> str:
+        """The prefix that MindSpore gives a further child. Checkpoints have these names.
+
+        It ends where the first child's key occurs in its first Parameter's name: at the first such
+        place where the second child has its own key, or else at the last.
+        """
+        firsts = ((key, next(cell.get_parameters(), None)) for key, cell in self._cells.items())
+        named = ((key, first.name.split(".")) for key, first in firsts if first is not None)
+        (key, parts), (next_key, next_parts) = next(named, ("", [])), next(named, ("", []))
+        places = [i for i, part in enumerate(parts) if part == key] or [0]
+        confirmed = [i for i in places if next_parts[i : i + 1] == [next_key]]
+        return "".join(f"{part}." for part in parts[: (confirmed or places[-1:])[0]])
+
     def _put(self, name: str, cell: Any, prefix: str) -> None:
         if not isinstance(cell, Cell):
             raise located(TypeError, f"{self.cls_name} holds Cells, not {type(cell).__name__}.")
@@ -61,7 +74,7 @@ class _Sequence(_Container):
             self._put(str(position) if name.isdecimal() else name, cell, prefix)
 
     def __setitem__(self, index: int, cell: Cell) -> None:
-        self._put(list(self._cells)[self._position(index)], cell, self._prefix())
+        self._put(list(self._cells)[self._position(index)], cell, self._prefix_for_new())
 
     def __delitem__(self, index: int | slice) -> None:
         children = list(self._cells.items())
@@ -69,7 +82,7 @@ class _Sequence(_Container):
         self._refill(children)
 
     def append(self, cell: Cell) -> None:
-        self._put(str(len(self)), cell, self._prefix())
+        self._put(str(len(self)), cell, self._prefix_for_new())
 
 
 class SequentialCell(_Sequence):
@@ -145,7 +158,7 @@ class CellList(_Sequence):
         return self.extend(cells)
 
     def extend(self, cells: Iterable[Cell]) -> "CellList":
-        prefix = self._prefix()
+        prefix = self._prefix_for_new()
         for cell in cells:
             self._put(str(len(self)), cell, prefix)
         return self
@@ -169,7 +182,7 @@ class CellDict(_Container):
     def __setitem__(self, key: str, cell: Cell) -> None:
         if isinstance(key, str) and key not in self._cells and key in vars(self):
             raise located(KeyError, f"CellDict has an attribute {key!r} already.")
-        self._put(key, cell, self._prefix())
+        self._put(key, cell, self._prefix_for_new())
 
     def __delitem__(self, key: str) -> None:
         del self._cells[key]

@@ -87,7 +87,7 @@ class _Conv(Cell):
         if self.format == "NHWC":
             shape = (shape[0], *shape[2:], shape[1])
         self.weight = Parameter(initializer(self.weight_init, shape, dtype))
-        self.bias = (
+        self.bias: Any = (
             Parameter(initializer(self.bias_init, self.out_channels, dtype))
             if self.has_bias
             else None

@@ -87,7 +87,7 @@ class MSSSIM(_Similarity):
         super().__init__(max_val, filter_size, filter_sigma, k1, k2)
         self._powers = tuple(argument(self, "power_factors", power_factors, tuple | list))
         self.level = len(self._powers)
-        self.multi_convs_list = CellList([self._blur() for _ in self._powers])
+        self.multi_convs_list: Any = CellList([self._blur() for _ in self._powers])
 
     def construct(self, img1: Any, img2: Any) -> Any:
         windows = [layer.weight for layer in self.multi_convs_list]

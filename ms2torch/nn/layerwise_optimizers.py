@@ -116,7 +116,7 @@ class LARS(Optimizer):
             if self.lars_flag[i]:
                 squares = self.square_sum_all(weight, adapted[i])
                 decay = decays[i] / self.loss_scale
-                adapted[i] = self.lars(weight, adapted[i], *squares, decay, rates[i])
+                adapted[i] = self.lars(weight, adapted[i], squares[0], squares[1], decay, rates[i])
         return self.opt(tuple(adapted))
 
 

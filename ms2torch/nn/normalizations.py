@@ -102,7 +102,7 @@ class _BatchNorm(Cell):
             self.training if self.use_batch_statistics is None else self.use_batch_statistics
         )
         primitive = self.bn_train if from_batch else self.bn_infer
-        if type(primitive) is not P.BatchNorm or primitive.is_training != from_batch:
+        if type(primitive) is not P.BatchNorm or primitive.attrs["is_training"] != from_batch:
             return primitive(*inputs)[0]
         # The primitive's other four results would cost a second pass over the input.
         settings = primitive.attrs

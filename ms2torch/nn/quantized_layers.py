@@ -29,6 +29,8 @@ def _weight_quantizer(config: QuantConfig, dtype: Any, channels: int) -> Any:
 
 
 class DenseQuant(Cell):
+    bias: Any
+
     def __init__(
         self,
         in_channels: int,

@@ -118,7 +118,7 @@ class FakeQuantWithMinMaxObserver(Cell):
         self.max_init = argument(self, "max_init", max_init, int | float | list)
         count = self.num_channels if self.per_channel else 1
         ends = [end if isinstance(end, list) else [end] * count for end in (min_init, max_init)]
-        if {len(end) for end in ends} != {count} or not np.less(*ends).all():
+        if {len(end) for end in ends} != {count} or not np.less(ends[0], ends[1]).all():
             raise located(
                 ValueError,
                 f"{self.cls_name} needs {count} of 'min_init', each below its 'max_init', "

@@ -57,7 +57,8 @@ class RNNCellBase(Cell):
             return Parameter(_drawn(hidden_size, (num_chunks * hidden_size, *columns), dtype))
 
         self.weight_ih, self.weight_hh = parameter(input_size), parameter(hidden_size)
-        self.bias_ih, self.bias_hh = (parameter(), parameter()) if has_bias else (None, None)
+        self.bias_ih: Any = parameter() if has_bias else None
+        self.bias_hh: Any = parameter() if has_bias else None
 
     def reset_parameters(self, dtype: mstype.Type = mstype.float32) -> None:
         for parameter in self.get_parameters():

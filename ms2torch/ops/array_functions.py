@@ -23,7 +23,7 @@ _AS_METHODS = """
     index_fill index_select inplace_update inverse isclose lerp logit logsumexp masked_fill
     masked_select matrix_determinant mean median mm moveaxis movedim nan_to_num narrow nonzero norm
     numel outer permute prod ravel reverse roll round scatter soft_shrink softshrink:soft_shrink
-    sort split subtract svd swapaxes swapdims t tensor_scatter_div:scatter_div
+    sort subtract svd swapaxes swapdims t tensor_scatter_div:scatter_div
     tensor_scatter_max:scatter_max tensor_scatter_min:scatter_min tensor_scatter_mul:scatter_mul
     tensor_scatter_sub:scatter_sub top_k topk trace tril triu unbind unique_with_pad
     unsorted_segment_max unsorted_segment_min unsorted_segment_prod unsqueeze var
@@ -106,6 +106,17 @@ def diagonal(input: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Any:
 
 def repeat_interleave(input: Any, repeats: Any, axis: Any = None) -> Any:
     return call(picking.repeat, input, repeats, axis)
+
+
+def split(
+    tensor: Any, split_size_or_sections: Any = None, axis: Any = None, **keywords: Any
+) -> Any:
+    """Programs read this signature to learn which release they run on."""
+    if split_size_or_sections is None:
+        return Tensor.split(tensor, **({} if axis is None else {"axis": axis}), **keywords)
+    return Tensor.split(
+        tensor, split_size_or_sections, *(() if axis is None else (axis,)), **keywords
+    )
 
 
 def unstack(input_x: Any, axis: int = 0) -> Any:
@@ -193,7 +204,9 @@ def full_like(input: Any, fill_value: Any, *, dtype: Any = None) -> Any:
 
 def one_hot(indices: Any, depth: Any, on_value: Any = 1, off_value: Any = 0, axis: int = -1) -> Any:
     on, off = [
-        value if isinstance(value, Tensor) else F.cast(value, number_dtype(value))
+        value
+        if isinstance(value, Tensor)
+        else F.cast(value, mstype.FROM_TORCH[number_dtype(value)])
         for value in (on_value, off_value)
     ]
     return call(creation.one_hot, indices, depth, on, off, axis=axis)

@@ -1,5 +1,6 @@
 """2.x's activations, convolution, pooling and resizing as functions."""
 
+import inspect
 import math
 from typing import Any
 
@@ -223,6 +224,10 @@ def _resize(
 def interpolate(input: Any, *args: Any, **keywords: Any) -> Any:
     is_old = "sizes" in keywords or "scales" in keywords or (args[2:] and type(args[2]) is not str)
     return (_resize_linearly if is_old else _resize)(input, *args, **keywords)
+
+
+# Programs read the signature to learn which release they run on.
+interpolate.__signature__ = inspect.signature(_resize)  # type: ignore[attr-defined]
 
 
 def grid_sample(

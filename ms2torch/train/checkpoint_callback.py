@@ -128,7 +128,7 @@ class ModelCheckpoint(Callback):
         steps, seconds = self._config.save_checkpoint_steps, self._config.save_checkpoint_seconds
         if steps:
             return force_to_save or cb_params.cur_step_num >= self._last_triggered_step + steps
-        return bool(seconds) and (force_to_save or time.time() - self._last_time > seconds)
+        return bool(seconds and (force_to_save or time.time() - self._last_time > seconds))
 
     def _save_ckpt(self, cb_params: Any, force_to_save: bool = False) -> None:
         if is_validating(cb_params) or cb_params.cur_step_num == self._last_triggered_step:

@@ -19,8 +19,6 @@ from ms2torch.train.checkpoint_values import as_path, log
 __all__ = [
     "build_searched_strategy",
     "ckpt_to_safetensors",
-    "export",
-    "load",
     "load_distributed_checkpoint",
     "merge_sliced_parameter",
     "safetensors_to_ckpt",
@@ -100,7 +98,6 @@ def safetensors_to_ckpt(
 
 
 _SPLIT_WEIGHTS = "It needs automatic parallelism. Merge the files into one with MindSpore."
-_GRAPH_FILES = "It needs MindSpore's graph files. Use torch.export on ms2torch.to_torch(net)."
 
 
 def _refusing(name: str, way_out: str) -> Callable[..., NoReturn]:
@@ -114,8 +111,6 @@ def _refusing(name: str, way_out: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-export = _refusing("export", _GRAPH_FILES)
-load = _refusing("load", _GRAPH_FILES)
 build_searched_strategy = _refusing("build_searched_strategy", _SPLIT_WEIGHTS)
 load_distributed_checkpoint = _refusing("load_distributed_checkpoint", _SPLIT_WEIGHTS)
 

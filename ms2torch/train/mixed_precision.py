@@ -114,7 +114,7 @@ def _halve_listed(cell: Cell, listed: Sequence[type], dtype: Any) -> None:
 def _keep_listed(cell: Cell, listed: Sequence[type], dtype: Any) -> None:
     """Return the listed layers of a network in half precision to float32."""
     for name, child in list(cell._cells.items()):
-        if isinstance(child, tuple(listed)):
+        if issubclass(type(child), tuple(listed)):
             cell._cells[name] = _OutputAs(child.to_float(mstype.float32), dtype)
         elif child is not None and child is not cell:
             _keep_listed(child, listed, dtype)

@@ -106,7 +106,7 @@ def pad(image: Picture, margins: Margins, colour: tuple[int, ...], mode: Border)
         padded[...] = [*colour, *[0] * channels[0]][: channels[0]] if channels else colour[0]
         padded[top : top + height, left : left + width] = array
         return padded
-    padded = np.pad(array, [(top, bottom), (left, right), (0, 0)][: array.ndim], mode.value)  # type: ignore[call-overload]
+    padded = np.pad(array, [(top, bottom), (left, right), (0, 0)][: array.ndim], mode.value)
     return Image.fromarray(padded) if is_pil(image) else padded
 
 
@@ -226,7 +226,7 @@ class Pad(ImageTransform):
         self, padding: Any, fill_value: Any = 0, padding_mode: Border = Border.CONSTANT
     ) -> None:
         given = argument(self, "padding", padding, Lengths)
-        sides = (given,) * 4 if isinstance(given, int) else given
+        sides: Any = (given,) * 4 if isinstance(given, int) else given
         if len(sides) == 2:
             first, second = sides
             is_old = first != second and means_old("padding_pair")

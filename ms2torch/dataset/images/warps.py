@@ -239,6 +239,7 @@ class Perspective(ImageTransform):
 
 
 class RandomPerspective(PilTransform):
+    backend: Any
     random = True
 
     def __init__(

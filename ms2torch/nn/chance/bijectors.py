@@ -106,7 +106,7 @@ class _Formula(Bijector):
             setattr(self, f"_{key}", self._add_parameter(value, key))
             vars(self)[key] = self.default_parameters[-1]
 
-    def _apply(self, method: str, value: Any) -> Any:  # type: ignore[override]
+    def _apply(self, method: str, value: Any) -> Any:
         value, parameters = self._check_value_dtype(value), self.default_parameters
         return call(bijections.transform, value, parameters, kind=self._kind, method=method)
 

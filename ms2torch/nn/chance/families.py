@@ -278,7 +278,7 @@ class Categorical(_Trials):
     _formulas = distributions.Categorical
     _rules: ClassVar = {"probs": _check_classes}
 
-    def _set_up(self, *arguments: Any) -> None:  # type: ignore[override]
+    def _set_up(self, *arguments: Any) -> None:
         super()._set_up(*arguments)
         if self.broadcast_shape is not None:
             self.broadcast_shape = self._batch_of(self.broadcast_shape)

@@ -10,6 +10,7 @@ from ops_map.registry import PRIMITIVES
 
 __all__ = [
     "AddExt",
+    "LpNorm",
     "OnesLikeExt",
     "SubExt",
     "SumExt",
@@ -81,3 +82,26 @@ class ZerosLikeExt(Primitive):
 
     def __call__(self, input: Tensor, dtype: mstype.Type | None = None) -> Any:
         return call(ops_map.extended.zeros_like_ext, input, dtype)
+
+
+class LpNorm(Primitive):
+    _spec = PRIMITIVES["LpNorm"]
+
+    def __init__(
+        self,
+        axis: int | tuple[Any, ...] | list[Any] = (),
+        p: int = 2,
+        keep_dims: bool = False,
+        epsilon: float = 1e-12,
+    ) -> None:
+        self._configure("LpNorm", axis=axis, p=p, keep_dims=keep_dims, epsilon=epsilon)
+
+    def __call__(self, input: Tensor) -> Any:
+        return call(
+            ops_map.extended.lp_norm,
+            input,
+            axis=self._checked["axis"],
+            p=self._checked["p"],
+            keep_dims=self._checked["keep_dims"],
+            epsilon=self._checked["epsilon"],
+        )

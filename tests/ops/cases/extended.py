@@ -24,6 +24,16 @@ CASES = [
             Sample("given dtype", ints(2, 3), (0,), False, ms.float32),
         ],
     ),
+    OpCase(
+        "LpNorm",
+        lambda x, axis, p=2, keep_dims=False: (
+            (abs(x) ** p).sum(axis, keepdims=keep_dims) ** (1 / p)
+        ),
+        [
+            Sample("two axes", floats(2, 3, 2), axis=(1, 2), keep_dims=True),
+            Sample("cubes", floats(2, 3), axis=0, p=3),
+        ],
+    ),
     OpCase("OnesLikeExt", lambda x, to=None: np.ones_like(x, in_numpy(to)), LIKE, no_gradient),
     OpCase("ZerosLikeExt", lambda x, to=None: np.zeros_like(x, in_numpy(to)), LIKE, no_gradient),
 ]
