@@ -256,3 +256,7 @@ def test_a_cells_own_bprop_is_used():
     custom = Custom()
     gradients = ms.grad(lambda x, y: custom(x * 2, y), (0, 1))(f32([1]), f32([5]))
     assert_close(gradients, ([26], [-3]))
+
+
+def test_a_sens_of_one_element_fits_any_output_of_one():
+    assert GradOperation(sens_param=True)(lambda x: x * 2)(f32([1]), f32(3)).tolist() == [6]

@@ -4,6 +4,7 @@ import pytest
 from ms2torch import dataset as ds
 from ms2torch.formats import record_fields
 from ms2torch.mindrecord import FileReader, FileWriter
+from tests.zoo_data import write_graph
 
 SCHEMA = {
     "name": {"type": "string"},
@@ -95,3 +96,16 @@ def test_a_damaged_file_is_named(tmp_path, damage, words):
     damage(tmp_path / "a")
     with pytest.raises(ValueError, match=words):
         labels(tmp_path / "a")
+
+
+def test_a_graph(tmp_path):
+    features = np.float32([[1, 2], [3, 4], [5, 6]])
+    write_graph(tmp_path / "g", features, [7, 8, 9], [(0, 1), (0, 2), (1, 0)])
+    graph = ds.GraphData(tmp_path / "g")
+    assert graph.get_all_neighbors([0, 2], 0).tolist() == [[0, 1, 2], [2, -1, -1]]
+    found = graph.get_node_feature([2, -1], [1, 2])
+    assert [values.tolist() for values in found] == [[[5, 6], [0, 0]], [9, 0]]
+    assert graph.get_sampled_neighbors([1], [2], [0]).tolist() == [[1, 0, 0]]
+    assert graph.get_neg_sampled_neighbors([1], 1, 0).tolist() == [[1, 2]]
+    with pytest.raises(RuntimeError, match="no node 5"):
+        graph.get_all_neighbors([5], 0)

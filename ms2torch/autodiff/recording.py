@@ -78,7 +78,8 @@ def _seed(output: TensorBase, sens: Any) -> torch.Tensor:
     sens = sens.values if isinstance(sens, Sparse) else sens
     if not isinstance(sens, TensorBase):
         raise located(TypeError, f"'sens' must be a Tensor, not {type(sens).__name__}.")
-    if sens._t.shape != output._t.shape:
+    # Training steps give a loss of shape (1,) the loss scale, of shape ().
+    if sens._t.shape != output._t.shape and (sens._t.numel(), output._t.numel()) != (1, 1):
         raise located(
             ValueError,
             f"'sens' has shape {tuple(sens._t.shape)}, but the output has shape "
@@ -90,7 +91,7 @@ def _seed(output: TensorBase, sens: Any) -> torch.Tensor:
             f"'sens' is {NAMES[sens._t.dtype]}, but the output is {NAMES[output._t.dtype]}.\n"
             "Convert it with astype.",
         )
-    return shadows.carrier(sens).to(target.dtype)
+    return shadows.carrier(sens).to(target.dtype).reshape(target.shape)
 
 
 def _seeds(output: Any, sens: Any) -> list[tuple[torch.Tensor, torch.Tensor]]:

@@ -15,6 +15,11 @@ from ms2torch.options import variable
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 #: Set by `ms2torch compare`: the folder where each process leaves its findings.
 COMPARE_VARIABLE = "MS2TORCH_COMPARE_INTO"
+_ONE_ITEM_ARRAYS = "only 0-dimensional arrays can be converted to Python scalars"
+_OLDER_NUMPY = (
+    "ms2torch: before 2.4, NumPy took an array of one item as a number, and old programs rely on "
+    "that.\n  To run them unmodified: pip install 'numpy<2.4'"
+)
 _RANK_VARIABLES = {
     "RANK": ("RANK_ID", "OMPI_COMM_WORLD_RANK"),
     "WORLD_SIZE": ("RANK_SIZE", "OMPI_COMM_WORLD_SIZE"),
@@ -84,6 +89,8 @@ def _shorten_tracebacks() -> None:
             trace = _users_part(trace)
             error = error.with_traceback(trace)
         show(kind, error, trace)
+        if kind is TypeError and _ONE_ITEM_ARRAYS in str(error):
+            print(_OLDER_NUMPY, file=sys.stderr)
 
     sys.excepthook = show_short
 

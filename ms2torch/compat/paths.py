@@ -139,6 +139,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("train", "callback", *_CALLBACKS),
     **_each("train.callback", _CALLBACK_FILES, *_CALLBACKS),
     "train.model": ("train.fitting", "core.parallel:ParallelMode"),
+    "train.train_thor": ("train.fitting:ConvertModelUtils",),
     "train.dataset_helper": ("train.feeding",),
     "train.summary": ("train.summaries",),
     "train.summary_pb2": ("train.summary_events",),

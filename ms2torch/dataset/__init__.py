@@ -4,6 +4,7 @@ import ms2torch.core
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.dataset.annotated_sources import *
 from ms2torch.dataset.batching import *
+from ms2torch.dataset.graphs import *
 from ms2torch.dataset.image_sources import *
 from ms2torch.dataset.mapping import *
 from ms2torch.dataset.ordering import *

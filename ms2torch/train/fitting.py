@@ -207,7 +207,7 @@ class Model:
         params, manager = run.original_args(), self._loss_scale_manager
         step = self._train_network
         if params.dataset_sink_mode:
-            step = connect_network_with_dataset(step, helper)
+            step = params.train_network = connect_network_with_dataset(step, helper)
         self._train_network.set_train()
         for row in helper:
             if self._loss_fn is not None and len(row) != 2 and not params.dataset_sink_mode:
@@ -291,3 +291,10 @@ class Model:
         if backend is not None:
             raise located(NotImplementedError, f"Model: there is no backend {backend!r}.\nOmit it.")
         return self._predict_network.set_train(False)(*predict_data)
+
+
+class ConvertModelUtils:
+    @staticmethod
+    def convert_to_thor_model(model: Model, *parts: Any, **named_parts: Any) -> Model:
+        """Only the thor optimizer needs another Model, and that optimizer cannot be made."""
+        return model
