@@ -302,3 +302,14 @@ def test_no_torch_setting_is_left_changed():
     options.update(fuse="always")
     ms.grad(chain)(f32([1, 2]))
     assert settings() == before
+
+
+def test_fused_attention_keeps_an_unusual_permutation():
+    def attend(q, k, v):
+        scores = ops.BatchMatMul()(q, k.transpose(0, 2, 3, 1)) * 0.5
+        return ops.BatchMatMul()(nn.Softmax()(scores), v)
+
+    inputs = [rand(seed, 1, 4, 4, 8) for seed in range(3)]
+    eager = attend(*inputs)
+    options.update(mode="graph", fuse="always", strict=True)
+    assert_close(Call(attend)(*inputs), eager)

@@ -253,3 +253,28 @@ def test_a_fault_inside_a_training_step_leaves_it_usable(execution, fault, error
     assert plain(weight) == [1, 2]
     assert not (weight * 2)._t.requires_grad
     assert plain((step(f32([2, 2]), False), weight)) == (6, [0, 1])
+
+
+def test_a_value_that_misfits_a_mask_is_a_value_error(execution):
+    def fill(x):
+        x[x > 0] = x[:2]
+        return x
+
+    with pytest.raises(ValueError):
+        run(fill, f32([1, 2, 3]))
+
+
+def test_a_recursion_that_makes_cells_is_not_traced_at_every_level(monkeypatch):
+    monkeypatch.setattr("ms2torch.capture.roots.DEEPEST_TRACE", 2)
+    options.update(mode="graph", fuse="never")
+    made = []
+
+    class Deeper(nn.Cell):
+        def construct(self, x):
+            if x > 0:
+                made.append(Deeper())
+                return made[-1](x - 1) + 2
+            return x
+
+    assert Deeper()(f32(9)).tolist() == 18
+    assert [bool(cell._roots_) for cell in made] == [True] * 2 + [False] * 7

@@ -39,7 +39,9 @@ TINY_BERT = {"seq_length": 16, "vocab_size": 32, "hidden_size": 32, "num_hidden_
 TINY_BERT |= {"num_attention_heads": 2, "intermediate_size": 64}
 PROJECTS = {
     "lenet": Project(
-        "official/cv/lenet", zoo_data.digits, "train.py --data_path DATA --ckpt_path ."
+        "official/cv/lenet",
+        zoo_data.digits,
+        "train.py --data_path DATA --ckpt_path . --epoch_size 20",
     ),
     "resnet": Project(
         "official/cv/resnet",
@@ -132,7 +134,7 @@ import numpy as np, mindspore as ms, onnxruntime
 from src.lenet import LeNet5
 x = np.random.rand(32, 1, 32, 32).astype(np.float32)
 net, session = LeNet5(), onnxruntime.InferenceSession("lenet.onnx")
-ms.load_checkpoint("checkpoint_lenet-10_125.ckpt", net)
+ms.load_checkpoint("checkpoint_lenet-20_125.ckpt", net)
 theirs = session.run(None, {session.get_inputs()[0].name: x})[0]
 np.testing.assert_allclose(theirs, net(ms.Tensor(x)).asnumpy(), 1e-4, 1e-4)
 """
@@ -171,7 +173,7 @@ def check_project(name, checkout, scratch, options):
     found = falling(run(folder, options, *words), project.loss)
     if name != "lenet":
         return found
-    weights = ["--ckpt_file", "checkpoint_lenet-10_125.ckpt"]
+    weights = ["--ckpt_file", "checkpoint_lenet-20_125.ckpt"]
     log = run(folder, options, "eval.py", "--data_path", data, "--ckpt_path", weights[1])
     accuracy = float(re.search(r"'Accuracy': (?:np.float64\()?([\d.]+)", log)[1])
     assert accuracy >= 0.93, accuracy

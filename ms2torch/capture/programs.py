@@ -103,10 +103,21 @@ class Program:
         return built
 
 
+def _may_hold_attention(graph: Any) -> bool:
+    """Inductor's rewrite of attention takes any permutation for the one that it expects, and then
+    gives wrong numbers or fails. It would also change what a dropout draws."""
+    nodes = [
+        node for part in graph.modules() if hasattr(part, "graph") for node in part.graph.nodes
+    ]
+    names = {getattr(node.target, "__name__", node.target) for node in nodes}
+    return "softmax" in names and bool(names & {"matmul", "bmm", "baddbmm", "einsum"})
+
+
 def _fused(graph: Any, inputs: list[Any]) -> Any:
     backend = devices.KINDS[current_device().type].backend
     if backend == "inductor":
-        return torch_private.build_with_inductor(graph, inputs, _INDUCTOR_SETTINGS)
+        settings = _INDUCTOR_SETTINGS | {"pattern_matcher": not _may_hold_attention(graph)}
+        return torch_private.build_with_inductor(graph, inputs, settings)
     return torch_private.build_with_backend(backend, graph, inputs)
 
 

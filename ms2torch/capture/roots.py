@@ -22,6 +22,9 @@ from ops_map.torch_private import broken_objects, classify_failure, lacks_cpp_co
 HOT_CALL = 3
 #: A child with fewer operations than this, on inputs with fewer elements, is faster run eagerly.
 FEW_OPERATIONS, FEW_ELEMENTS = 16, 4096
+#: Inside this many split calls, code with no graph yet is not traced. A recursion that makes new
+#: Cells would otherwise pay for a trace at every level.
+DEEPEST_TRACE = 16
 
 _log = logging.getLogger("ms2torch.capture")
 
@@ -30,6 +33,8 @@ class Progress:
     #: How many calls have run a fused graph, and how many an unfused one.
     fused_calls = 0
     unfused_calls = 0
+    #: How many split calls are running, one inside another.
+    depth = 0
     #: Set once Inductor has found no C++ compiler.
     no_compiler = False
 
@@ -56,7 +61,7 @@ class Root:
             result = run_split(target, args, kwargs)
             self._split(self._suspected)
             return result
-        if self.is_child and fuse != "always" and self._is_tiny(args):
+        if self._is_too_deep() or (self.is_child and fuse != "always" and self._is_tiny(args)):
             self.ran_eagerly = state.inline = True
             return target._forward_(*args, **kwargs)
         program = self._program(target, args, fuse)
@@ -129,6 +134,9 @@ class Root:
             self.split_by = reason
             _log.info("%s is not one graph: %s, at %s", self.title, reason.words, reason.line)
 
+    def _is_too_deep(self) -> bool:
+        return Progress.depth >= DEEPEST_TRACE and not any(p.graphs for p in self.programs.values())
+
     def _is_tiny(self, args: tuple[Any, ...]) -> bool:
         """Whether the cost of calling a graph would be more than it could save."""
         operations = max([0, *[program.operations for program in self.programs.values()]])
@@ -173,8 +181,10 @@ def _from_inside_graph(error: Exception) -> Exception:
     """A check on the data failed, such as that of an index. A graph does not know its line."""
     if type(error) not in (RuntimeError, IndexError, ValueError):
         return error
+    # How many elements a mask selects is known only now.
+    kind = ValueError if str(error).startswith("shape mismatch") else type(error)
     return located(
-        type(error), f"in a captured graph: {error}\nPass --mode pynative to see the exact line."
+        kind, f"in a captured graph: {error}\nPass --mode pynative to see the exact line."
     )
 
 
@@ -209,7 +219,11 @@ def _run_compiled(
 
 def run_split(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     state.inline, state.split = False, True
-    return target._forward_(*args, **kwargs)
+    Progress.depth += 1
+    try:
+        return target._forward_(*args, **kwargs)
+    finally:
+        Progress.depth -= 1
 
 
 _function_roots: dict[Hashable, Root] = {}
