@@ -14,6 +14,12 @@ from ops_map.signatures import NonNegativeInt, PositiveInt, non_negative
 from ops_map.torch_private import assert_async
 
 
+def _is_compiled_by_rows(x: Tensor, y: Tensor) -> bool:
+    """Inductor makes a sum of products of such a batch, and would round each product."""
+    is_batch = min(x.ndim, y.ndim) > 2
+    return torch.compiler.is_dynamo_compiling() and is_batch and 1 in (x.shape[-2], y.shape[-1])
+
+
 def _product(x: Tensor, y: Tensor) -> Tensor:
     expect_same_dtype(x, y)
     if x.shape[-1] != y.shape[-2 if y.ndim > 1 else 0]:
@@ -21,6 +27,8 @@ def _product(x: Tensor, y: Tensor) -> Tensor:
             f"shapes {tuple(x.shape)} and {tuple(y.shape)} cannot be multiplied.\n"
             "The first input needs as many columns as the second has rows, after any transpose."
         )
+    if x.is_cpu and x.itemsize == 2 and x.is_floating_point() and _is_compiled_by_rows(x, y):
+        return torch.matmul(x.float(), y.float()).to(x.dtype)
     if is_inexact(x.dtype):
         return torch.matmul(x, y)
     if x.device.type == "cpu" and x.dtype != torch.bool:

@@ -321,3 +321,8 @@ def compiler_counters() -> Any:
 def is_under_transform() -> bool:
     """Whether `vmap` or another of torch.func's transforms is running."""
     return torch._C._are_functorch_transforms_active()
+
+
+def was_written(value: Any) -> bool:
+    """Whether an input of a graph was written to while the graph was traced."""
+    return isinstance(value, torch.Tensor) and value._version > 0

@@ -313,3 +313,13 @@ def test_fused_attention_keeps_an_unusual_permutation():
     eager = attend(*inputs)
     options.update(mode="graph", fuse="always", strict=True)
     assert_close(Call(attend)(*inputs), eager)
+
+
+def test_a_fused_scatter_returns_a_copy_and_half_products_are_not_rounded():
+    options.update(mode="graph", fuse="always", strict=True)
+    total = ms.Parameter(f32([[0, 0], [0, 0]]))
+    row, column = ms.Tensor([[[3, 3]]], ms.float16), ms.Tensor([[[683, 1], [-682, 1]]], ms.float16)
+    cell = Call(lambda at, x: (ops.ScatterAdd()(total, at, x), ops.BatchMatMul()(row, column)))
+    results = [cell(i32([1]), f32([[1, 2]])) for _ in range(2)]
+    assert [r[0].tolist() for r in results] == [[[0, 0], [1, 2]], [[0, 0], [2, 4]]]
+    assert results[0][1].tolist() == [[[3, 6]]]

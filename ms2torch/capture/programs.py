@@ -12,25 +12,18 @@ import torch
 
 from ms2torch.autodiff.earlier_calls import scoped
 from ms2torch.capture import saving
+from ms2torch.capture.fusing import fused
 from ms2torch.capture.loops import LoopJudge
 from ms2torch.capture.reasons import Reason, recompile_words
-from ms2torch.core import devices
 from ms2torch.core.deferring import print_after_graph
 from ms2torch.core.errors import user_line
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ops_map import torch_private
-from ops_map.environment import current_device
 
 #: The most graphs that one program may hold. Past it, a root is no longer captured whole.
 RECOMPILE_LIMIT = 32
-
-#: Fusing must not change a seeded run, or round half-precision values differently.
-_INDUCTOR_SETTINGS = {"fallback_random": True, "emulate_precision_casts": True}
-if torch.__version__ < "2.13":
-    # These passes did not yet keep random draws in order.
-    _INDUCTOR_SETTINGS.update(reorder_for_locality=False, reorder_for_peak_memory=False)
 
 _numbers = itertools.count()
 
@@ -94,31 +87,13 @@ class Program:
                 kernels: list[str] = []
                 self.unsaved.append((graph.print_readable(print_output=False), kernels))
                 stack.enter_context(torch_private.collecting_kernels(kernels))
-            built = _fused(graph, inputs) if self.fused else graph.forward
+            built = fused(graph, inputs) if self.fused else graph.forward
         if failures := torch_private.take_guard_failures(self._code):
             self.recompiles.append(Reason(recompile_words(failures), user_line()))
         self.graphs += 1
         self.operations = max(self.operations, operations)
         self.count_time()
         return built
-
-
-def _may_hold_attention(graph: Any) -> bool:
-    """Inductor's rewrite of attention takes any permutation for the one that it expects, and then
-    gives wrong numbers or fails. It would also change what a dropout draws."""
-    nodes = [
-        node for part in graph.modules() if hasattr(part, "graph") for node in part.graph.nodes
-    ]
-    names = {getattr(node.target, "__name__", node.target) for node in nodes}
-    return "softmax" in names and bool(names & {"matmul", "bmm", "baddbmm", "einsum"})
-
-
-def _fused(graph: Any, inputs: list[Any]) -> Any:
-    backend = devices.KINDS[current_device().type].backend
-    if backend == "inductor":
-        settings = _INDUCTOR_SETTINGS | {"pattern_matcher": not _may_hold_attention(graph)}
-        return torch_private.build_with_inductor(graph, inputs, settings)
-    return torch_private.build_with_backend(backend, graph, inputs)
 
 
 def _drop_unused_aliases(module: Any) -> None:

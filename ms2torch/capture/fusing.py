@@ -1,0 +1,66 @@
+"""Handing a captured graph to the device's compiler, and keeping its results right."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ms2torch.core import devices
+from ops_map import torch_private
+from ops_map.environment import current_device
+
+#: Fusing must not change a seeded run, or round half-precision values differently.
+_INDUCTOR_SETTINGS = {"fallback_random": True, "emulate_precision_casts": True}
+if torch.__version__ < "2.13":
+    # These passes did not yet keep random draws in order.
+    _INDUCTOR_SETTINGS.update(reorder_for_locality=False, reorder_for_peak_memory=False)
+
+
+def _may_hold_attention(graph: Any) -> bool:
+    """Inductor's rewrite of attention takes any permutation for the one that it expects, and then
+    gives wrong numbers or fails. It would also change what a dropout draws."""
+    nodes = [
+        node for part in graph.modules() if hasattr(part, "graph") for node in part.graph.nodes
+    ]
+    names = {getattr(node.target, "__name__", node.target) for node in nodes}
+    return "softmax" in names and bool(names & {"matmul", "bmm", "baddbmm", "einsum"})
+
+
+def fused(graph: Any, inputs: list[Any]) -> Any:
+    backend = devices.KINDS[current_device().type].backend
+    if backend == "inductor":
+        settings = _INDUCTOR_SETTINGS | {"pattern_matcher": not _may_hold_attention(graph)}
+        pairs = _lookalikes(graph)
+        built = torch_private.build_with_inductor(graph, inputs, settings)
+        return _with_own_memory(built, pairs) if pairs else built
+    return torch_private.build_with_backend(backend, graph, inputs)
+
+
+def _lookalikes(graph: Any) -> list[tuple[int, int]]:
+    """Each result that could be mistaken for an input that the graph writes to, with that input."""
+    nodes = list(graph.graph.nodes)
+    given = [node.meta.get("example_value") for node in nodes if node.op == "placeholder"]
+    written = [(i, x) for i, x in enumerate(given) if torch_private.was_written(x)]
+    results = [getattr(node, "meta", {}).get("example_value") for node in nodes[-1].args[0]]
+    return [
+        (place, i)
+        for place, result in enumerate(results)
+        if isinstance(result, torch.Tensor)
+        for i, x in written
+        if result.dtype == x.dtype
+        and str(result.numel()) == str(x.numel())  # As text, since comparing sizes adds a guard.
+        and result.untyped_storage() is not x.untyped_storage()
+    ]
+
+
+def _with_own_memory(built: Callable[..., Any], pairs: list[tuple[int, int]]) -> Any:
+    """After a scatter, Inductor returns the variable itself in place of a copy of it."""
+
+    def run(*inputs: Any) -> list[Any]:
+        results = list(built(*inputs))
+        for place, i in pairs:
+            if results[place].data_ptr() == inputs[i].data_ptr():
+                results[place] = results[place].clone()
+        return results
+
+    return run
