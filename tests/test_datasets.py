@@ -81,7 +81,7 @@ def test_an_image_folder_as_people_have_it(tmp_path):
 
 def test_text_and_csv_as_people_save_them(tmp_path):
     path = tmp_path / "t [1].csv"
-    path.write_bytes('\ufeffn,text\r\n1,"猫\r\nb"\r\n\r\n,c\r\n'.encode())
+    path.write_bytes('\ufeffn,text\r\n1,"猫\r\nb"\r\n\r\n,c\r\n,\r\n'.encode())
     table = ds.CSVDataset(path, column_defaults=[7, ""], shuffle=False)
     assert (table.get_col_names(), column(table)) == (["n", "text"], [1, 7])
     assert column(table, 1) == ["猫\nb", "c"]

@@ -158,6 +158,8 @@ class CSVDataset(_Streamed):
             raise located(ValueError, f"CSVDataset: {field_delim!r} cannot separate fields.")
         self.field_delim, self._has_header = field_delim, not column_names
         header = column_names or next(self._all_fields(self.dataset_files[0]), (0, []))[1]
+        if not header:
+            raise located(ValueError, f"CSVDataset: {self.dataset_files[0]} is empty.")
         self.column_names = as_names("CSVDataset", "the columns", header)
         self.column_defaults = column_defaults or [""] * len(header)
         if len(self.column_defaults) != len(header):
@@ -168,7 +170,7 @@ class CSVDataset(_Streamed):
     def _all_fields(self, path: str) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(all_lines(path), delimiter=self.field_delim, strict=True)
         try:
-            yield from ((reader.line_num, row) for row in reader if row[1:] or "".join(row).strip())
+            yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
         except csv.Error as error:
             raise PipelineError(f"line {reader.line_num} of {path} is not CSV: {error}.") from None
 
