@@ -323,3 +323,14 @@ def test_a_fused_scatter_returns_a_copy_and_half_products_are_not_rounded():
     results = [cell(i32([1]), f32([[1, 2]])) for _ in range(2)]
     assert [r[0].tolist() for r in results] == [[[0, 0], [1, 2]], [[0, 0], [2, 4]]]
     assert results[0][1].tolist() == [[[3, 6]]]
+
+
+def test_a_chain_of_doublings_fuses():
+    def grow(x):
+        for _ in range(40):
+            x = x + x
+        return x * x
+
+    options.update(mode="graph", fuse="always", strict=True)
+    assert Call(ms.grad(grow))(f32([2**-40])).tolist() == [2**41]
+    assert Call(ms.grad(grow))(ms.Tensor([0])).tolist() == [0]

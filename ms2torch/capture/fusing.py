@@ -15,6 +15,9 @@ if torch.__version__ < "2.13":
     # These passes did not yet keep random draws in order.
     _INDUCTOR_SETTINGS.update(reorder_for_locality=False, reorder_for_peak_memory=False)
 
+#: x + x and x * x, as functions of x and 2.
+_ONE_OPERAND = {"add": torch.mul, "mul": torch.pow}
+
 
 def _may_hold_attention(graph: Any) -> bool:
     """Inductor's rewrite of attention takes any permutation for the one that it expects, and then
@@ -30,10 +33,24 @@ def fused(graph: Any, inputs: list[Any]) -> Any:
     backend = devices.KINDS[current_device().type].backend
     if backend == "inductor":
         settings = _INDUCTOR_SETTINGS | {"pattern_matcher": not _may_hold_attention(graph)}
+        _read_operands_once(graph)
         pairs = _lookalikes(graph)
         built = torch_private.build_with_inductor(graph, inputs, settings)
         return _with_own_memory(built, pairs) if pairs else built
     return torch_private.build_with_backend(backend, graph, inputs)
+
+
+def _read_operands_once(graph: Any) -> None:
+    """Inductor expands x for each side of x + x, so a chain of those takes exponential time."""
+    for node in graph.graph.nodes:
+        form = _ONE_OPERAND.get(getattr(node.target, "__name__", ""))
+        if form is None or len(node.args) != 2 or node.kwargs:
+            continue
+        # Two nodes may stand for one tensor, as after a cast to its own dtype.
+        x, y = (getattr(operand, "meta", {}).get("example_value") for operand in node.args)
+        if x is y and isinstance(x, torch.Tensor) and x.dtype != torch.bool:
+            node.target, node.args = form, (node.args[0], 2)
+    graph.recompile()
 
 
 def _lookalikes(graph: Any) -> list[tuple[int, int]]:
