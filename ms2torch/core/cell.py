@@ -426,8 +426,8 @@ class Cell(CellState, CellSettings):
         check_recompute_options(**options)
         self._is_recomputed = argument(self, "mode", mode, bool)
         self._is_plain = False
-        plain = (self._scope or "").removeprefix("recompute_")
-        self._scope = f"recompute_{plain}" if mode else plain or None
+        plain = self._scope and self._scope.removeprefix("recompute_")
+        self._scope = f"recompute_{plain or ''}" if mode else plain
 
     @property
     def cls_name(self) -> str:
