@@ -9,7 +9,6 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
 from ms2torch.train.callbacks import Callback, RunContext, is_validating, loss_of, step_in_epoch
-from ops_map.environment import environment
 from ops_map.generations import is_before, means_old
 from ops_map.signatures import NonNegativeInt
 
@@ -77,7 +76,7 @@ class TimeMonitor(Callback):
         steps = params.get("batch_num") or self.data_size
         if not isinstance(steps, int) or steps < 1:
             raise located(ValueError, f"TimeMonitor: 'data_size' must be positive, not {steps}.")
-        title = "" if environment.release < (1, 8) else f"{mode.title()} "
+        title = f"{mode.title()} " if mode else ""
         line = f"{title}epoch time: {elapsed:5.3f} ms, per step time: {elapsed / steps:5.3f} ms"
         if self.data_time and mode == "train":
             line += f" (data time: {self.data_time_sum * 1000 / steps:5.3f} ms)"
