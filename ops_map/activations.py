@@ -1,6 +1,5 @@
 """Activation functions."""
 
-import math
 from typing import Annotated
 
 import torch
@@ -14,7 +13,6 @@ from ops_map.dtypes import FLOATS, INEXACT, REALS, as_tensor
 from ops_map.environment import environment
 from ops_map.registry import operation, primitive
 from ops_map.signatures import AxisTuple, one_of
-from ops_map.torch_private import is_under_transform
 from ops_map.unary import at_least_float32
 
 _SELU_SCALE = 1.0507009873554805
@@ -22,18 +20,8 @@ _SELU_SCALE = 1.0507009873554805
 
 @primitive("ReLU")
 def relu(x: Tensor) -> Tensor:
-    """On the CPU target NaN becomes 0, as in MindSpore; some published networks rely on it."""
-    if not x.dtype.is_signed:
-        return x.clone()
-    on_cpu = environment.target == "CPU" or (environment.target is None and x.is_cpu)
-    if not (on_cpu and x.is_floating_point()) or torch.compiler.is_exporting():
-        return torch.relu(x)
-    if torch.compiler.is_compiling() or is_under_transform():
-        return torch.where(x > 0, x, 0)
-    # Eagerly `where` is ten times slower. The gradient reads this result, and so follows it.
-    result = torch.relu(x)
-    result.data.nan_to_num_(0, math.inf)
-    return result
+    """NaN stays NaN, as documented; MindSpore's CPU kernel turns it into 0."""
+    return torch.relu(x) if x.dtype.is_signed else x.clone()
 
 
 @primitive("Sigmoid")

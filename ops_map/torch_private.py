@@ -318,11 +318,6 @@ def compiler_counters() -> Any:
     return counters
 
 
-def is_under_transform() -> bool:
-    """Whether `vmap` or another of torch.func's transforms is running."""
-    return torch._C._are_functorch_transforms_active()
-
-
 def was_written(value: Any) -> bool:
     """Whether an input of a graph was written to while the graph was traced."""
     return isinstance(value, torch.Tensor) and value._version > 0
