@@ -6,50 +6,64 @@ median over the rounds, with its lowest and highest quartile.
 
 import statistics
 import time
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
+from inputs import Step
 
 
-class Side(NamedTuple):
-    step: Callable[[], np.ndarray]
-    #: Run before each of its turns, untimed.
-    before: Callable[[], None] = lambda: None
+class Side:
+    """A side that runs in this process. `worker.Worker` is one that does not."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+    def seconds(self, calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            self.last = self.step()
+        return (time.perf_counter() - start) / calls
+
+    def result(self) -> np.ndarray:
+        return self.last
 
 
-def _seconds_per_call(side: Side, calls: int) -> float:
-    side.before()
-    start = time.perf_counter()
-    for _ in range(calls):
-        side.step()
-    return (time.perf_counter() - start) / calls
-
-
-def take_turns(sides: dict[str, Side], rounds: int) -> dict[str, list[float]]:
+def take_turns(
+    sides: Mapping[str, Any], rounds: int, same_work: bool = True
+) -> dict[str, list[float]]:
     """Each side's seconds per call in each round, once their results have been seen to agree."""
-    results, calls = [], {}
+    results, calls = {}, {}
     for name, side in sides.items():
-        _seconds_per_call(side, 4)
-        results.append(side.step())
-        calls[name] = max(2, round(0.2 / _seconds_per_call(side, 3)))
-    for result in results[1:]:
-        np.testing.assert_allclose(result, results[0], rtol=1e-4, atol=1e-4)
+        side.seconds(2)
+        calls[name] = max(1, round(0.2 / side.seconds(2)))
+        results[name] = side.result()
+    first = next(iter(results.values()))
+    for name, result in results.items() if same_work else ():
+        np.testing.assert_allclose(result, first, 0, 2e-3 * np.abs(first).max(), err_msg=name)
     times: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(rounds):
         for name, side in sides.items():
-            times[name].append(_seconds_per_call(side, calls[name]))
+            time.sleep(0.03)  # The threads of the side before spin for a while.
+            times[name].append(side.seconds(calls[name]))
     return times
 
 
+def speeds(times: list[float], baseline: list[float]) -> list[float]:
+    return [theirs / ours for ours, theirs in zip(times, baseline, strict=True)]
+
+
 def report(
-    title: str, times: dict[str, list[float]], ratios: Iterable[tuple[str, str, str]]
+    title: str,
+    times: dict[str, list[float]],
+    ratios: Iterable[tuple[str, str, str]],
+    notes: Mapping[str, str] | None = None,
 ) -> None:
     """Print the times, and for each (label, side, baseline) the side's relative speed."""
     print(title)
-    for name, found in times.items():
-        print(f"  {name:28} {statistics.median(found) * 1e3:8.3f} ms")
+    for name in notes or times:
+        note = notes[name] if notes else ""
+        print(f"  {name:28} {statistics.median(times[name]) * 1e3:8.3f} ms   {note}")
     for label, name, baseline in ratios:
-        speeds = [b / a for a, b in zip(times[name], times[baseline], strict=True)]
-        low, middle, high = statistics.quantiles(speeds)
-        print(f"  {label:28} {middle:8.2f} x  ({low:.2f} to {high:.2f})")
+        low, middle, high = statistics.quantiles(speeds(times[name], times[baseline]))
+        print(f"  {label:28} {middle:8.2f} x  ({low:.2f} to {high:.2f})", flush=True)

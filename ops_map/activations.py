@@ -1,5 +1,6 @@
 """Activation functions."""
 
+import math
 from typing import Annotated
 
 import torch
@@ -13,15 +14,31 @@ from ops_map.dtypes import FLOATS, INEXACT, REALS, as_tensor
 from ops_map.environment import environment
 from ops_map.registry import operation, primitive
 from ops_map.signatures import AxisTuple, one_of
+from ops_map.torch_private import is_under_transform
 from ops_map.unary import at_least_float32
 
+#: Up to this size, one call of a slow kernel takes less than two of fast ones.
+_FEW = 256
+_ZERO = torch.zeros((), dtype=torch.float32, device="cpu")
 _SELU_SCALE = 1.0507009873554805
 
 
 @primitive("ReLU")
 def relu(x: Tensor) -> Tensor:
-    """NaN stays NaN, as documented; MindSpore's CPU kernel turns it into 0."""
-    return torch.relu(x) if x.dtype.is_signed else x.clone()
+    """On the CPU target NaN becomes 0, as in MindSpore; some published networks rely on it."""
+    if not x.dtype.is_floating_point:
+        return torch.relu(x) if x.dtype.is_signed else x.clone()
+    target = environment.target
+    if not (target == "CPU" or (target is None and x.is_cpu)) or torch.compiler.is_exporting():
+        return torch.relu(x)
+    if torch.compiler.is_dynamo_compiling() or is_under_transform():
+        return torch.where(x > 0, x, 0)
+    if x.ndim and x.numel() <= _FEW and x.is_cpu and not x.requires_grad:
+        return torch.fmax(_ZERO, x)
+    # Eagerly `where` is ten times slower. The gradient reads this result, and so follows it.
+    result = torch.relu(x)
+    result.data.nan_to_num_(0, math.inf)
+    return result
 
 
 @primitive("Sigmoid")

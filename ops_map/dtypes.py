@@ -154,6 +154,7 @@ def promoting(
         annotations = {**function.__annotations__}
         annotations.update(dict.fromkeys(list(annotations)[:2], Operand))
         function.__annotations__ = promoted.__annotations__ = annotations
+        promoted.unpromoted = function  # type: ignore[attr-defined]
         return promoted
 
     return decorate

@@ -46,8 +46,13 @@ def normalize_batch(
     """Normalise by the batch's own statistics, and move `mean` and `variance` towards them."""
     ready = _prepare(x, data_format, scale=scale, bias=bias, mean=mean, variance=variance)
     scale, bias = as_tensor(scale, mean.dtype), as_tensor(bias, mean.dtype)
-    # F.batch_norm refuses a batch of one value per channel, and MindSpore does not.
-    result = torch.batch_norm(ready, scale, bias, mean, variance, True, momentum, epsilon, True)
+    if ready.numel() == ready.shape[1]:
+        # As in MindSpore, one value per channel has an output, and a variance of NaN.
+        twice, rest = torch.cat((ready, ready)), (True, momentum, epsilon, True)
+        result = torch.batch_norm(twice, scale, bias, mean, variance, *rest)[:1]
+        variance.fill_(math.nan)
+    else:
+        result = torch.batch_norm(ready, scale, bias, mean, variance, True, momentum, epsilon, True)
     return restore_format(as_tensor(result, x.dtype), data_format)
 
 

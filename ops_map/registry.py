@@ -59,13 +59,12 @@ def operation(
     """Describe a function that layers or Tensor methods call, and that is no primitive."""
 
     def describe(function: Function) -> Function:
-        parameters = inspect.signature(function).parameters.values()
-        inputs = [p.annotation for p in parameters if p.kind is not p.KEYWORD_ONLY]
-        hints = {
-            p.name: p.annotation
-            for p in parameters
-            if p.kind is p.KEYWORD_ONLY and p.name not in _KEPT_STATE
-        } | dict.fromkeys(seeds, seed_type)
+        # inspect.signature would make the import a tenth slower.
+        code, given = inspect.unwrap(function).__code__, function.__annotations__
+        keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        inputs = [hint for key, hint in given.items() if key not in (*keywords, "return")]
+        hints = {key: given[key] for key in keywords if key not in _KEPT_STATE}
+        hints |= dict.fromkeys(seeds, seed_type)
         function.spec = Spec(  # type: ignore[attr-defined]
             name=name,
             function=function,

@@ -7,10 +7,11 @@ import contextlib
 import logging
 import operator
 import os
+import platform
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
@@ -19,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Failure = Literal["graph break", "limit", "back end", "trace"]
 
 assert_async = torch._assert_async
+#: Whether `vmap` or another of torch.func's transforms is running.
+is_under_transform = torch._C._are_functorch_transforms_active
 foreach_add = torch._foreach_add
 foreach_add_ = torch._foreach_add_
 foreach_addcdiv_ = torch._foreach_addcdiv_
@@ -258,7 +261,10 @@ def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:
     import torch._dynamo
 
     config: Any = torch._dynamo.config
+    # In a deep network, writing these guards as Python and logging the writes take minutes.
+    quicker = {"use_lamba_guard_for_object_aliasing": False, "side_effect_replay_policy": "silent"}
     return config._make_closure_patcher(
+        **{name: value for name, value in quicker.items() if hasattr(config, name)},
         trace_autograd_ops=True,
         trace_numpy=False,
         recompile_limit=recompile_limit,
@@ -266,9 +272,83 @@ def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:
     )
 
 
+class Shortcut:
+    """Finds the graph of a compiled function that fits its arguments, by Dynamo's own guards.
+
+    Going through `torch.compile` for that costs as much as a small graph.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self._code, self._scope = function.__code__, function.__globals__
+        self._entries = torch._C._dynamo.eval_frame._debug_get_cache_entry_list
+        self._functions: dict[int, FunctionType] = {}
+
+    def find(self, arguments: dict[str, Any]) -> Callable[..., Any] | None:
+        # They are asked for each time, since Dynamo drops an entry when an object in it dies.
+        for entry in self._entries(self._code):
+            code = entry.code
+            if code is not None and entry.guard_manager.check(arguments):
+                return self._functions.get(id(code)) or self._prepared(code)
+        return None
+
+    def _prepared(self, code: CodeType) -> FunctionType:
+        """Dynamo is not watching this call, so the graph needs no shield from it."""
+        scope = {name: self._scope[name] for name in code.co_names if name in self._scope}
+        for name in [name for name in scope if name.startswith("__compiled_fn")]:
+            while getattr(scope[name], "_torchdynamo_disable", False):
+                scope[name] = scope[name]._torchdynamo_orig_callable
+        self._functions[id(code)] = FunctionType(code, scope)
+        return self._functions[id(code)]
+
+
+@cache
+def _teach_larger() -> None:
+    """x86 has one instruction for `where(a > b, a, b)`, NaN included; Inductor writes four."""
+    from torch._inductor.codegen.cpp import CppVecOverrides
+    from torch._inductor.virtualized import V
+
+    plain = CppVecOverrides.where
+
+    def where(mask: Any, a: Any, b: Any) -> Any:
+        known = V.kernel.cse.try_get
+        if all(getattr(operand, "dtype", None) == torch.float32 for operand in (a, b)):
+            wide = b if b.is_vec else known(f"at::vec::Vectorized<float>({b})")
+            if a.is_vec and known(f"at::vec::VecMask<float,1>({a} > {wide})") is mask:
+                return V.kernel.cse.generate(
+                    V.kernel.compute,
+                    f"at::vec::clamp_min({wide}, {a})",
+                    dtype=a.dtype,
+                    shape=a.shape,
+                )
+        return plain(mask, a, b)
+
+    if platform.machine() in ("x86_64", "AMD64"):
+        CppVecOverrides.where = staticmethod(where)  # type: ignore[method-assign]
+
+
+def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+@cache
+def as_pass(rewrite: Callable[[Any], None]) -> Any:
+    """`rewrite` as a pass of Inductor's, whose cache then follows the file that defines it."""
+    from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
+
+    class Pass(CustomGraphPass):
+        def __call__(self, graph: Any) -> None:
+            rewrite(graph)
+
+        def uuid(self) -> bytes:
+            return get_hash_for_files((rewrite.__code__.co_filename,))
+
+    return Pass()
+
+
 def build_with_inductor(graph: Any, inputs: list[Any], settings: dict[str, Any]) -> Any:
     from torch._inductor.compile_fx import compile_fx
 
+    _teach_larger()
     return compile_fx(graph, inputs, config_patches=settings)
 
 
@@ -321,3 +401,30 @@ def compiler_counters() -> Any:
 def was_written(value: Any) -> bool:
     """Whether an input of a graph was written to while the graph was traced."""
     return isinstance(value, torch.Tensor) and value._version > 0
+
+
+def computing_in(dtype: torch.dtype) -> Any:
+    """A context in which every float is made, and computed with, in `dtype`.
+
+    Random numbers are drawn in float32, so that they are those of an ordinary run.
+    """
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_map
+
+    def converted(value: Any, to: torch.dtype) -> Any:
+        if isinstance(value, torch.dtype) and value.is_floating_point:
+            return to
+        return value.to(to) if torch.is_tensor(value) and value.is_floating_point() else value
+
+    class Mode(TorchDispatchMode):
+        def __torch_dispatch__(
+            self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            to = torch.float32 if torch.Tag.nondeterministic_seeded in op.tags else dtype
+            given, named = tree_map(lambda value: converted(value, to), (args, kwargs or {}))
+            result = op(*given, **named)
+            if op._schema.is_mutable and given and result is given[0]:
+                return result if result is args[0] else args[0].copy_(result)
+            return tree_map(lambda value: converted(value, dtype), result)
+
+    return Mode()

@@ -1,10 +1,13 @@
+import itertools
 import operator
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import ms2torch as ms
 from ms2torch import Parameter, Tensor, nn, ops
+from ms2torch.capture import programs
 from ms2torch.capture.programs import RECOMPILE_LIMIT
 from ms2torch.core import notices
 from ms2torch.options import options
@@ -45,7 +48,7 @@ def test_a_graph_is_captured_only_in_graph_mode(mode, override, graphs):
 @pytest.mark.parametrize(
     "settings, override, builds",
     [
-        ({}, None, [0, 0, 1, 0]),
+        ({}, None, [0, 0, 0, 0]),
         ({"enable_graph_kernel": True}, None, [1, 0, 0, 0]),
         ({"enable_graph_kernel": False}, None, [0, 0, 0, 0]),
         ({"jit_config": {"jit_level": "O1"}}, None, [1, 0, 0, 0]),
@@ -59,6 +62,13 @@ def test_inductor_builds_exactly_when_fusion_is_on(settings, override, builds):
     ms.set_context(**settings)
     options.update(fuse=override)
     assert builds_per_call(Call(chain)) == builds
+
+
+def test_by_default_a_graph_is_fused_once_it_has_used_the_time_of_a_build(monkeypatch):
+    clock = SimpleNamespace(perf_counter=itertools.count(step=10.0).__next__)
+    monkeypatch.setattr(programs, "time", clock)
+    # On this clock the capture and each call take 10 s, so a build is expected to take 85.
+    assert builds_per_call(Call(chain), 12) == [0] * 10 + [1, 0]
 
 
 def test_jit_captures_in_pynative_mode():

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ms2torch.capture import rewriting
 from ms2torch.core import devices
 from ops_map import torch_private
 from ops_map.environment import current_device
@@ -15,42 +16,23 @@ if torch.__version__ < "2.13":
     # These passes did not yet keep random draws in order.
     _INDUCTOR_SETTINGS.update(reorder_for_locality=False, reorder_for_peak_memory=False)
 
-#: x + x and x * x, as functions of x and 2.
-_ONE_OPERAND = {"add": torch.mul, "mul": torch.pow}
-
-
-def _may_hold_attention(graph: Any) -> bool:
-    """Inductor's rewrite of attention takes any permutation for the one that it expects, and then
-    gives wrong numbers or fails. It would also change what a dropout draws."""
-    nodes = [
-        node for part in graph.modules() if hasattr(part, "graph") for node in part.graph.nodes
-    ]
-    names = {getattr(node.target, "__name__", node.target) for node in nodes}
-    return "softmax" in names and bool(names & {"matmul", "bmm", "baddbmm", "einsum"})
-
 
 def fused(graph: Any, inputs: list[Any]) -> Any:
     backend = devices.KINDS[current_device().type].backend
-    if backend == "inductor":
-        settings = _INDUCTOR_SETTINGS | {"pattern_matcher": not _may_hold_attention(graph)}
-        _read_operands_once(graph)
-        pairs = _lookalikes(graph)
-        built = torch_private.build_with_inductor(graph, inputs, settings)
-        return _with_own_memory(built, pairs) if pairs else built
-    return torch_private.build_with_backend(backend, graph, inputs)
-
-
-def _read_operands_once(graph: Any) -> None:
-    """Inductor expands x for each side of x + x, so a chain of those takes exponential time."""
-    for node in graph.graph.nodes:
-        form = _ONE_OPERAND.get(getattr(node.target, "__name__", ""))
-        if form is None or len(node.args) != 2 or node.kwargs:
-            continue
-        # Two nodes may stand for one tensor, as after a cast to its own dtype.
-        x, y = (getattr(operand, "meta", {}).get("example_value") for operand in node.args)
-        if x is y and isinstance(x, torch.Tensor) and x.dtype != torch.bool:
-            node.target, node.args = form, (node.args[0], 2)
+    if backend != "inductor":
+        return torch_private.build_with_backend(backend, graph, inputs)
+    rewriting.read_operands_once(graph.graph)
+    rewriting.fuse_attention(graph.graph)
     graph.recompile()
+    settings: dict[str, Any] = _INDUCTOR_SETTINGS | {
+        "pattern_matcher": not rewriting.may_hold_attention(graph),
+        "layout_optimization": rewriting.prefers_channels_last(graph.graph),
+    }
+    if current_device().type == "cpu":
+        settings["post_grad_custom_post_pass"] = rewriting.cpu_pass()
+    pairs = _lookalikes(graph)
+    built = torch_private.build_with_inductor(graph, inputs, settings)
+    return _with_own_memory(built, pairs) if pairs else built
 
 
 def _lookalikes(graph: Any) -> list[tuple[int, int]]:

@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import time
 import types
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
@@ -24,7 +25,12 @@ from ops_map import torch_private
 
 #: The most graphs that one program may hold. Past it, a root is no longer captured whole.
 RECOMPILE_LIMIT = 32
+#: A build is taken to last this many seconds, and this many times as long as the capture did.
+BUILD_SECONDS, BUILD_PER_CAPTURE = 5.0, 8.0
+#: However large a graph is, a run that has spent this long in it is taken to be a long one.
+LONGEST_WAIT = 120.0
 
+_READ_ONLY = ("detach", "view_as", getattr)
 _numbers = itertools.count()
 
 
@@ -47,6 +53,9 @@ def _settings() -> Callable[[], Callable[[], None]]:
 
 
 class Program:
+    #: How many graphs all programs have captured.
+    made = 0
+
     def __init__(self, *, fused: bool) -> None:
         self.fused = fused
         #: How many graphs have been captured, and the operations in the largest.
@@ -58,14 +67,33 @@ class Program:
         #: For `save_graphs`: the text of each new graph, with its kernels.
         self.unsaved: list[tuple[str, list[str]]] = []
         self._called_at = 0.0
+        #: The time spent running graphs, by the kind of call.
+        self._used: defaultdict[Hashable, float] = defaultdict(float)
         torch_private.prepare_dynamo(TensorBase)
         # Dynamo keeps graphs by code object, and which sizes vary by that object's name.
         name = f"root_{next(_numbers)}"
         self._code = _enter.__code__.replace(co_name=name)
         entry = types.FunctionType(self._code, globals(), name)
         self._compiled = torch.compile(entry, backend=self._build, fullgraph=True)
+        self._shortcut = torch_private.Shortcut(entry)
 
-    def __call__(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def would_pay(self, kind: Hashable) -> bool:
+        """Whether calls of this kind have taken as long as fusing would. A program that has run so
+        long will probably go on, and one that does not has lost at most half of its time."""
+        build = BUILD_SECONDS + BUILD_PER_CAPTURE * self.seconds / (self.graphs or 1)
+        return self._used[kind] > min(build, LONGEST_WAIT)
+
+    def __call__(
+        self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], kind: Hashable
+    ) -> Any:
+        graph = self._shortcut.find({"target": target, "args": args, "kwargs": kwargs})
+        if graph is not None:
+            if kind is None:
+                return graph(target, args, kwargs)
+            began = time.perf_counter()
+            result = graph(target, args, kwargs)
+            self._used[kind] += time.perf_counter() - began
+            return result
         undo = _settings()()
         self._called_at = time.perf_counter()
         try:
@@ -91,6 +119,7 @@ class Program:
         if failures := torch_private.take_guard_failures(self._code):
             self.recompiles.append(Reason(recompile_words(failures), user_line()))
         self.graphs += 1
+        Program.made += 1
         self.operations = max(self.operations, operations)
         self.count_time()
         return built
@@ -99,6 +128,6 @@ class Program:
 def _drop_unused_aliases(module: Any) -> None:
     """The end of a gradient detaches every tensor made under it, and would keep them all alive."""
     for node in reversed(module.graph.nodes):
-        if node.op == "call_method" and node.target in ("detach", "view_as") and not node.users:
+        if node.op.startswith("call") and node.target in _READ_ONLY and not node.users:
             module.graph.erase_node(node)
     module.recompile()

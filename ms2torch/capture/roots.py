@@ -2,7 +2,6 @@
 
 import logging
 import weakref
-from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -18,8 +17,6 @@ from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, tensors_in
 from ops_map.torch_private import broken_objects, classify_failure, lacks_cpp_compiler
 
-#: With `--fuse hot`, the call from which a graph is fused.
-HOT_CALL = 3
 #: A child with fewer operations than this, on inputs with fewer elements, is faster run eagerly.
 FEW_OPERATIONS, FEW_ELEMENTS = 16, 4096
 #: Inside this many split calls, code with no graph yet is not traced. A recursion that makes new
@@ -35,6 +32,10 @@ class Progress:
     unfused_calls = 0
     #: How many split calls are running, one inside another.
     depth = 0
+    #: How many roots have been split.
+    splits = 0
+    #: `compare` is making this call, and wants even the smallest Cells compiled.
+    is_compared = False
     #: Set once Inductor has found no C++ compiler.
     no_compiler = False
 
@@ -51,7 +52,6 @@ class Root:
         self.ran_eagerly = False
         #: The break that a trace has met in it, until a run shows that the code is not at fault.
         self._suspected: Reason | None = None
-        self._calls: Counter[Hashable] = Counter()
         explaining.follow(self)
 
     def run(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], fuse: str) -> Any:
@@ -61,12 +61,14 @@ class Root:
             result = run_split(target, args, kwargs)
             self._split(self._suspected)
             return result
-        if self._is_too_deep() or (self.is_child and fuse != "always" and self._is_tiny(args)):
+        may_skip = self.is_child and fuse != "always" and not Progress.is_compared
+        if self._is_too_deep() or (may_skip and self._is_tiny(args)):
             self.ran_eagerly = state.inline = True
             return target._forward_(*args, **kwargs)
-        program = self._program(target, args, fuse)
+        kind = _kind_of_call(target, args) if fuse == "hot" else None
+        program = self._program(fuse, kind)
         try:
-            result = _run_compiled(program, target, args, kwargs)
+            result = _run_compiled(program, target, args, kwargs, kind)
         except Exception as error:
             failure = "trace" if isinstance(error, NotTraced) else classify_failure(error)
             if failure is None:
@@ -85,10 +87,10 @@ class Root:
             return self.run(target, args, kwargs, "never")
         return self._run_after_failure(failure, cause, target, args, kwargs)
 
-    def _program(self, target: Target, args: tuple[Any, ...], fuse: str) -> Program:
-        fused = self.not_fused_for is None and (
-            fuse == "always" or (fuse == "hot" and self._is_hot(target, args))
-        )
+    def _program(self, fuse: str, kind: Hashable) -> Program:
+        unfused = self.programs.get(False)
+        is_hot = kind is not None and unfused is not None and unfused.would_pay(kind)
+        fused = self.not_fused_for is None and (fuse == "always" or is_hot)
         if fused and Progress.no_compiler:
             _note_no_compiler()
             fused = False
@@ -132,6 +134,7 @@ class Root:
     def _split(self, reason: Reason | None) -> None:
         if self.split_by is None and reason is not None:
             self.split_by = reason
+            Progress.splits += 1
             _log.info("%s is not one graph: %s, at %s", self.title, reason.words, reason.line)
 
     def _is_too_deep(self) -> bool:
@@ -144,13 +147,6 @@ class Root:
             return False
         return operations == 1 or sum([t._t.numel() for t in tensors_in(args)]) < FEW_ELEMENTS
 
-    def _is_hot(self, target: Target, args: tuple[Any, ...]) -> bool:
-        """Calls are counted for each kind of input, since each kind has its own graph."""
-        kinds = [(a._t.ndim, a._t.dtype) for a in args if isinstance(a, TensorBase)]
-        key = (getattr(target, "training", None), state.tape is None, *kinds)
-        self._calls[key] += 1
-        return self._calls[key] >= HOT_CALL
-
     def _stop_fusing(self, cause: Exception) -> None:
         if lacks_cpp_compiler(cause):
             Progress.no_compiler = True
@@ -162,6 +158,12 @@ class Root:
                 "Pass --fuse never to fuse nothing.",
             )
         self.not_fused_for = first_line(cause)
+
+
+def _kind_of_call(target: Target, args: tuple[Any, ...]) -> Hashable:
+    """Time is counted for each kind of input, since each kind has its own graph."""
+    kinds = [(a._t.ndim, a._t.dtype) for a in args if isinstance(a, TensorBase)]
+    return (getattr(target, "training", None), state.tape is None, *kinds)
 
 
 def _is_ready_cell(value: Any) -> bool:
@@ -197,13 +199,13 @@ def title(target: Any) -> str:
 
 
 def _run_compiled(
-    program: Program, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]
+    program: Program, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], kind: Hashable
 ) -> Any:
     tape = state.tape
     stand_in = None if tape is None else tape.borrow()
     state.inline, state.tape = True, stand_in
     try:
-        result = program(target, args, kwargs)
+        result = program(target, args, kwargs, kind)
     finally:
         state.tape = tape
     if tape is not None and stand_in is not None:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ms2torch.autodiff.earlier_calls import scoped
-from ms2torch.capture.roots import root_for
+from ms2torch.capture.roots import Progress, root_for
 from ms2torch.core import context
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
-from ms2torch.core.wrapping import map_tensors, rewrap, tensors_in
+from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
 from ms2torch.options import options
 from ops_map.environment import current_device
 from ops_map.generations import means_old
@@ -41,7 +41,10 @@ def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str
     """Values pass in and out of a graph, so neither side sees the other's later writes."""
     state.graph_meaning = True
     try:
-        result = scoped(function, *map_tensors(rewrap, (args, kwargs)))
+        args = [rewrap(a) if isinstance(a, TensorBase) else map_tensors(rewrap, a) for a in args]
+        result = scoped(function, args, kwargs and map_tensors(rewrap, kwargs))
+        if isinstance(result, TensorBase):
+            return _as_value(result)
         # A result with no Tensor is a constant, which MindSpore hands back without running a graph.
         return _returned(result) if tensors_in(result) else result
     finally:
@@ -90,7 +93,8 @@ def _fusion() -> str:
 def run_as(execution: Execution, target: Target, args: Any, kwargs: dict[str, Any]) -> Any:
     """`run`, executed as `execution` says. What the code means stays the program's choice."""
     before, _Current.forced = _Current.forced, execution
+    Progress.is_compared = True
     try:
         return run(target, args, kwargs)
     finally:
-        _Current.forced = before
+        _Current.forced, Progress.is_compared = before, before is not None

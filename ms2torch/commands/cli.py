@@ -146,15 +146,40 @@ def compare(
     fuse: Fuse = None,
     api: Api = None,
     strict: Strict = False,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PYTHON|DEVICE|PRECISION",
+            help="Compare with real MindSpore in that interpreter, a device, or such as float16.",
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Stop when a Cell has been called this many times.")
+    ] = None,
+    report: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Also write a .json or .html report.")
+    ] = None,
+    repro: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a script that shows the difference.")
+    ] = None,
 ) -> None:
-    """Run a program, and compare each outermost call eager and fused.
+    """Run a program, or `pytest SELECTION`, and compare each outermost call eager and fused.
 
     Exit status: 0 same, 1 different, 2 nothing compared or the program failed.
     """
-    from ms2torch.commands.findings import compare_program
+    from ms2torch.commands.comparing.programs import compare_program
 
     chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
-    raise typer.Exit(compare_program(*_command(program, chosen)))
+    if program and (program[0] == "pytest" or ".py::" in program[0]):
+        program = ["-m", "pytest", *program[program[0] == "pytest" :]]
+    words, variables = _command(program, chosen)
+    try:
+        status = compare_program(
+            words, variables, against=against, steps=steps, reports=report, repro=repro
+        )
+    except (running.UsageError, OSError) as error:
+        _fail(error)
+    raise typer.Exit(status)
 
 
 @app.command()

@@ -13,13 +13,15 @@ from ms2torch.compat import importing, numpy_aliases
 from ms2torch.options import variable
 
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
-#: Set by `ms2torch compare`: the folder where each process leaves its findings.
-COMPARE_VARIABLE = "MS2TORCH_COMPARE_INTO"
+#: Set by `ms2torch compare`: its settings, with the folder where each process leaves its findings.
+COMPARE_VARIABLE = "MS2TORCH_COMPARE"
 _ONE_ITEM_ARRAYS = "only 0-dimensional arrays can be converted to Python scalars"
 _OLDER_NUMPY = (
     "ms2torch: before 2.4, NumPy took an array of one item as a number, and old programs rely on "
     "that.\n  To run them unmodified: pip install 'numpy<2.4'"
 )
+#: glibc would hand freed tensors back to the system, and each step would fault their pages in anew.
+_KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 32 << 20, "MALLOC_TRIM_THRESHOLD_": 256 << 20}
 _RANK_VARIABLES = {
     "RANK": ("RANK_ID", "OMPI_COMM_WORLD_RANK"),
     "WORLD_SIZE": ("RANK_SIZE", "OMPI_COMM_WORLD_SIZE"),
@@ -38,6 +40,8 @@ def environment(chosen: dict[str, str]) -> dict[str, str]:
     found["MS2TORCH_PYTHON"] = sys.executable
     # torch would load torch-npu on import, and fail if CANN is missing.
     found.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
+    for name, size in _KEPT_MEMORY.items():
+        found.setdefault(name, str(size))
     front = {
         "PYTHONPATH": [STARTUP],
         "PATH": [os.path.join(STARTUP, "bin"), os.path.dirname(sys.executable)],
@@ -109,3 +113,6 @@ def start_process() -> None:
     _shorten_tracebacks()
     if os.environ.get(COMPARE_VARIABLE):
         importlib.import_module("ms2torch.commands.compare").watch_process()
+    if os.environ.get("MS2TORCH_RECORD"):
+        follower = importlib.import_module("ms2torch.commands.comparing.follower")
+        follower.Follower(importlib.import_module("mindspore")).install()

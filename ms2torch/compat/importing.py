@@ -1,5 +1,7 @@
 """The import hooks. This module does not import torch."""
 
+import contextlib
+import gc
 import importlib
 import importlib.metadata
 import os
@@ -80,6 +82,18 @@ class _Release(importlib.metadata.Distribution):
         return os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), path)
 
 
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Importing makes almost no garbage, and looking for it takes a fifth of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class _MindSpore:
     """Makes each `mindspore` module the very same object as its `ms2torch` counterpart."""
 
@@ -98,7 +112,8 @@ class _MindSpore:
         name = module.__name__
         sys.modules[name] = importlib.import_module(name.replace("mindspore", "ms2torch", 1))
         if name == "mindspore":
-            root_attribute("__all__")
+            with _uncollected():
+                root_attribute("__all__")
 
     def find_distributions(self, context: Any = None) -> Iterator[_Release]:
         if (getattr(context, "name", None) or "mindspore").lower() == "mindspore":
@@ -117,8 +132,8 @@ def root_attribute(name: str) -> Any:
     if name.startswith("__") and name != "__all__":
         raise AttributeError(f"module 'ms2torch' has no attribute {name!r}")
     importlib.import_module("ms2torch.core")  # It must be the first to import torch.
-    if name == "compare":
-        return importlib.import_module("ms2torch.commands.compare").compare
+    if name in ("compare", "Comparer"):
+        return getattr(importlib.import_module("ms2torch.commands.compare"), name)
     root = vars(sys.modules["ms2torch"])
     if name in ("to_torch", "from_torch"):
         # They may be called in a construct, where this function cannot be traced.

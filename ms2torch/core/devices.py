@@ -114,6 +114,16 @@ def synchronize(device: torch.device) -> None:
         torch.get_device_module(device.type).synchronize(device)
 
 
+def take_peak_memory(device: torch.device) -> int | None:
+    """The most bytes that an accelerator has held since this was last asked."""
+    if device.type == "cpu":
+        return None
+    module = torch.get_device_module(device.type)
+    peak = module.max_memory_allocated(device)
+    module.reset_peak_memory_stats(device)
+    return peak
+
+
 def random_state(device: torch.device) -> torch.Tensor:
     if device.type == "cpu":
         return torch.get_rng_state()

@@ -1,8 +1,10 @@
 """`call`, the one boundary between MindSpore's Tensors and `ops_map`."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from ms2torch.core import shadows, writes
 from ms2torch.core.diagnosis import explain
@@ -14,6 +16,7 @@ from ops_map.environment import current_device, environment
 from ops_map.indexing import setitem
 from ops_map.registry import Spec
 from ops_map.shapes import cast
+from ops_map.torch_private import is_under_transform
 
 
 def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
@@ -32,7 +35,7 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
         raise explain(error, spec, args) from None
     tape = state.tape
     if tape is None:
-        result = wrap(output)
+        result = wrap_tensor(output) if type(output) is torch.Tensor else wrap(output)
     elif not spec.differentiable:
         result = wrap(_detached(output))
     else:
@@ -43,7 +46,37 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
             shadows.follow(tape, spec, args, attributes, result)
     if spec.view and isinstance(args[0], TensorBase):
         writes.note_views(spec, args[0], inputs[1:], attributes, result)
-    return result
+    return result if state.watcher is None else state.watcher(spec.name, result)
+
+
+def call_arithmetic(function: Any, x: Any, y: Any, long_way: Any = call) -> Any:
+    """`call` for + - * and /, which takes a short way when a float needs no promotion."""
+    tape = state.tape
+    if isinstance(x, TensorBase) and state.precision is None and (tape is None or not tape.shadows):
+        first = x._t
+        dtype = first.dtype
+        if isinstance(y, TensorBase):
+            second = y._t
+            is_plain = second.dtype == dtype
+        else:
+            second = y
+            is_plain = type(y) is float or type(y) is int
+            if is_plain and y and dtype == torch.float32 and not is_dynamo_compiling():
+                second = _constant(y)
+        if is_plain and dtype.is_floating_point and state.watcher is None:
+            try:
+                return wrap_tensor(function.unpromoted(first, second))
+            except RuntimeError:
+                pass  # `call` meets the error again, and explains it.
+    return long_way(function, x, y)
+
+
+@lru_cache(maxsize=256)
+def _constant(number: float) -> Any:
+    """torch takes longer to convert a number than to add a few floats."""
+    if is_under_transform() or torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+        return number
+    return torch.tensor(float(number), dtype=torch.float64, device="cpu").float()
 
 
 def _detached(value: Any) -> Any:

@@ -12,7 +12,7 @@ import torch
 
 from ms2torch.core import writes
 from ms2torch.core.conversion import from_data
-from ms2torch.core.dispatch import call
+from ms2torch.core.dispatch import call, call_arithmetic
 from ms2torch.core.errors import located
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, tensors_in, wrap_tensor
@@ -64,25 +64,25 @@ class TensorOperators(TensorBase):
     _read_from: tuple[Any, Any] | None = None
 
     def __add__(self, other: Any) -> Any:
-        return _binary(arithmetic.add, self, other)
+        return call_arithmetic(arithmetic.add, self, other, _binary)
 
     def __radd__(self, other: Any) -> Any:
         return _binary(arithmetic.add, other, self)
 
     def __sub__(self, other: Any) -> Any:
-        return _binary(arithmetic.sub, self, other)
+        return call_arithmetic(arithmetic.sub, self, other, _binary)
 
     def __rsub__(self, other: Any) -> Any:
         return _binary(arithmetic.sub, other, self)
 
     def __mul__(self, other: Any) -> Any:
-        return _binary(arithmetic.mul, self, other)
+        return call_arithmetic(arithmetic.mul, self, other, _binary)
 
     def __rmul__(self, other: Any) -> Any:
         return _binary(arithmetic.mul, other, self)
 
     def __truediv__(self, other: Any) -> Any:
-        return _binary(arithmetic.div, self, other)
+        return call_arithmetic(arithmetic.div, self, other, _binary)
 
     def __rtruediv__(self, other: Any) -> Any:
         return _binary(arithmetic.div, other, self)

@@ -2,7 +2,7 @@
 from typing import Any
 
 import ops_map.arithmetic
-from ms2torch.core.dispatch import call
+from ms2torch.core.dispatch import call, call_arithmetic
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
@@ -45,7 +45,7 @@ class Add(Primitive):
         x: Tensor | bool | float | complex,
         y: Tensor | bool | float | complex,
     ) -> Any:
-        return call(ops_map.arithmetic.add, x, y)
+        return call_arithmetic(ops_map.arithmetic.add, x, y)
 
 
 class TensorAdd(Primitive):
@@ -59,7 +59,7 @@ class TensorAdd(Primitive):
         x: Tensor | bool | float | complex,
         y: Tensor | bool | float | complex,
     ) -> Any:
-        return call(ops_map.arithmetic.add, x, y)
+        return call_arithmetic(ops_map.arithmetic.add, x, y)
 
 
 class Sub(Primitive):
@@ -73,7 +73,7 @@ class Sub(Primitive):
         x: Tensor | bool | float | complex,
         y: Tensor | bool | float | complex,
     ) -> Any:
-        return call(ops_map.arithmetic.sub, x, y)
+        return call_arithmetic(ops_map.arithmetic.sub, x, y)
 
 
 class Mul(Primitive):
@@ -87,7 +87,7 @@ class Mul(Primitive):
         x: Tensor | bool | float | complex,
         y: Tensor | bool | float | complex,
     ) -> Any:
-        return call(ops_map.arithmetic.mul, x, y)
+        return call_arithmetic(ops_map.arithmetic.mul, x, y)
 
 
 class RealDiv(Primitive):
@@ -101,7 +101,7 @@ class RealDiv(Primitive):
         x: Tensor | bool | float | complex,
         y: Tensor | bool | float | complex,
     ) -> Any:
-        return call(ops_map.arithmetic.real_div, x, y)
+        return call_arithmetic(ops_map.arithmetic.real_div, x, y)
 
 
 class Div(Primitive):
@@ -115,7 +115,7 @@ class Div(Primitive):
         x: Tensor | bool | float | complex,
         y: Tensor | bool | float | complex,
     ) -> Any:
-        return call(ops_map.arithmetic.div, x, y)
+        return call_arithmetic(ops_map.arithmetic.div, x, y)
 
 
 class FloorDiv(Primitive):

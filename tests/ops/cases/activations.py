@@ -50,7 +50,7 @@ BAD = [
 ]
 
 CASES = [
-    unary("ReLU", lambda x: np.maximum(x, np.zeros_like(x)), Sample("ints", ints(5))),
+    unary("ReLU", lambda x: np.fmax(x, np.zeros_like(x)), Sample("ints", ints(5))),
     unary("Sigmoid", lambda x: np.reciprocal(np.ones_like(x) + np.exp(-x)), refuses=ints(2)),
     unary("Tanh", np.tanh, refuses=ints(2)),
     OpCase(

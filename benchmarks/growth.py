@@ -1,0 +1,88 @@
+"""Start-up, the compile cache, deep networks and long runs, each as a ratio in one run."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from turns import report, take_turns
+from worker import Worker, on_ms2torch
+
+_IMPORT = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
+_FUSED = on_ms2torch("--device", "cpu", "--fuse", "always", "--strict")
+
+
+def imports() -> None:
+    sides = {"mindspore": on_ms2torch(), "torch": [sys.executable]}
+    times: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(7):
+        for name, python in sides.items():
+            times[name].append(
+                float(subprocess.check_output([*python, "-c", _IMPORT.format(name)]))
+            )
+    report("Importing", times, [("time against torch's", "torch", "mindspore")])
+
+
+def cache() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        times = []
+        for _ in range(2):
+            worker = Worker(
+                _FUSED, "graph", "resnet_training", "cpu", TORCHINDUCTOR_CACHE_DIR=folder
+            )
+            times.append(worker.first_call)
+            worker.close()
+    cold, warm = times
+    print(f"First fused ResNet-18 step: {cold:.1f} s cold, {warm:.1f} s warm, {cold / warm:.1f} x")
+
+
+def depth() -> None:
+    python = on_ms2torch("--device", "cpu", "--fuse", "never", "--strict")
+    workers = {name: Worker(python, "graph", name, "cpu") for name in ("shallow", "deep")}
+    times = take_turns(workers, 11, same_work=False)
+    notes = {name: f"capture {worker.first_call:.2f} s" for name, worker in workers.items()}
+    report("Training 20 and 200 layers", times, [("step time", "shallow", "deep")], notes)
+    print(
+        f"  {'capture time':28} {workers['deep'].first_call / workers['shallow'].first_call:8.2f} x"
+    )
+    for worker in workers.values():
+        worker.close()
+
+
+def memory() -> None:
+    for kind in ("pynative", "graph"):
+        worker, sizes = Worker(_FUSED, kind, "lenet", "cpu"), []
+        for calls in (500, 9500):
+            worker.seconds(calls)
+            sizes.append(f"{worker.last['resident']:.0f} MiB")
+        worker.close()
+        print(f"LeNet in {kind} mode after 500 and 10,000 steps: {' and '.join(sizes)}")
+
+
+def default() -> None:
+    """Five minutes of training with no option, and then its speed beside the others'."""
+    workers = {"default": Worker(on_ms2torch("--device", "cpu"), "graph", "transformer", "cpu")}
+    end, times = time.monotonic() + 300 - workers["default"].first_call, []
+    while time.monotonic() < end:
+        times.append(workers["default"].seconds(10))
+    workers["--fuse always"] = Worker(_FUSED, "graph", "transformer", "cpu")
+    workers["torch.compile"] = Worker([sys.executable], "compiled", "transformer", "cpu")
+    ratios = [(f"default against {name}", "default", name) for name in list(workers)[1:]]
+    title = f"Transformer after five minutes, from {statistics.median(times[:5]) * 1e3:.0f} ms"
+    report(title, take_turns(workers, 11, same_work=False), ratios)
+    for worker in workers.values():
+        worker.close()
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (imports, cache, depth, memory, default)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="*", default=list(parts), choices=list(parts))
+    for name in parser.parse_args().parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

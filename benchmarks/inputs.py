@@ -1,0 +1,51 @@
+"""The data and weights of the workloads, which every side shares."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+#: Does one call, and gives its result.
+Step = Callable[[], np.ndarray]
+
+TITLES = {
+    "small": "120 elementwise ops on 8 floats",
+    "large": "24 elementwise ops on 2048x2048",
+    "lenet": "LeNet training step, 32x1x32x32",
+    "resnet_inference": "ResNet-18 inference, 8x3x128x128",
+    "resnet_training": "ResNet-18 training step, 8x3x128x128",
+    "transformer": "Transformer training step, 8x128 tokens",
+    "lstm": "LSTM training step, 32x64x128",
+    "varying": "Transformer inference, 40 to 128 tokens",
+}
+#: Small, so that the loss is still falling when the run ends and no gradient has decayed into the
+#: slow subnormal range.
+RATE, MOMENTUM = 1e-4, 0.9
+WIDTH, HEADS, WORDS = 256, 4, 1000
+#: The channels and the stride of each of ResNet-18's blocks.
+BLOCKS = ((64, 1), (64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), (512, 1))
+
+
+def floats(seed: int, *shape: int) -> np.ndarray:
+    return np.random.RandomState(seed).standard_normal(shape).astype(np.float32)
+
+
+def ints(below: int, *shape: int) -> np.ndarray:
+    return np.random.RandomState(below).randint(0, below, shape).astype(np.int32)
+
+
+def weights(place: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Values for the network's trained Parameter at `place`."""
+    noise = floats(place, *shape)
+    return noise * 0.1 + 0.5 if len(shape) == 1 else noise / float(np.prod(shape[1:])) ** 0.5
+
+
+def sentences(convert: Callable[[np.ndarray], Any]) -> Iterator[Any]:
+    return itertools.cycle([convert(ints(WORDS, 8, length)) for length in (128, 40, 96, 72)])
+
+
+def chain(x: Any, y: Any, relu: Callable[[Any], Any], operations: int) -> Any:
+    for _ in range(operations // 4):
+        x = relu(x * y + 0.5) * 0.25
+    return x

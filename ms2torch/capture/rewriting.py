@@ -1,0 +1,149 @@
+"""Changes to a captured graph that make its fused code faster, and keep its results."""
+
+from functools import cache
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from ops_map import torch_private
+
+aten = torch.ops.aten
+
+#: x + x and x * x, as functions of x and 2.
+_ONE_OPERAND = {"add": torch.mul, "mul": torch.pow}
+#: From this many multiplications, oneDNN's matrix product is faster than MKL's with AVX-512.
+_LARGE_PRODUCT = 1 << 24
+
+
+def _name(node: Any) -> Any:
+    is_call = getattr(node, "op", "").startswith("call")
+    return getattr(node.target, "__name__", node.target) if is_call else None
+
+
+def _value(node: Any) -> Any:
+    """The stand-in for a node's result, which has its shape and dtype."""
+    meta = getattr(node, "meta", {})
+    return meta.get("example_value", meta.get("val"))
+
+
+def _size(node: Any) -> int:
+    """0 for a size that varies, since reading that would add a guard."""
+    size = _value(node).numel()
+    return size if isinstance(size, int) else 0
+
+
+def read_operands_once(graph: Any) -> None:
+    """Inductor expands x for each side of x + x, so a chain of those takes exponential time."""
+    for node in graph.nodes:
+        form = _ONE_OPERAND.get(_name(node)) if node.op == "call_function" else None
+        if form is None or len(node.args) != 2 or node.kwargs:
+            continue
+        # Two nodes may stand for one tensor, as after a cast to its own dtype.
+        x, y = map(_value, node.args)
+        if x is y and isinstance(x, torch.Tensor) and x.dtype != torch.bool:
+            node.target, node.args = form, (node.args[0], 2)
+
+
+def may_hold_attention(module: Any) -> bool:
+    """Inductor's rewrite of attention takes any permutation for the one that it expects, and then
+    gives wrong numbers or fails. It would also change what a dropout draws."""
+    graphs = [part.graph for part in module.modules() if hasattr(part, "graph")]
+    names = {_name(node) for graph in graphs for node in graph.nodes}
+    return "softmax" in names and bool(names & {"matmul", "bmm", "baddbmm", "einsum"})
+
+
+def _only_use(node: Any, *names: str) -> bool:
+    return _name(node) in names and len(node.users) == 1 and not node.kwargs
+
+
+def _attention_inputs(node: Any) -> tuple[Any, Any, Any, float] | None:
+    """q, k transposed, v and the scale, if `node` is softmax(q @ k * scale) @ v."""
+    if _name(node) != "matmul" or len(node.args) != 2 or not _only_use(node.args[0], "softmax"):
+        return None
+    (scores, *axis), scale = node.args[0].args, 1.0
+    if _only_use(scores, "mul", "div") and type(scores.args[1]) is float and scores.args[1] > 0:
+        scale = scores.args[1] if _name(scores) == "mul" else 1 / scores.args[1]
+        scores = scores.args[0]
+    if axis not in ([-1], [3]) or not _only_use(scores, "matmul"):
+        return None
+    inputs = (*scores.args, node.args[1])
+    values = [_value(each) for each in inputs]
+    # Half precision would be rounded at other points. As text, sizes are compared with no guard.
+    fits = all(value.ndim == 4 and value.dtype == torch.float32 for value in values)
+    return (*inputs, scale) if fits and len({str(v.shape[:2]) for v in values}) == 1 else None
+
+
+def fuse_attention(graph: Any) -> None:
+    """The fused kernel has no second derivative, and reads q and k later than the program did."""
+    if any(
+        node.kwargs.get("create_graph")
+        or "vmap" in str(_name(node))
+        or "_grad_" in str(_name(node))
+        for node in graph.nodes
+        if _name(node) != "_set_grad_enabled"
+    ):
+        return
+    for node in list(graph.nodes):
+        if found := _attention_inputs(node):
+            query, keys, value, scale = found
+            if any(torch_private.was_written(_value(each)) for each in (query, keys)):
+                continue
+            unused = node.args[0]
+            with graph.inserting_before(node):
+                key = graph.call_method("transpose", (keys, -1, -2))
+            node.op, node.target = "call_function", F.scaled_dot_product_attention
+            node.args, node.kwargs = (query, key, value), {"scale": scale}
+            while unused is not query:
+                unused, last = unused.args[0], unused
+                graph.erase_node(last)
+
+
+def prefers_channels_last(graph: Any) -> bool:
+    """On a CPU, Inductor copies each weight into that layout on every call. That pays only when
+    the images are much larger than the weights."""
+    convolutions = [node for node in graph.nodes if _name(node) == "conv2d"]
+    if not convolutions or not all(_size(node) and _value(node).is_cpu for node in convolutions):
+        return True
+    images = sum(_size(node) + _size(node.args[0]) for node in convolutions)
+    return images > 3 * sum(_size(node.args[1]) for node in convolutions)
+
+
+@cache
+def _linear() -> Any:
+    """An operation of our own, since Inductor takes oneDNN's only for weights that never change."""
+    name = "ms2torch::linear"
+    torch.library.define(name, "(Tensor x, Tensor weight, Tensor? bias) -> Tensor")
+    torch.library.impl(name, "cpu", torch_private.onednn_linear)
+    torch.library.register_fake(name, lambda x, weight, _: x.new_empty(x.shape[0], weight.shape[0]))
+    return torch.ops.ms2torch.linear.default
+
+
+def _use_onednn_products(graph: Any) -> None:
+    """It runs on the graph of aten operations, in which the backward pass is spelled out."""
+    for node in graph.nodes:
+        if node.target not in (aten.mm.default, aten.addmm.default) or node.kwargs:
+            continue
+        *bias, x, y = node.args
+        left, right = _value(x), _value(y)
+        if not (left.is_cpu and left.dtype == torch.float32 and _size(x) and _size(y)):
+            continue
+        is_large = left.shape[0] >= 64 and left.numel() * right.shape[1] >= _LARGE_PRODUCT
+        if (
+            is_large
+            and left.is_contiguous()
+            and all(_value(b).shape == right.shape[1:] for b in bias)
+        ):
+            with graph.inserting_before(node):
+                weight = graph.call_function(aten.permute.default, (y, [1, 0]))
+            weight.meta["val"] = right.permute(1, 0)
+            node.target, node.args = _linear(), (x, weight, *(bias or [None]))
+
+
+def cpu_pass() -> Any:
+    """Inductor's last pass on this processor, if it has one."""
+    onednn = torch.backends.mkldnn
+    if torch.backends.cpu.get_cpu_capability() != "AVX512" or not onednn.is_available():
+        return None
+    _linear()  # Code from the cache calls it too.
+    return torch_private.as_pass(_use_onednn_products)

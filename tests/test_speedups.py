@@ -1,0 +1,99 @@
+"""Each short cut gives the long way's answer, and follows changes to the weights and the mode."""
+
+import numpy as np
+import pytest
+import torch
+
+import ms2torch as ms
+from ms2torch import nn, ops
+from ms2torch.capture import fusing
+from ms2torch.options import options
+from tests.support import Call, assert_close, f32, rand, run
+
+
+@pytest.mark.parametrize("number", [0.1, 3, -1e-30, 1e39, 2**40 + 1, -0.0])
+@pytest.mark.parametrize("dtype", [ms.float16, ms.float32, ms.float64])
+def test_arithmetic_with_a_number_is_torchs(number, dtype):
+    x = rand(0, 5).astype(dtype)
+    for name in ("__add__", "__sub__", "__mul__", "__truediv__"):
+        want = getattr(ms.to_torch(x), name)(number)
+        torch.testing.assert_close(ms.to_torch(getattr(x, name)(number)), want, rtol=0, atol=0)
+
+
+def test_a_number_that_was_first_met_under_vmap_still_works_after():
+    assert_close(ms.vmap(lambda x: x * 1.2345)(f32([[1], [2]])), [[1.2345], [2.469]])
+    assert_close(ms.grad(lambda x: x * 1.2345)(f32(1)), 1.2345)
+
+
+@pytest.mark.parametrize("fuse", [None, "never", "always"])
+def test_relu_of_nan_is_zero_at_every_size(fuse):
+    options.update(mode="graph" if fuse else "pynative", fuse=fuse)
+    ms.set_context(device_target="CPU")
+    for repeats in (1, 101):
+        x = np.tile(np.float32([np.nan, -np.nan, np.inf, -np.inf, 2, -2]), repeats)
+        assert run(ops.relu, ms.Tensor(x)).tolist() == [0, 0, np.inf, 0, 2, 0] * repeats
+
+
+class Attending(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Dense(256, 256)
+
+    def construct(self, x):
+        heads = self.project(x).reshape(4, 64, 4, 64).transpose(2, 0, 1, 3)
+        scores = ops.matmul(heads, heads.transpose(0, 1, 3, 2)) / 8.0
+        return ops.matmul(ops.softmax(scores), heads)
+
+
+def test_attention_and_large_products_keep_their_values_and_gradients(monkeypatch):
+    graphs, build = [], fusing.torch_private.build_with_inductor
+    monkeypatch.setattr(
+        fusing.torch_private,
+        "build_with_inductor",
+        lambda graph, *rest: graphs.append(graph.code) or build(graph, *rest),
+    )
+    comparison = ms.compare(Attending(), rand(0, 4, 64, 256))
+    assert comparison and max(row.error for row in comparison.rows) < 1e-5, comparison
+    assert len(graphs) == 2 and all("scaled_dot_product_attention" in code for code in graphs)
+
+
+def test_attention_keeps_its_second_derivative():
+    def attend(x):
+        return ops.matmul(ops.softmax(ops.matmul(x, x.transpose(0, 1, 3, 2))), x).square().sum()
+
+    second = Call(ms.grad(lambda x: ms.grad(attend)(x).square().sum()))
+    options.update(strict=True)
+    assert ms.compare(second, rand(0, 1, 1, 2, 2))
+
+
+def test_a_fused_network_follows_its_weights_and_its_mode():
+    def network():
+        layers = nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Dense(256, 256)
+        return nn.SequentialCell(*layers).set_train(False)
+
+    def agree():
+        options.update(mode="graph")
+        fused = net(x)
+        options.update(mode="pynative")
+        assert_close(fused, net(x), 1e-4)
+        return fused.asnumpy()
+
+    options.update(fuse="always", strict=True)
+    net, x = network(), rand(0, 256, 4, 8, 8)
+    changes = [
+        lambda: net[0].weight.set_data(rand(1, 4, 4, 3, 3)),
+        lambda: ms.load_param_into_net(net, network().parameters_dict()),
+        lambda: net[3].weight.asnumpy().fill(0.01),
+        lambda: net.set_train(),
+    ]
+    for change in changes:
+        before = agree()
+        change()
+        assert not np.allclose(agree(), before)
+
+
+def test_batch_norm_of_one_value_per_channel_is_captured(execution):
+    layer = nn.BatchNorm2d(2).set_train()
+    assert_close(layer(f32([3, 4]).reshape(1, 2, 1, 1)).flatten(), [0, 0], 1e-4)
+    assert_close(layer.moving_mean, [0.3, 0.4])
+    assert np.isnan(layer.moving_variance.asnumpy()).all()
