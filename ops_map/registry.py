@@ -40,6 +40,8 @@ class Spec:
     attributes: tuple[tuple[str, signatures.Converter], ...]
     #: The order of the attributes in 1.x, if that was another.
     older_order: tuple[str, ...] = ()
+    #: False when its integer inputs may be indices, which cannot be replaced by float shadows.
+    integer_gradients: bool = True
 
 
 PRIMITIVES: dict[str, Spec] = {}
@@ -55,6 +57,7 @@ def operation(
     seed_type: Any = int,
     older_order: Sequence[str] = (),
     check: Callable[..., None] | None = None,
+    integer_gradients: bool = True,
 ) -> Callable[[Function], Function]:
     """Describe a function that layers or Tensor methods call, and that is no primitive."""
 
@@ -77,6 +80,7 @@ def operation(
             written=tuple(i for i, hint in enumerate(inputs) if signatures.is_written(hint)),
             attributes=tuple((key, signatures.converter(hint)) for key, hint in hints.items()),
             older_order=tuple(older_order),
+            integer_gradients=integer_gradients,
         )
         return function
 

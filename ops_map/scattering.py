@@ -59,7 +59,7 @@ def add_rows(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
     return rows.index_add(0, positions, updates)
 
 
-def _subtract_rows(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
+def subtract_rows(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
     return rows.index_add(0, positions, -updates)
 
 
@@ -84,7 +84,7 @@ def _extreme(how: str) -> Combine:
     return combine
 
 
-def _divide_rows(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
+def divide_rows(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
     """Dividing by each update in turn is dividing by their product, also when truncating."""
 
     def product(dtype: torch.dtype) -> Tensor:
@@ -131,7 +131,7 @@ def positions_or_strays(indices: Tensor, size: int) -> Tensor:
     return torch.where(valid, safe, -1)
 
 
-def _scatter_nd(combine: Combine, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+def combine_nd(combine: Combine, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     positions = flat_positions_or_strays(indices, tuple(x.shape))
     return scatter(combine, x, positions, updates, depth=indices.shape[-1], strays=skips_strays())
 
@@ -140,17 +140,17 @@ def _scatter_nd(combine: Combine, x: Tensor, indices: Tensor, updates: Tensor) -
 def scatter_nd(indices: Index, updates: Tensor, shape: Ints) -> Tensor:
     """Updates are added to zeros, so repeated indices give a sum."""
     combine = replace_rows if updates.dtype == torch.bool else add_rows
-    return _scatter_nd(combine, updates.new_zeros(as_shape(shape)), indices, updates)
+    return combine_nd(combine, updates.new_zeros(as_shape(shape)), indices, updates)
 
 
 @primitive("TensorScatterUpdate")
 def tensor_scatter_update(x: Tensor, indices: Index, updates: Tensor) -> Tensor:
-    return _scatter_nd(replace_rows, x, indices, updates)
+    return combine_nd(replace_rows, x, indices, updates)
 
 
 @primitive("TensorScatterAdd")
 def tensor_scatter_add(x: Tensor, indices: Index, updates: Tensor) -> Tensor:
-    return _scatter_nd(add_rows, x, indices, updates)
+    return combine_nd(add_rows, x, indices, updates)
 
 
 def _at_fixed_rows(combine: Combine, x: Tensor, v: Tensor, indices: Axes) -> Tensor:
@@ -176,7 +176,7 @@ def inplace_add(x: Tensor, v: Tensor, *, indices: Axes) -> Tensor:
 @primitive("InplaceSub")
 def inplace_sub(x: Tensor, v: Tensor, *, indices: Axes) -> Tensor:
     """Despite the name, x is unchanged."""
-    return _at_fixed_rows(_subtract_rows, x, v, indices)
+    return _at_fixed_rows(subtract_rows, x, v, indices)
 
 
 @primitive("DynamicStitch")
@@ -218,8 +218,8 @@ def _expect_ordered(x: Tensor, updates: Operand) -> None:
     widen(fit_dtype(updates, x, "updates"))
 
 
-def _update_nd(combine: Combine, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return _store(x, _scatter_nd(combine, x, indices, fit_dtype(updates, x, "updates")))
+def update_nd(combine: Combine, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    return _store(x, combine_nd(combine, x, indices, fit_dtype(updates, x, "updates")))
 
 
 @primitive("ScatterUpdate")
@@ -234,7 +234,7 @@ def scatter_add(x: Ref, indices: Index, updates: Operand, *, use_locking: bool =
 
 @primitive("ScatterSub")
 def scatter_sub(x: Ref, indices: Index, updates: Operand, *, use_locking: bool = False) -> Tensor:
-    return _update_rows(_subtract_rows, x, indices, updates)
+    return _update_rows(subtract_rows, x, indices, updates)
 
 
 @primitive("ScatterMul", differentiable=False)
@@ -247,7 +247,7 @@ def scatter_mul(x: Ref, indices: Index, updates: Operand, *, use_locking: bool =
 def scatter_div(x: Ref, indices: Index, updates: Operand, *, use_locking: bool = False) -> Tensor:
     """Integers truncate. MindSpore defines no gradient."""
     _expect_ordered(x, updates)
-    return _update_rows(_divide_rows, x, indices, updates)
+    return _update_rows(divide_rows, x, indices, updates)
 
 
 @primitive("ScatterMax")
@@ -266,23 +266,23 @@ def scatter_min(x: Ref, indices: Index, updates: Operand, *, use_locking: bool =
 def scatter_nd_update(
     x: Ref, indices: Index, updates: Tensor, *, use_locking: bool = True
 ) -> Tensor:
-    return _update_nd(replace_rows, x, indices, updates)
+    return update_nd(replace_rows, x, indices, updates)
 
 
 @primitive("ScatterNdAdd")
 def scatter_nd_add(x: Ref, indices: Index, updates: Tensor, *, use_locking: bool = False) -> Tensor:
-    return _update_nd(add_rows, x, indices, updates)
+    return update_nd(add_rows, x, indices, updates)
 
 
 @primitive("ScatterNdSub")
 def scatter_nd_sub(x: Ref, indices: Index, updates: Tensor, *, use_locking: bool = False) -> Tensor:
-    return _update_nd(_subtract_rows, x, indices, updates)
+    return update_nd(subtract_rows, x, indices, updates)
 
 
 @primitive("ScatterNonAliasingAdd")
 def scatter_non_aliasing_add(x: Ref, indices: Index, updates: Tensor) -> Tensor:
     """Updates the variable, as documented."""
-    return _update_nd(add_rows, x, indices, updates)
+    return update_nd(add_rows, x, indices, updates)
 
 
 @primitive("IndexAdd")

@@ -326,6 +326,15 @@ def _teach_larger() -> None:
         CppVecOverrides.where = staticmethod(where)  # type: ignore[method-assign]
 
 
+def usual_value(size: Any) -> int:
+    """A size, or for one that varies the value it had when traced. This adds no guard."""
+    return size if isinstance(size, int) else int(size.node.hint or 0)
+
+
+def signature_of(op: Any) -> str:
+    return "(" + str(op._schema).partition("(")[2]
+
+
 def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
 
@@ -346,10 +355,17 @@ def as_pass(rewrite: Callable[[Any], None]) -> Any:
 
 
 def build_with_inductor(graph: Any, inputs: list[Any], settings: dict[str, Any]) -> Any:
+    from torch._decomp import decompositions
     from torch._inductor.compile_fx import compile_fx
 
     _teach_larger()
-    return compile_fx(graph, inputs, config_patches=settings)
+    # torch takes oneDNN's LSTM only for an input with no gradient, and else unrolls every step.
+    choose = decompositions.select_one_layer_lstm_function
+    decompositions.select_one_layer_lstm_function = lambda x, *rest: choose(x.detach(), *rest)  # type: ignore[assignment]
+    try:
+        return compile_fx(graph, inputs, config_patches=settings)
+    finally:
+        decompositions.select_one_layer_lstm_function = choose
 
 
 def build_with_backend(name: str, graph: Any, inputs: list[Any]) -> Any:

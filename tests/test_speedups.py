@@ -97,3 +97,12 @@ def test_batch_norm_of_one_value_per_channel_is_captured(execution):
     assert_close(layer(f32([3, 4]).reshape(1, 2, 1, 1)).flatten(), [0, 0], 1e-4)
     assert_close(layer.moving_mean, [0.3, 0.4])
     assert np.isnan(layer.moving_variance.asnumpy()).all()
+
+
+def test_an_lstm_is_fused_as_one_kernel_under_a_gradient():
+    """Unrolled, its 300 steps would take a quarter of an hour to build."""
+    options.update(strict=True)
+    comparison = ms.compare(nn.LSTM(4, 4, 2), rand(0, 300, 2, 4))
+    assert comparison and "gradient of input 0" in [row.value for row in comparison.rows], (
+        comparison
+    )

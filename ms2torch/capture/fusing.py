@@ -30,6 +30,8 @@ def fused(graph: Any, inputs: list[Any]) -> Any:
     }
     if current_device().type == "cpu":
         settings["post_grad_custom_post_pass"] = rewriting.cpu_pass()
+        if rewriting.trains_lstm(graph.graph):  # The size of its workspace is not known beforehand.
+            settings["size_asserts"] = False
     pairs = _lookalikes(graph)
     built = torch_private.build_with_inductor(graph, inputs, settings)
     return _with_own_memory(built, pairs) if pairs else built

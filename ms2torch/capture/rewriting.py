@@ -28,9 +28,7 @@ def _value(node: Any) -> Any:
 
 
 def _size(node: Any) -> int:
-    """0 for a size that varies, since reading that would add a guard."""
-    size = _value(node).numel()
-    return size if isinstance(size, int) else 0
+    return torch_private.usual_value(_value(node).numel())
 
 
 def read_operands_once(graph: Any) -> None:
@@ -126,13 +124,17 @@ def _use_onednn_products(graph: Any) -> None:
             continue
         *bias, x, y = node.args
         left, right = _value(x), _value(y)
-        if not (left.is_cpu and left.dtype == torch.float32 and _size(x) and _size(y)):
-            continue
-        is_large = left.shape[0] >= 64 and left.numel() * right.shape[1] >= _LARGE_PRODUCT
+        rows, columns, step = map(
+            torch_private.usual_value, (left.shape[0], right.shape[1], left.stride(1))
+        )
+        is_large = rows >= 64 and _size(x) * columns >= _LARGE_PRODUCT
+        has_plain_bias = all(_value(b).ndim == 1 and _size(b) == columns > 1 for b in bias)
         if (
-            is_large
-            and left.is_contiguous()
-            and all(_value(b).shape == right.shape[1:] for b in bias)
+            left.is_cpu
+            and left.dtype == torch.float32
+            and is_large
+            and step == 1
+            and has_plain_bias
         ):
             with graph.inserting_before(node):
                 weight = graph.call_function(aten.permute.default, (y, [1, 0]))
@@ -140,10 +142,37 @@ def _use_onednn_products(graph: Any) -> None:
             node.target, node.args = _linear(), (x, weight, *(bias or [None]))
 
 
+@cache
+def _lstm_layer() -> Any:
+    """oneDNN keeps what an LSTM's gradient needs only while gradients are on, and in a graph that
+    holds the whole step they are off."""
+    name, plain = "ms2torch::lstm_layer", aten.mkldnn_rnn_layer.default
+    torch.library.define(name, torch_private.signature_of(plain))
+    torch.library.impl(name, "cpu", torch.enable_grad()(lambda *given: plain(*map(_fixed, given))))
+    torch.library.register_fake(name, lambda *given: plain(*given))
+    return torch.ops.ms2torch.lstm_layer.default
+
+
+def _fixed(value: Any) -> Any:
+    return value.detach().contiguous() if isinstance(value, torch.Tensor) else value
+
+
+def trains_lstm(graph: Any) -> bool:
+    return {"lstm", "grad"} <= {_name(node) for node in graph.nodes}
+
+
+def _rewrite_for_cpu(graph: Any) -> None:
+    if any(node.target is aten.mkldnn_rnn_layer_backward.default for node in graph.nodes):
+        for node in graph.nodes:
+            if node.target is aten.mkldnn_rnn_layer.default:
+                node.target = _lstm_layer()
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":
+        _use_onednn_products(graph)
+
+
 def cpu_pass() -> Any:
-    """Inductor's last pass on this processor, if it has one."""
-    onednn = torch.backends.mkldnn
-    if torch.backends.cpu.get_cpu_capability() != "AVX512" or not onednn.is_available():
+    """Inductor's last pass on a CPU, if torch has oneDNN."""
+    if not torch.backends.mkldnn.is_available():
         return None
-    _linear()  # Code from the cache calls it too.
-    return torch_private.as_pass(_use_onednn_products)
+    _linear(), _lstm_layer()  # Code from the cache calls them too.
+    return torch_private.as_pass(_rewrite_for_cpu)

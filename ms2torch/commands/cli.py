@@ -183,6 +183,28 @@ def compare(
 
 
 @app.command()
+def check(
+    path: Annotated[Path, typer.Argument(help="A file, a notebook or a folder.")],
+    api: Api = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Say what in a project is unsupported or depends on the release, without running it.
+
+    Exit status: 0 ready, 1 blocked, 2 could not check.
+    """
+    chosen = _chosen(api=api)
+    import ms2torch.core  # noqa: F401 (it must be the first to import torch)
+    from ms2torch.commands.checking import projects
+
+    try:
+        report = projects.check(path, chosen.get("api") or options.api)
+    except OSError as error:
+        _fail(error)
+    print(report.as_json() if as_json else report)
+    raise typer.Exit(report.status)
+
+
+@app.command()
 def convert(
     source: Annotated[Path, typer.Argument(help="A .ckpt, .safetensors or .pt file.")],
     destination: Annotated[Path, typer.Argument(help="Its suffix chooses the format.")],

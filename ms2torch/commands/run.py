@@ -21,7 +21,8 @@ _OLDER_NUMPY = (
     "that.\n  To run them unmodified: pip install 'numpy<2.4'"
 )
 #: glibc would hand freed tensors back to the system, and each step would fault their pages in anew.
-_KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 32 << 20, "MALLOC_TRIM_THRESHOLD_": 256 << 20}
+#: Its caches of small blocks would also keep a freed tensor's place from being used again.
+_MALLOC = {"mmap_threshold": 32 << 20, "trim_threshold": 256 << 20, "tcache_count": 0, "mxfast": 0}
 _RANK_VARIABLES = {
     "RANK": ("RANK_ID", "OMPI_COMM_WORLD_RANK"),
     "WORLD_SIZE": ("RANK_SIZE", "OMPI_COMM_WORLD_SIZE"),
@@ -40,8 +41,9 @@ def environment(chosen: dict[str, str]) -> dict[str, str]:
     found["MS2TORCH_PYTHON"] = sys.executable
     # torch would load torch-npu on import, and fail if CANN is missing.
     found.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
-    for name, size in _KEPT_MEMORY.items():
-        found.setdefault(name, str(size))
+    found.setdefault(
+        "GLIBC_TUNABLES", ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())
+    )
     front = {
         "PYTHONPATH": [STARTUP],
         "PATH": [os.path.join(STARTUP, "bin"), os.path.dirname(sys.executable)],

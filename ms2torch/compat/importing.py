@@ -15,7 +15,17 @@ from ms2torch.compat.paths import MODULES
 from ms2torch.options import options
 
 #: Our real packages that are also MindSpore's.
-PUBLIC_PACKAGES = ("communication", "dataset", "mindrecord", "nn", "numpy", "ops", "train")
+PUBLIC_PACKAGES = (
+    "communication",
+    "dataset",
+    "experimental",
+    "mindrecord",
+    "mint",
+    "nn",
+    "numpy",
+    "ops",
+    "train",
+)
 
 
 def _exported(module: ModuleType) -> dict[str, Any]:
@@ -142,6 +152,9 @@ def root_attribute(name: str) -> Any:
     if "__all__" not in root:
         names = _exported(importlib.import_module("ms2torch.compat.namespace"))
         root.update(names, __all__=[*names, *PUBLIC_PACKAGES, "context", "dtype"])
+        # These are left out of `import *`, where they would hide Python's own.
+        root.update(bool=names["bool_"], int=names["int32"], float=names["float32"])
+        root["seed"] = names["default_generator"].seed  # In `common` it would hide a module.
     if name in root:
         return root[name]
     from ms2torch.core.errors import missing_names

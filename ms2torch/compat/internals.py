@@ -2,14 +2,21 @@
 
 from typing import Any
 
+import torch
+
 from ms2torch.capture import jit
 from ms2torch.core.cell import Cell
 from ms2torch.core.parameter import LIVE
+from ms2torch.core.runtime import synchronize
+from ms2torch.core.seeding import get_seed
+from ms2torch.core.state import state
 from ms2torch.core.user_primitives import checking_only
 from ms2torch.core.wrapping import TensorBase
+from ms2torch.options import options
 
 Tensor = TensorPy = TensorBase
 ms_len = len
+INT32_MAX = 2**31 - 1
 
 
 def enable_security() -> bool:
@@ -20,6 +27,40 @@ def enable_security() -> bool:
 def _convert_stub(value: Any) -> Any:
     """Gives the Tensors behind results that are still being computed. Ours never are."""
     return value
+
+
+def never() -> bool:
+    """For questions about kinds of parallelism that there are none of."""
+    return False
+
+
+def destroy_allgather_cell() -> None:
+    """No Cell is kept for gathering sliced Parameters."""
+
+
+def set_cur_net(net: Any) -> None:
+    """MindSpore's device writes checkpoints for this network. Ours are written by callbacks."""
+
+
+def _get_cache_prim(cls: Any) -> Any:
+    """Primitives are cheap to make, so none is kept."""
+    return cls
+
+
+def _get_graph_seed(op_seed: int | None, kernel_name: str) -> tuple[int, int]:
+    """The two seeds of a random primitive. With neither given, it takes none."""
+    return get_seed() or 0, op_seed or 0
+
+
+class _EagerExecutor:
+    def sync(self) -> None:
+        synchronize()
+
+    def enable_grad(self) -> bool:
+        return torch.is_grad_enabled()
+
+    def grad_flag(self) -> bool:
+        return state.tape is not None
 
 
 class _Executor:
@@ -38,3 +79,5 @@ class _Executor:
 
 
 _executor = _cell_graph_executor = _Executor()
+_pynative_executor = _EagerExecutor()
+__version__ = options.version

@@ -15,12 +15,22 @@ from ms2torch.autodiff import (
 from ms2torch.capture import jit, lazy_inline, ms_function
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
+from ms2torch.core.generators import (
+    Generator,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    set_rng_state,
+)
 from ms2torch.core.parallel import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
+from ms2torch.core.runtime import set_deterministic, set_device, set_recursion_limit
 from ms2torch.core.seeding import get_seed, set_seed
 from ms2torch.core.sparse import *
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
-from ms2torch.ops.mapping import jit_class, ms_class, mutable
+from ms2torch.ops.later_functions import is_tensor
+from ms2torch.ops.mapping import constexpr, jit_class, ms_class, mutable
 from ms2torch.train.callbacks import *
 from ms2torch.train.checkpoint_callback import *
 from ms2torch.train.checkpoint_loading import *
@@ -39,3 +49,5 @@ from ms2torch.train.monitors import *
 from ms2torch.train.profiling import *
 from ms2torch.train.steering import *
 from ms2torch.train.summaries import *
+
+from_numpy = Tensor.from_numpy

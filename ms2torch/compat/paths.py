@@ -4,6 +4,8 @@ A path that is a real module of ours, such as `nn`, needs no entry. A source wri
 `module:name` gives that one name, and `module:name as other` gives it under another.
 """
 
+from ms2torch.refusals import REFUSED_MODULES
+
 _PRIMITIVES = (
     "ops.generated",
     "ops.custom",
@@ -18,6 +20,9 @@ _TRANSFORMS = (
     "ops.array_functions",
     "ops.nn_functions",
     "ops.loss_functions",
+    "ops.later_functions",
+    "ops.layer_functions",
+    "ops.namesakes",
     "ops.mapping",
     "ops.composites",
     "ops.multitype:hyper_add",
@@ -43,6 +48,8 @@ _CALLBACKS = (
     "train.callbacks:CallbackManager as _CallbackManager",
     "train.callbacks:InternalCallbackParam",
     "train.callbacks:InternalCallbackParam as _InternalCallbackParam",
+    "compat.internals:set_cur_net",
+    "compat.internals:set_cur_net as _set_cur_net",
     "train.callbacks:loss_of as _handle_loss",
     "train.checkpoint_callback:is_valid_prefix as _check_file_name_prefix",
     "train.checkpoint_callback:unused_prefix as _chg_ckpt_file_name_if_same_exist",
@@ -73,12 +80,15 @@ MODULES: dict[str, tuple[str, ...]] = {
     ),
     "_c_expression.security": ("compat.internals:enable_security",),
     "_c_expression.typing": ("compat.type_ids",),
-    "common._stub_tensor": ("compat.internals:_convert_stub",),
-    "ops.auto_generate": ("ops.generated",),
+    "common._stub_tensor": ("compat.internals:_convert_stub", "core.tensor:Tensor as StubTensor"),
+    "ops.auto_generate": ("ops.generated", *_TRANSFORMS),
     "ops.auto_generate.gen_ops_prim": ("ops.generated",),
+    "ops.auto_generate.gen_ops_def": _TRANSFORMS,
     "_checkparam": ("compat.validation",),
     "_extends": ("capture:lazy_inline as cell_attr_register",),
     "_extends.parse": (),
+    "_extends.parse.compile_config": (),
+    "ops._primitive_cache": ("compat.internals:_get_cache_prim",),
     "_extends.parse.standard_method": ("compat.internals:ms_len",),
     "context": ("core.context", "core.parallel"),
     "dtype": ("core.dtype_names",),
@@ -90,17 +100,37 @@ MODULES: dict[str, tuple[str, ...]] = {
         "autodiff:_no_grad",
         "compat.internals:_executor",
         "compat.internals:_cell_graph_executor",
+        "compat.internals:_pynative_executor",
     ),
-    "common.dtype": ("core.dtype_names",),
+    "common.dtype": ("core.dtype_names", "nn.quantizers:QuantDtype"),
     "common.initializer": ("core.initializers",),
     "common.jit_config": ("core.context:JitConfig",),
     "common.parameter": ("core.parameter", "core.tensor"),
-    "common.seed": ("core.seeding",),
+    "common.seed": ("core.seeding", "compat.internals:_get_graph_seed"),
     "common.tensor": ("core.tensor", "core.sparse"),
     "common.sparse_tensor": ("core.sparse", "core.sparse:RowTensor as RowTensorInner"),
     "common.hook_handle": ("core.hooks",),
     "common.recompute": ("autodiff:recompute",),
+    "common.generator": ("core.generators",),
     "log": ("compat.logs",),
+    "version": ("compat.internals:__version__",),
+    **dict.fromkeys(("runtime", "hal"), ("core.runtime",)),
+    **{
+        f"device_context{target}{part}": ("core.runtime",)
+        for target in ("", ".cpu", ".gpu", ".ascend")
+        for part in ("", ".op_tuning", ".op_precision")
+    },
+    **_each("mint", "nn nn.layer", "mint.plain_layers", "mint.weighted_layers", "core.cell:Cell"),
+    "mint.nn.functional": ("mint.layer_functions",),
+    "mint.linalg": ("mint.algebra",),
+    "mint.special": (
+        *(f"mint:{name}" for name in ("erfc", "exp2", "expm1", "log1p", "round", "sinc")),
+        "mint.layer_functions:log_softmax",
+    ),
+    "mint.optim": tuple(f"experimental.optimizers:{name}" for name in ("Adam", "AdamW", "SGD")),
+    **_each("experimental", "optim optim.optimizer", "experimental.optimizers"),
+    "experimental.optim.lr_scheduler": ("experimental.schedulers",),
+    **_each("dataset", "text text.transforms text.utils", "dataset.words"),
     "train.serialization": (
         "train.checkpoint_loading",
         "train.checkpoint_saving",
@@ -147,8 +177,17 @@ MODULES: dict[str, tuple[str, ...]] = {
     "profiler": ("train.profiling",),
     **_each("profiler", "profiler profiling", "train.profiling"),
     "parallel": ("core.parallel",),
+    "parallel._cell_wrapper": ("compat.internals:destroy_allgather_cell",),
+    "parallel._ps_context": ("compat.internals:never as _is_role_pserver",),
+    "train.train_thor.dataset_helper": ("train.feeding",),
+    "dataset.ds": ("dataset",),
+    "dataset.core.validator_helpers": ("compat.internals:INT32_MAX",),
+    "ops.P": _PRIMITIVES,
     "parallel._auto_parallel_context": ("core.parallel:auto_parallel_context",),
-    "parallel._utils": tuple(f"core.parallel:_get_{name}" for name in _PARALLEL_READERS.split()),
+    "parallel._utils": (
+        *(f"core.parallel:_get_{name}" for name in _PARALLEL_READERS.split()),
+        "compat.internals:never as _is_sharding_propagation",
+    ),
     "parallel._cost_model_context": (
         "core.parallel:set_algo_parameters as set_cost_model_context",
         "core.parallel:set_algo_parameters as _set_multi_subgraphs",
@@ -204,6 +243,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "nn.wrap.loss_scale": (
         "nn",
         "nn.loss_scaling:unscale_gradient as _grad_scale",
+        "nn.loss_scaling:unscale_gradient as grad_scale",
         "nn.loss_scaling:gradient_overflow as _grad_overflow",
     ),
     "amp": ("train.mixed_precision", "train.loss_scalers"),
@@ -224,7 +264,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "ops.operations",
         "_embedding_cache_ops _grad_ops _quant_ops _thor_ops array_ops comm_ops "
         "control_ops custom_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops "
-        "quantum_ops random_ops sparse_ops sponge_ops",
+        "linalg_ops quantum_ops random_ops sparse_ops spectral_ops sponge_ops",
         *_PRIMITIVES,
     ),
     "ops.operations._inner_ops": (*_PRIMITIVES, "ops.generated:InnerRange as Range"),
@@ -243,3 +283,4 @@ MODULES: dict[str, tuple[str, ...]] = {
         "ops.multitype",
     ),
 }
+MODULES |= {path: () for path in REFUSED_MODULES if path not in (*MODULES, "dataset", "nn", "ops")}

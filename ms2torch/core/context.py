@@ -42,7 +42,7 @@ def _same(hint: Any, default: Any, names: str, *, ignored: bool = False) -> dict
     return dict.fromkeys(names.split(), _Setting(hint, default, ignored))
 
 
-_SETTINGS = {
+SETTINGS = {
     "mode": _Setting(Literal[0, 1], None),
     "device_target": _Setting(Literal["CPU", "GPU", "Ascend", "Davinci"], None),
     "device_id": _Setting(NonNegativeInt, None),
@@ -97,7 +97,7 @@ def set_context(**settings: Any) -> None:
     if "jit_level" in checked.get("jit_config", {}):
         argument("set_context", "jit_level", checked["jit_config"]["jit_level"], JitLevel)
     for name, value in checked.items():
-        if _SETTINGS[name].ignored and value != _SETTINGS[name].default:
+        if SETTINGS[name].ignored and value != SETTINGS[name].default:
             notices.substitute(
                 f"the setting {name}={value!r} is not supported", "ignored it", "Remove it."
             )
@@ -126,9 +126,9 @@ def get_context(attr_key: str) -> Any:
 
 
 def _setting(name: str) -> _Setting:
-    if name not in _SETTINGS:
-        raise unsupported(ValueError, "context", name, _SETTINGS)
-    return _SETTINGS[name]
+    if name not in SETTINGS:
+        raise unsupported(ValueError, "context", name, SETTINGS)
+    return SETTINGS[name]
 
 
 class JitConfig:

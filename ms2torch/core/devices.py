@@ -124,6 +124,14 @@ def take_peak_memory(device: torch.device) -> int | None:
     return peak
 
 
+def default_generator(device: torch.device) -> torch.Generator:
+    if device.type == "cpu":
+        return torch.default_generator
+    module = torch.get_device_module(device.type)
+    module.init()
+    return module.default_generators[device.index]
+
+
 def random_state(device: torch.device) -> torch.Tensor:
     if device.type == "cpu":
         return torch.get_rng_state()

@@ -42,7 +42,7 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
         result = wrap(output)
         if function is cast:
             shadows.follow_cast(tape, args[0], result)
-        elif tape.shadows:
+        elif tape.shadows and spec.integer_gradients:
             shadows.follow(tape, spec, args, attributes, result)
     if spec.view and isinstance(args[0], TensorBase):
         writes.note_views(spec, args[0], inputs[1:], attributes, result)

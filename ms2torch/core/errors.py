@@ -6,11 +6,13 @@ import linecache
 import os
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 import ops_map
+from ms2torch.refusals import REFUSED
 from ops_map.torch_private import traced_stack
 
 Error = TypeVar("Error", bound=BaseException)
@@ -81,12 +83,36 @@ def unsupported(kind: type[Error], owner: str, name: str, supported: Iterable[st
     return error
 
 
+class Refused(type):
+    """The class of a stand-in, which may be imported and subclassed, and not called or read."""
+
+    path: str
+
+    def _refuse(cls) -> Exception:
+        message = f"mindspore.{cls.path} is not supported by ms2torch.\n{REFUSED[cls.path]}"
+        return located(NotImplementedError, message)
+
+    def __call__(cls, *args: Any, **keywords: Any) -> Any:
+        raise cls._refuse()
+
+    def __getattr__(cls, name: str) -> Any:
+        raise AttributeError(name) if name.startswith("_") else cls._refuse()
+
+
+@cache
+def stand_in(path: str) -> Refused:
+    return Refused(path.rpartition(".")[2], (), {"path": path})
+
+
 def missing_names(module: str) -> Callable[[str], Any]:
     """A `__getattr__` for one of MindSpore's modules: a submodule, or else a clear error."""
 
     def find(name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        path = f"{module}.{name}".removeprefix("ms2torch.")
+        if path in REFUSED:
+            return stand_in(path)
         try:
             return importlib.import_module(f"{module}.{name}")
         except ModuleNotFoundError as error:

@@ -57,7 +57,10 @@ class Parameter(Tensor):
         requires_grad: bool = True,
         layerwise_parallel: bool = False,
         parallel_optimizer: bool = True,
+        storage_format: str = "",
+        device: str | None = None,
     ) -> None:
+        """The last two say where and in what layout MindSpore keeps it, and change no value."""
         if isinstance(default_input, bool):
             raise located(ValueError, "Parameter: the data cannot be a bool.\nPass Tensor(True).")
         if not isinstance(default_input, (Tensor, np.ndarray, np.generic, list, int, float)):

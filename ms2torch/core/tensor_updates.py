@@ -3,7 +3,6 @@
 from typing import Any
 
 from ms2torch.core.dispatch import call
-from ms2torch.core.errors import located
 from ms2torch.core.wrapping import TensorBase
 from ops_map import indexing, sampling
 
@@ -14,11 +13,8 @@ _OF_METHODS = (
 )  # fmt: skip
 
 
-def _refuse_generator(generator: Any) -> None:
-    if generator is not None:
-        raise located(
-            NotImplementedError, "'generator' is not supported.\nUse mindspore.set_seed instead."
-        )
+def _stream(generator: Any) -> Any:
+    return None if generator is None else generator.stream()
 
 
 class TensorUpdates(TensorBase):
@@ -34,16 +30,24 @@ class TensorUpdates(TensorBase):
     def zero_(self) -> Any:
         return self.copy_(0)
 
-    def uniform_(self, from_: float = 0, to: float = 1, *, generator: None = None) -> Any:
-        _refuse_generator(generator)
-        return self.copy_(call(sampling.uniform_real, self._t.shape) * (to - from_) + from_)
+    def _shares(self, generator: Any) -> Any:
+        return call(sampling.uniform_real, self._t.shape, generator=_stream(generator))
 
-    def normal_(self, mean: float = 0, std: float = 1, *, generator: None = None) -> Any:
-        _refuse_generator(generator)
-        return self.copy_(call(sampling.standard_normal, self._t.shape) * std + mean)
+    def uniform_(self, from_: float = 0, to: float = 1, *, generator: Any = None) -> Any:
+        return self.copy_(self._shares(generator) * (to - from_) + from_)
+
+    def normal_(self, mean: float = 0, std: float = 1, *, generator: Any = None) -> Any:
+        draws = call(sampling.standard_normal, self._t.shape, generator=_stream(generator))
+        return self.copy_(draws * std + mean)
+
+    def exponential_(self, lambd: float = 1, *, generator: Any = None) -> Any:
+        return self.copy_(-(-self._shares(generator)).log1p() / lambd)
+
+    def bernoulli_(self, p: Any = 0.5, *, generator: Any = None) -> Any:
+        return self.copy_(self._shares(generator) < p)
 
 
-def _in_place(name: str) -> Any:
+def in_place(name: str) -> Any:
     def method(self: Any, *args: Any, **keywords: Any) -> Any:
         return self.copy_(getattr(self, name)(*args, **keywords))
 
@@ -52,4 +56,4 @@ def _in_place(name: str) -> Any:
 
 
 for _name in _OF_METHODS:
-    setattr(TensorUpdates, f"{_name}_", _in_place(_name))
+    setattr(TensorUpdates, f"{_name}_", in_place(_name))

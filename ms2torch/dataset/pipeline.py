@@ -236,7 +236,7 @@ class Dataset:
         return TupleIterator(self.project(names) if names else self, num_epochs, output_numpy)
 
     def create_dict_iterator(
-        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = True
+        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
         argument("create_dict_iterator", "num_epochs", num_epochs, Limit)
         return DictIterator(self, num_epochs, output_numpy)

@@ -30,7 +30,17 @@ __all__ = ["DatasetCache", "MappableDataset", "SourceDataset"]
 class DatasetCache:
     """MindSpore's cache server changes no row, and the system caches the files anyway."""
 
-    def __init__(self, session_id: int, size: int = 0, *options: Any, **named: Any) -> None:
+    def __init__(
+        self,
+        session_id: int,
+        size: int = 0,
+        spilling: bool = False,
+        hostname: Any = None,
+        port: Any = None,
+        num_connections: Any = None,
+        prefetch_size: Any = None,
+        **named: Any,
+    ) -> None:
         self.session_id, self.size = session_id, size
         notices.substitute(
             "DatasetCache needs MindSpore's cache server",

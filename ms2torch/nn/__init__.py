@@ -3,6 +3,7 @@
 import ms2torch.capture
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import missing_names as _missing_names
+from ms2torch.core.parameter import Parameter
 from ms2torch.nn.activations import *
 from ms2torch.nn.adaptive_poolings import *
 from ms2torch.nn.array_layers import *

@@ -3,6 +3,7 @@ from ms2torch.ops.generated.activations import *
 from ms2torch.ops.generated.alignment import *
 from ms2torch.ops.generated.arithmetic import *
 from ms2torch.ops.generated.assignment import *
+from ms2torch.ops.generated.bands import *
 from ms2torch.ops.generated.batch_norm_folding import *
 from ms2torch.ops.generated.bonded_forces import *
 from ms2torch.ops.generated.boxes import *
@@ -22,6 +23,9 @@ from ms2torch.ops.generated.fused_lstm import *
 from ms2torch.ops.generated.gathering import *
 from ms2torch.ops.generated.int8_quantization import *
 from ms2torch.ops.generated.joining import *
+from ms2torch.ops.generated.language_models import *
+from ms2torch.ops.generated.later_algebra import *
+from ms2torch.ops.generated.later_scattering import *
 from ms2torch.ops.generated.linear_algebra import *
 from ms2torch.ops.generated.losses import *
 from ms2torch.ops.generated.molecular_dynamics import *
@@ -46,5 +50,6 @@ from ms2torch.ops.generated.segments import *
 from ms2torch.ops.generated.shapes import *
 from ms2torch.ops.generated.slicing import *
 from ms2torch.ops.generated.sparse_updates import *
+from ms2torch.ops.generated.special_functions import *
 from ms2torch.ops.generated.trust_ratios import *
 from ms2torch.ops.generated.unary import *

@@ -1,0 +1,1 @@
+"""`check`: what a project needs, found without running or importing it."""

@@ -1,0 +1,166 @@
+"""`set_device`, `mindspore.runtime`, `hal` and `device_context`, on torch's device modules."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ms2torch.core import context, devices, notices
+from ms2torch.core.arguments import argument
+from ops_map.environment import current_device
+from ops_map.signatures import PositiveInt
+
+
+def set_device(device_target: str, device_id: int | None = None) -> None:
+    chosen = {} if device_id is None else {"device_id": device_id}
+    context.set_context(device_target=device_target, **chosen)
+
+
+def set_deterministic(deterministic: bool) -> None:
+    is_on = argument("set_deterministic", "deterministic", deterministic, bool)
+    context.set_context(deterministic="ON" if is_on else "OFF")
+
+
+def set_recursion_limit(recursion_limit: int = 1000) -> None:
+    argument("set_recursion_limit", "recursion_limit", recursion_limit, PositiveInt)
+    context.set_context(max_call_depth=recursion_limit)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), recursion_limit))
+
+
+def synchronize() -> None:
+    devices.synchronize(current_device())
+
+
+def _module() -> Any:
+    return torch.get_device_module(current_device().type)
+
+
+def _of_memory(name: str, on_cpu: Any) -> Callable[..., Any]:
+    def function(device_target: str | None = None) -> Any:
+        return on_cpu if current_device().type == "cpu" else getattr(_module(), name)()
+
+    return function
+
+
+empty_cache = _of_memory("empty_cache", None)
+memory_stats, memory_summary = _of_memory("memory_stats", {}), _of_memory("memory_summary", "")
+memory_allocated, memory_reserved, max_memory_allocated, max_memory_reserved = [
+    _of_memory(f"{most}memory_{kind}", 0)
+    for most in ("", "max_")
+    for kind in ("allocated", "reserved")
+]
+reset_peak_memory_stats = _of_memory("reset_peak_memory_stats", None)
+reset_max_memory_allocated = reset_max_memory_reserved = reset_peak_memory_stats
+
+
+def _kind(device_target: str | None) -> str:
+    target = device_target or context.get_context("device_target")
+    return next(name for name, kind in devices.KINDS.items() if kind.target == target)
+
+
+def device_count(device_target: str | None = None) -> int:
+    return devices.count(_kind(device_target))
+
+
+def is_available(device_target: str) -> bool:
+    return device_count(device_target) > 0
+
+
+def get_device_name(device_id: int, device_target: str | None = None) -> str:
+    return "CPU" if current_device().type == "cpu" else _module().get_device_name(device_id)
+
+
+class Event:
+    """All work is on one stream, so an event is a moment at which the device was waited for."""
+
+    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+        self._time = 0.0
+
+    def record(self, stream: Any = None) -> None:
+        synchronize()
+        self._time = time.perf_counter()
+
+    def elapsed_time(self, end_event: "Event") -> float:
+        return (end_event._time - self._time) * 1e3
+
+    def query(self) -> bool:
+        return True
+
+    def wait(self, stream: Any = None) -> None:
+        """It has happened already."""
+
+    synchronize = wait
+
+
+class Stream:
+    """Every stream is the same one, in which work is done in the program's order."""
+
+    def __init__(self, priority: int = 0, **options: Any) -> None:
+        self.priority = priority
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record()
+        return event
+
+    def synchronize(self) -> None:
+        synchronize()
+
+    def query(self) -> bool:
+        synchronize()
+        return True
+
+    def wait_stream(self, stream: Any) -> None:
+        """Earlier work comes first anyway."""
+
+    wait_event = wait_stream
+
+
+class StreamCtx:
+    def __init__(self, ctx_stream: Stream) -> None:
+        self.stream = ctx_stream
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, *exception: object) -> None:
+        return None
+
+
+_STREAM = Stream()
+
+
+def current_stream() -> Stream:
+    return _STREAM
+
+
+default_stream = communication_stream = current_stream
+
+
+def _tune(*args: Any, **keywords: Any) -> None:
+    """It tunes MindSpore's own threads, memory pool or kernels, and changes no result."""
+
+
+launch_blocking = set_memory = set_cpu_affinity = dispatch_threads_num = set_cur_stream = _tune
+set_kernel_launch_group = conv_fprop_algo = conv_dgrad_algo = conv_wgrad_algo = threads_num = _tune
+
+
+def _ignored(name: str, harmless: Any) -> Callable[[Any], None]:
+    def function(value: Any) -> None:
+        if value != harmless:
+            notices.substitute(f"{name}({value!r}) is not supported", "ignored it", "Remove it.")
+
+    return function
+
+
+conv_allow_tf32 = _ignored("conv_allow_tf32", True)
+matmul_allow_tf32 = _ignored("matmul_allow_tf32", False)
+precision_mode = _ignored("precision_mode", "must_keep_origin_dtype")
+
+__all__ = [
+    name
+    for name, value in list(globals().items())
+    if name[0] != "_" and getattr(value, "__module__", "") == __name__
+]

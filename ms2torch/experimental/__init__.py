@@ -1,0 +1,5 @@
+"""`mindspore.experimental`. Its modules are in the table of paths."""
+
+from ms2torch.core.errors import missing_names as _missing_names
+
+__getattr__ = _missing_names(__name__)

@@ -1,0 +1,48 @@
+"""Operations that are torch's own, under MindSpore's names for them and for their arguments."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops_map.environment import current_device
+from ops_map.registry import operation
+
+#: MindSpore's names for the arguments that torch calls otherwise.
+TORCH_NAMES = {"axis": "dim", "keepdims": "keepdim", "keep_dims": "keepdim", "epsilon": "eps"}
+
+
+def namesake(
+    path: str, keywords: Sequence[str], *, view: bool, creates: bool
+) -> Callable[..., Any]:
+    """The operation `torch.<path>`. Its last inputs are passed as `keywords`, unless they are None.
+
+    One that `creates` has no tensor to take its device from.
+    """
+    native = operator.attrgetter(path)(torch)
+    keys = tuple([TORCH_NAMES.get(key, key) for key in keywords])
+
+    @operation(path.rpartition(".")[2], view=view, integer_gradients=False)
+    def run(first: Tensor | Any, rest: Sequence[Tensor | Any]) -> Any:
+        given = (first, *rest)
+        count = len(given) - len(keys)
+        named = {
+            key: given[count + i] for i, key in enumerate(keys) if given[count + i] is not None
+        }
+        if named.get("keepdim") is False:  # With no axis, some of torch's functions take none.
+            del named["keepdim"]
+        if "generator" in named:
+            named["generator"] = named["generator"].stream()
+        if creates:
+            named["device"] = current_device()
+        return _resolved(native(*given[:count], **named))
+
+    run.torch_name = f"torch.{path}"  # type: ignore[attr-defined]
+    return run
+
+
+def _resolved(result: Any) -> Any:
+    """torch may only mark a complex tensor as conjugated, which NumPy cannot read."""
+    return result.resolve_conj() if isinstance(result, Tensor) and result.is_complex() else result
