@@ -12,7 +12,7 @@ from ops_map.checks import as_ints, expect_dtype, expect_rank, normalize_axes, n
 from ops_map.dtypes import FLOATS
 from ops_map.registry import primitive
 from ops_map.shapes import transpose
-from ops_map.signatures import Axes, Ints, non_negative, positive
+from ops_map.signatures import Axes, Ints, positive, within
 from ops_map.surrogates import at_least_float32
 
 
@@ -73,7 +73,7 @@ def euclidean_norm(x: Tensor, axes: Ints, *, keep_dims: bool = False) -> Tensor:
 
 
 @primitive("Cdist")
-def cdist(x1: Tensor, x2: Tensor, *, p: Annotated[float, non_negative] = 2.0) -> Tensor:
+def cdist(x1: Tensor, x2: Tensor, *, p: Annotated[float, within(0)] = 2.0) -> Tensor:
     expect_dtype(x1, "x1", FLOATS)
     wide = [at_least_float32(x) for x in (x1, x2)]
     return torch.linalg.vector_norm(wide[0].unsqueeze(-2) - wide[1].unsqueeze(-3), p, -1).to(

@@ -18,7 +18,7 @@ from ops_map.dtypes import FLOATS, REALS, as_tensor, widen
 from ops_map.environment import environment
 from ops_map.gathering import in_range
 from ops_map.registry import primitive
-from ops_map.signatures import Index, Operand, PositiveInt
+from ops_map.signatures import Index, Operand, PositiveInt, one_of
 
 
 @primitive("Sort")
@@ -29,11 +29,17 @@ def sort(x: Tensor, *, axis: int = -1, descending: bool = False) -> tuple[Tensor
     return values.to(x.dtype), indices.to(torch.int32)
 
 
-@primitive("SearchSorted", differentiable=False)
+@primitive("SearchSorted", differentiable=False, older_order=("out_int32", "right"))
 def search_sorted(
-    sequence: Tensor, values: Tensor, *, out_int32: bool = False, right: bool = False
+    sequence: Tensor,
+    values: Tensor,
+    *,
+    dtype: torch.dtype = torch.int64,
+    right: bool = False,
+    out_int32: bool = False,
 ) -> Tensor:
     """Dtypes are not promoted."""
+    out_int32 = out_int32 or one_of(torch.int32, torch.int64)("dtype", dtype) == torch.int32
     expect_dtype(sequence, "sequence", REALS)
     expect_same_dtype(sequence, values)
     expect_rank(sequence, "sequence", 1, 8)

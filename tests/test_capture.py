@@ -52,6 +52,7 @@ def test_a_graph_is_captured_only_in_graph_mode(mode, override, graphs):
         ({"enable_graph_kernel": True}, None, [1, 0, 0, 0]),
         ({"enable_graph_kernel": False}, None, [0, 0, 0, 0]),
         ({"jit_config": {"jit_level": "O1"}}, None, [1, 0, 0, 0]),
+        ({"jit_level": "O1"}, None, [1, 0, 0, 0]),
         ({"jit_config": {"jit_level": "O0"}}, None, [0, 0, 0, 0]),
         ({"enable_graph_kernel": False}, "always", [1, 0, 0, 0]),
         ({"enable_graph_kernel": True}, "never", [0, 0, 0, 0]),

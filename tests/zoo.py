@@ -119,15 +119,16 @@ from mindcv import create_dataset, create_loader, create_loss, create_model, cre
 from mindcv import create_scheduler, create_transforms
 from mindcv.utils import StateMonitor, create_trainer
 ms.set_context(mode=ms.GRAPH_MODE, device_target="GPU")
+ms.set_seed(0)
 data = create_dataset("cifar10", sys.argv[1], "train")
 loader = create_loader(data, 4, is_training=True, transform=create_transforms("cifar10", 32, True))
 net = create_model("regnet_x_200mf", num_classes=10)
-rates = create_scheduler(2, "cosine_decay", 0.002, num_epochs=8, decay_epochs=7, warmup_epochs=1)
+rates = create_scheduler(2, "cosine_decay", 0.002, num_epochs=24, decay_epochs=23, warmup_epochs=1)
 optimizer = create_optimizer(net.trainable_params(), "adamw", rates, weight_decay=0.01)
 loss = create_loss("CE", label_smoothing=0.1)
 trainer = create_trainer(net, loss, optimizer, {"accuracy"}, "O0", None, "fixed", ema=True)
 monitor = StateMonitor(trainer, dataset_val=loader, ckpt_save_dir=".", summary_dir=".")
-trainer.train(8, loader, [monitor, ms.LossMonitor()], dataset_sink_mode=True)
+trainer.train(24, loader, [monitor, ms.LossMonitor()], dataset_sink_mode=True)
 """
 LOGITS = """
 import numpy as np, mindspore as ms, onnxruntime

@@ -271,6 +271,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops", "functional function composite", *_TRANSFORMS),
     **_each("ops.composite", "array_ops base clip_ops math_ops random_ops", *_TRANSFORMS),
     **_each("ops.function", "array_func clip_func math_func nn_func random_func", *_TRANSFORMS),
+    **_each("ops.function", "grad grad.grad_func", "autodiff"),
     **_each("ops", "signature _utils _utils.utils", "ops.declaring"),
     "ops._constants": ("ops.constants",),
     "ops.composite.multitype_ops": ("ops.multitype",),

@@ -48,6 +48,7 @@ SETTINGS = {
     "device_id": _Setting(NonNegativeInt, None),
     "enable_graph_kernel": _Setting(bool, False),
     "jit_config": _Setting(dict, {}),
+    "jit_level": _Setting(JitLevel, ""),
     "save_graphs": _Setting(bool | int, False),
     "save_graphs_path": _Setting(str, "."),
     # These tune MindSpore's own compiler, memory pool or logs.
@@ -104,6 +105,8 @@ def set_context(**settings: Any) -> None:
     if "save_graphs_path" in checked:
         checked["save_graphs_path"] = os.path.abspath(checked["save_graphs_path"])
     values = {**_values, **checked}
+    if "jit_level" in checked:  # The later of its two spellings holds.
+        values["jit_config"] = {**values.get("jit_config", {}), "jit_level": checked["jit_level"]}
     if values.get("save_graphs") and "save_graphs_path" in values:
         # A folder that cannot be made is then reported when there is a graph to save.
         with contextlib.suppress(OSError):

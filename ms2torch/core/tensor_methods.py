@@ -122,8 +122,8 @@ class TensorMethods(TensorElementwise, TensorReductions, TensorSelection):
     def expand(self, *size: Any) -> Any:
         return self.broadcast_to(given_sizes(size))
 
-    def expand_as(self, x: Any) -> Any:
-        return self.broadcast_to(x.shape)
+    def expand_as(self, other: Any = None, *, x: Any = None) -> Any:
+        return self.broadcast_to((x if other is None else other).shape)
 
     def transpose(self, *axes: Any) -> Any:
         """A permutation; two bare ints swap those axes, where they cannot be one."""
@@ -173,7 +173,11 @@ class TensorMethods(TensorElementwise, TensorReductions, TensorSelection):
         return call(linear_algebra.batch_mat_mul, self, mat2)
 
     def dot(self, other: Any) -> Any:
-        return call(composed.dot, self, other)
+        return (
+            self.matmul(other)
+            if self._t.ndim == other.ndim == 1
+            else call(composed.dot, self, other)
+        )
 
     def outer(self, vec2: Any) -> Any:
         return call(composed.outer, self, vec2)

@@ -210,6 +210,8 @@ class TensorReductions(TensorBase):
     def median(self, *args: Any, **keywords: Any) -> Any:
         if "global_median" in keywords or "keep_dims" in keywords:
             return _old_median(self, *args, **keywords)
+        if "dim" in keywords or "keepdim" in keywords:
+            return _median(self, *_axes(*args, **keywords))
         is_old = "keepdims" not in keywords and means_old("median_order")
         return (_old_median if is_old else _median)(self, *args, **keywords)
 
@@ -217,8 +219,10 @@ class TensorReductions(TensorBase):
         return _reduce(statistics.log_sum_exp, self, *args, **keywords)
 
     def count_nonzero(
-        self, axis: Any = (), keep_dims: bool = False, dtype: Any = mstype.int32
+        self, axis: Any = (), keep_dims: bool = False, dtype: Any = mstype.int32, **new: Any
     ) -> Any:
+        if new:
+            axis, dtype = _axes(**new)[0], mstype.int64
         counts = _cast(_cast(self, mstype.bool_), mstype.int64)
         return _cast(_reduce(reductions.reduce_sum, counts, axis, keep_dims), dtype).detach()
 

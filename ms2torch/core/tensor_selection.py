@@ -4,7 +4,7 @@ from typing import Any
 
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
-from ms2torch.core.wrapping import TensorBase
+from ms2torch.core.wrapping import TensorBase, unwrap
 from ops_map import (
     arithmetic,
     diagonals,
@@ -152,7 +152,8 @@ class TensorSelection(TensorBase):
             return _repeat_each(self, *args, **keywords)
         return _repeat_whole(self, *args, **keywords)
 
-    def repeat_interleave(self, repeats: Any, dim: Any = None) -> Any:
+    def repeat_interleave(self, repeats: Any, dim: Any = None, *, output_size: Any = None) -> Any:
+        """`output_size` only spares MindSpore's kernel a sum."""
         return _repeat_each(self, repeats, dim)
 
     def split(self, *args: Any, **keywords: Any) -> Any:
@@ -198,7 +199,7 @@ class TensorSelection(TensorBase):
         return call(picking.scatter_reducing, self, indices, updates, how="amin")
 
     def index_fill(self: Any, axis: Any, index: Any, value: Any) -> Any:
-        filled = self.value()
+        filled, axis = self.value(), unwrap(axis)
         filled[(slice(None),) * normalize_axis(axis, self._t) + (index,)] = value
         return filled
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ms2torch.core.dispatch import call
-from ms2torch.core.wrapping import TensorBase
+from ms2torch.core.wrapping import TensorBase, wrap_tensor
 from ops_map import indexing, sampling
 
 #: The methods `name_` that put the result of the method `name` in place.
@@ -42,6 +42,10 @@ class TensorUpdates(TensorBase):
 
     def exponential_(self, lambd: float = 1, *, generator: Any = None) -> Any:
         return self.copy_(-(-self._shares(generator)).log1p() / lambd)
+
+    def random_(self: Any, from_: int = 0, to: int | None = None, *, generator: Any = None) -> Any:
+        drawn = self._t.detach().clone().random_(from_, to, generator=_stream(generator))
+        return self.copy_(wrap_tensor(drawn))
 
     def bernoulli_(self, p: Any = 0.5, *, generator: Any = None) -> Any:
         return self.copy_(self._shares(generator) < p)

@@ -44,7 +44,7 @@ _PLAIN = """
     nan_to_num(input, nan=None, posinf=None, neginf=None); nonzero(input, *, as_tuple=False)
     ones_like(input, *, dtype=None); outer(input, vec2); polar(abs, angle)
     rand_like(input, *, dtype=None); randn_like(input, *, dtype=None)
-    reciprocal(input); repeat_interleave(input, repeats, dim=None, *, output_size=None)
+    reciprocal(input)
     roll(input, shifts, dims=None); rsqrt(input); scatter(input, dim, index, src)
     scatter_add(input, dim, index, src)
     searchsorted(sorted_sequence, values, *, out_int32=False, right=False, side=None, sorter=None)
@@ -147,6 +147,10 @@ def squeeze(input: Any, dim: Any) -> Any:
 
 def meshgrid(*tensors: Any, indexing: str | None = None) -> Any:
     return ops.meshgrid(*given_sizes(tensors), indexing=indexing or "ij")
+
+
+def repeat_interleave(input: Any, repeats: Any, dim: Any = None, *, output_size: Any = None) -> Any:
+    return Tensor.repeat_interleave(input, repeats, dim, output_size=output_size)
 
 
 def item(input: Any) -> Any:

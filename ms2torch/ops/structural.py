@@ -24,7 +24,8 @@ __all__ = [
     "Assert", "CheckBprop", "Depend", "HistogramSummary", "HookBackward", "ImageSummary",
     "InplaceAssign", "InsertGradientOf", "IsInstance", "IsSubClass", "Load", "Partial", "Print",
     "ReduceOp", "ScalarCast", "ScalarSummary", "StackDestroy", "StackInit", "StackPop",
-    "StackPush", "TensorSummary", "UpdateState",
+    "StackPush", "TensorSummary", "TensorToList", "TensorToScalar", "TensorToTuple",
+    "UpdateState",
 ]  # fmt: skip
 
 
@@ -129,6 +130,30 @@ class ScalarCast(Primitive):
 
     def __call__(self, value: Any, dtype: mstype.Type) -> Any:
         return mstype.dtype_to_pytype(dtype)(value)
+
+
+class TensorToList(Primitive):
+    """Reads the values, and so ends a graph."""
+
+    def __init__(self) -> None:
+        super().__init__(type(self).__name__)
+
+    def __call__(self, x: Any) -> Any:
+        return x.reshape(-1).tolist()
+
+
+class TensorToTuple(TensorToList):
+    """Reads the values, and so ends a graph."""
+
+    def __call__(self, x: Any) -> Any:
+        return tuple(super().__call__(x))
+
+
+class TensorToScalar(TensorToList):
+    """Reads the value, and so ends a graph."""
+
+    def __call__(self, x: Any) -> Any:
+        return x._number("value")
 
 
 class IsSubClass(Primitive):

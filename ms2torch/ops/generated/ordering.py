@@ -2,9 +2,11 @@
 from typing import Any
 
 import ops_map.ordering
+from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
+from ms2torch.ops.older_orders import older_order
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
@@ -35,16 +37,23 @@ class Sort(Primitive):
 class SearchSorted(Primitive):
     _spec = PRIMITIVES["SearchSorted"]
 
-    def __init__(self, out_int32: bool = False, right: bool = False) -> None:
-        self._configure("SearchSorted", out_int32=out_int32, right=right)
+    @older_order("out_int32", "right")
+    def __init__(
+        self,
+        dtype: mstype.Type = mstype.int64,
+        right: bool = False,
+        out_int32: bool = False,
+    ) -> None:
+        self._configure("SearchSorted", dtype=dtype, right=right, out_int32=out_int32)
 
     def __call__(self, sequence: Tensor, values: Tensor) -> Any:
         return call(
             ops_map.ordering.search_sorted,
             sequence,
             values,
-            out_int32=self._checked["out_int32"],
+            dtype=self._checked["dtype"],
             right=self._checked["right"],
+            out_int32=self._checked["out_int32"],
         )
 
 
