@@ -28,7 +28,7 @@ def _integer_divisor(y: Tensor) -> Tensor:
     return torch.where(y == 0, torch.ones_like(y), y)
 
 
-@primitive("Add", also=("TensorAdd",))
+@primitive("Add", also=("TensorAdd", "AddV2"))
 @promoting(modular=True)
 def add(x: Tensor, y: Tensor) -> Tensor:
     return torch.add(x, y)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map import composed, linear_algebra, statistics
+from ops_map import arithmetic, composed, linear_algebra, statistics
 from ops_map.checks import as_ints, expect_dtype, expect_rank, normalize_axes, normalize_axis
 from ops_map.dtypes import FLOATS
 from ops_map.registry import primitive
@@ -121,8 +121,8 @@ def grid_sampler(
     align_corners: bool = False,
 ) -> Tensor:
     expect_rank(x, "x", 4, 5)
-    wide = [at_least_float32(tensor) for tensor in (x, grid)]
-    return F.grid_sample(*wide, interpolation_mode, padding_mode, align_corners).to(x.dtype)
+    wide, grid = at_least_float32(x), at_least_float32(grid)
+    return F.grid_sample(wide, grid, interpolation_mode, padding_mode, align_corners).to(x.dtype)
 
 
 @primitive("GridSampler2DGrad", also=("GridSampler3DGrad",), differentiable=False)
@@ -144,3 +144,29 @@ def grid_sampler_grad(
     wide = [at_least_float32(tensor) for tensor in (dy, x, grid)]
     dx, d_grid = backward(*wide, *modes, align_corners, (True, True))
     return dx.to(x.dtype), d_grid.to(x.dtype)
+
+
+@primitive("CdistGrad", differentiable=False)
+def cdist_grad(
+    grad: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, *, p: Annotated[float, within(0)] = 2.0
+) -> Tensor:
+    """The gradient for x1, from the distances that are given."""
+    wide = [at_least_float32(x).contiguous() for x in (grad, x1, x2, distances)]
+    gap, size = wide[1].unsqueeze(-2) - wide[2].unsqueeze(-3), wide[3].unsqueeze(-1)
+    if p in (0, 1):
+        slope = gap.sign() * p
+    elif p == torch.inf:
+        slope = gap.sign() * (gap.abs() == size)
+    else:
+        slope = torch.where((size == 0) | (gap == 0), 0, gap.sign() * (gap.abs() / size) ** (p - 1))
+    return (wide[0].unsqueeze(-1) * slope).sum(-2).to(x1.dtype)
+
+
+@primitive("Addcdiv")
+def addcdiv(x: Tensor, x1: Tensor, x2: Tensor, value: Tensor) -> Tensor:
+    return arithmetic.add(x, arithmetic.real_div(arithmetic.mul(value, x1), x2))
+
+
+@primitive("Addcmul")
+def addcmul(x: Tensor, x1: Tensor, x2: Tensor, value: Tensor) -> Tensor:
+    return arithmetic.add(x, arithmetic.mul(arithmetic.mul(value, x1), x2))

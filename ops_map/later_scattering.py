@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ops_map import picking, scattering
-from ops_map.checks import expect_rank, expect_shape, read
+from ops_map.checks import as_ints, expect_rank, expect_shape, read
 from ops_map.registry import primitive
 from ops_map.scattering import Combine, add_rows, combine_nd, reducing, scatter, update_nd
 from ops_map.signatures import Index, Ints, Ref
@@ -52,7 +52,7 @@ def tensor_scatter_elements(
 @primitive("InplaceUpdateV2")
 def inplace_update_v2(x: Tensor, indices: Ints, v: Tensor) -> Tensor:
     """Despite the name, x is unchanged."""
-    return scattering.inplace_update(x, v, indices=indices)
+    return scattering.inplace_update(x, v, indices=as_ints(indices, "indices"))
 
 
 @primitive("ScatterNdMul", differentiable=False)

@@ -28,7 +28,7 @@ def namesake(
     def run(first: Tensor | Any, rest: Sequence[Tensor | Any]) -> Any:
         given = (first, *rest)
         count = len(given) - len(keys)
-        named = {
+        named: dict[str, Any] = {
             key: given[count + i] for i, key in enumerate(keys) if given[count + i] is not None
         }
         if named.get("keepdim") is False:  # With no axis, some of torch's functions take none.

@@ -49,7 +49,7 @@ def normalize_batch(
     if ready.numel() == ready.shape[1]:
         # As in MindSpore, one value per channel has an output, and a variance of NaN.
         twice, rest = torch.cat((ready, ready)), (True, momentum, epsilon, True)
-        result = torch.batch_norm(twice, scale, bias, mean, variance, *rest)[:1]
+        result = torch.batch_norm(twice, scale, bias, mean, variance.clone(), *rest)[:1]
         variance.fill_(math.nan)
     else:
         result = torch.batch_norm(ready, scale, bias, mean, variance, True, momentum, epsilon, True)

@@ -323,7 +323,7 @@ def _teach_larger() -> None:
         return plain(mask, a, b)
 
     if platform.machine() in ("x86_64", "AMD64"):
-        CppVecOverrides.where = staticmethod(where)  # type: ignore[method-assign]
+        CppVecOverrides.where = staticmethod(where)  # type: ignore[method-assign, assignment]
 
 
 def usual_value(size: Any) -> int:
@@ -361,7 +361,7 @@ def build_with_inductor(graph: Any, inputs: list[Any], settings: dict[str, Any])
     _teach_larger()
     # torch takes oneDNN's LSTM only for an input with no gradient, and else unrolls every step.
     choose = decompositions.select_one_layer_lstm_function
-    decompositions.select_one_layer_lstm_function = lambda x, *rest: choose(x.detach(), *rest)  # type: ignore[assignment]
+    decompositions.select_one_layer_lstm_function = lambda x, *rest: choose(x.detach(), *rest)
     try:
         return compile_fx(graph, inputs, config_patches=settings)
     finally:

@@ -97,6 +97,9 @@ def test_batch_norm_of_one_value_per_channel_is_captured(execution):
     assert_close(layer(f32([3, 4]).reshape(1, 2, 1, 1)).flatten(), [0, 0], 1e-4)
     assert_close(layer.moving_mean, [0.3, 0.4])
     assert np.isnan(layer.moving_variance.asnumpy()).all()
+    dx, (_, d_beta) = ms.grad(layer, 0, layer.trainable_params())(rand(0, 1, 2, 1, 1))
+    assert_close(dx.flatten(), [0, 0], 1e-3)
+    assert_close(d_beta, [1, 1])
 
 
 def test_an_lstm_is_fused_as_one_kernel_under_a_gradient():

@@ -55,7 +55,9 @@ def main():
     parser.add_argument("-k", default="")
     given, failed = parser.parse_args(), 0
     for page in sorted(given.folder.glob(f"{given.k}*.md")):
-        blocks = [textwrap.dedent(match[2]) for match in BLOCK.finditer(page.read_text("utf-8"))]
+        # One block is indented with no-break spaces, which Python itself refuses.
+        text = page.read_text("utf-8").replace("\xa0", " ")
+        blocks = [textwrap.dedent(match[2]) for match in BLOCK.finditer(text)]
         for run in (as_script, as_notebook) if blocks else ():
             with tempfile.TemporaryDirectory() as scratch:
                 prepare(Path(scratch))

@@ -55,7 +55,7 @@ def _only_use(node: Any, *names: str) -> bool:
     return _name(node) in names and len(node.users) == 1 and not node.kwargs
 
 
-def _attention_inputs(node: Any) -> tuple[Any, Any, Any, float] | None:
+def _attention_inputs(node: Any) -> tuple[Any, ...] | None:
     """q, k transposed, v and the scale, if `node` is softmax(q @ k * scale) @ v."""
     if _name(node) != "matmul" or len(node.args) != 2 or not _only_use(node.args[0], "softmax"):
         return None

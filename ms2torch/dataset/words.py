@@ -174,7 +174,7 @@ class BasicTokenizer(_Tokenizer):
         return f" {character} " if is_symbol or _IDEOGRAPH.match(character) else character
 
     def split(self, text: str) -> Sequence[str]:
-        tokens = []
+        tokens: list[str] = []
         for i, part in enumerate(_KEPT.split(text) if self.keeps_marks else [text]):
             if self.lower_case and not i % 2:
                 folded = unicodedata.normalize("NFKD", part.casefold())

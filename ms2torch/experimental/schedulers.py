@@ -45,7 +45,8 @@ class LRScheduler:
                 group.setdefault("initial_lr", float(group["lr"]))
             elif "initial_lr" not in group:
                 raise located(KeyError, "to resume, each of the param_groups needs 'initial_lr'.")
-        self.optimizer, self.groups_num = optimizer, len(optimizer.param_groups)
+        self.optimizer: Any = optimizer
+        self.groups_num = len(optimizer.param_groups)
         self.base_lrs = [float(group["initial_lr"]) for group in optimizer.param_groups]
         self._last_lr = optimizer.lrs
 

@@ -78,7 +78,8 @@ _VIEWS = """
 """
 _NEW = """
     _arange(start, end, step, *, dtype=None) = arange; _eye(n, m, *, dtype=None) = eye
-    full(size, fill_value, *, dtype=None); ones(size, *, dtype=None); zeros(size, *, dtype=None)
+    _full(size, value, *, dtype=None) = full; ones(size, *, dtype=None)
+    zeros(size, *, dtype=None)
     linspace(start, end, steps, *, dtype=None); randperm(n, *, generator=None, dtype=int64)
     _rand(size, *, generator=None, dtype=None) = rand; _randn(size, *, generator=None,
         dtype=None) = randn
@@ -159,6 +160,12 @@ def item(input: Any) -> Any:
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None) -> Any:
     return _TORCH["_arange"](*((0, start) if end is None else (start, end)), step, dtype=dtype)
+
+
+def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Any:
+    if isinstance(fill_value, Tensor):
+        return ops.broadcast_to(fill_value.astype(dtype or fill_value.dtype), tuple(size)).copy()
+    return _TORCH["_full"](size, fill_value, dtype=dtype)
 
 
 def eye(n: int, m: int | None = None, dtype: Any = None) -> Any:

@@ -56,6 +56,9 @@ class _Plain(Cell):
         keywords.update({name: getattr(self, name) for name in self._names})
         if self._function.startswith("dropout"):
             keywords["training"] = self.training
+        if self._function == "max_unpool2d" and len(inputs) == 3:
+            keywords["output_size"] = inputs[-1]
+            inputs = inputs[:2]
         return _FUNCTIONS[self._function](*inputs, **keywords, **self._fixed)
 
     def extend_repr(self) -> str:

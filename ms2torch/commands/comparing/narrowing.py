@@ -57,9 +57,12 @@ class _Observation:
         self.extra: list[int] = []
         self._running: list[int] = []
         taps.Listener.enter, taps.Listener.leave = self._enter, self._running.pop
-        taps.Listener.hear = lambda *what: self.seen.append(_Seen(*what[:4], what[4].clone()))
+        taps.Listener.hear = self._keep
         self._run(EAGER)
         taps.Listener.enter, taps.Listener.leave = lambda *_: -1, lambda: -1
+
+    def _keep(self, cell: int, border: int, is_gradient: bool, visit: int, x: torch.Tensor) -> None:
+        self.seen.append(_Seen(cell, border, is_gradient, visit, x.clone()))
 
     def _enter(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
         assert self.paths is not None

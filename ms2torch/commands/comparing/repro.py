@@ -42,7 +42,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _keywords(values: dict[str, object]) -> str:
+def _keywords(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
 
 

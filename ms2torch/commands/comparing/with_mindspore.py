@@ -112,7 +112,7 @@ def _rows(record: dict[str, Any], theirs: Arrays, ours: Arrays, are_fed_alike: b
         kind: noise_floor([change for name, change in changes.items() if kinds[name] == kind])
         for kind in set(kinds.values())
     }
-    rows = []
+    rows: list[Row] = []
     for name in theirs | ours:
         first, second, label = theirs.get(name), ours.get(name), name
         if name.startswith("updated"):
@@ -172,9 +172,9 @@ def _compare(runs: _Runs, scratch: Path, comparison: Comparison, wants_layers: b
     wrong: tuple[int, Row] | None = None
     is_blocked = False
     for number, (record, theirs, ours) in enumerate(_calls(folder)):
-        for row in _rows(record, theirs, ours, not is_blocked):
-            comparison.add(row)
-            wrong = wrong or ((number, row) if row.verdict == DIFFERENT else None)
+        for added in _rows(record, theirs, ours, not is_blocked):
+            comparison.add(added)
+            wrong = wrong or ((number, added) if added.verdict == DIFFERENT else None)
         is_blocked = is_blocked or bool(record["obstacle"])
     if wrong is None and not (wants_layers and comparison):
         return

@@ -9,6 +9,7 @@ from ms2torch.ops.generated.bonded_forces import *
 from ms2torch.ops.generated.boxes import *
 from ms2torch.ops.generated.candidate_sampling import *
 from ms2torch.ops.generated.collectives import *
+from ms2torch.ops.generated.colours import *
 from ms2torch.ops.generated.comparison import *
 from ms2torch.ops.generated.convolution import *
 from ms2torch.ops.generated.creation import *
@@ -26,6 +27,8 @@ from ms2torch.ops.generated.joining import *
 from ms2torch.ops.generated.language_models import *
 from ms2torch.ops.generated.later_algebra import *
 from ms2torch.ops.generated.later_scattering import *
+from ms2torch.ops.generated.later_selection import *
+from ms2torch.ops.generated.later_windows import *
 from ms2torch.ops.generated.linear_algebra import *
 from ms2torch.ops.generated.losses import *
 from ms2torch.ops.generated.molecular_dynamics import *

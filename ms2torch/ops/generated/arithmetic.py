@@ -11,6 +11,7 @@ __all__ = [
     "AccumulateNV2",
     "Add",
     "AddN",
+    "AddV2",
     "Atan2",
     "Div",
     "DivNoNan",
@@ -53,6 +54,20 @@ class TensorAdd(Primitive):
 
     def __init__(self) -> None:
         self._configure("TensorAdd")
+
+    def __call__(
+        self,
+        x: Tensor | bool | float | complex,
+        y: Tensor | bool | float | complex,
+    ) -> Any:
+        return call_arithmetic(ops_map.arithmetic.add, x, y)
+
+
+class AddV2(Primitive):
+    _spec = PRIMITIVES["AddV2"]
+
+    def __init__(self) -> None:
+        self._configure("AddV2")
 
     def __call__(
         self,

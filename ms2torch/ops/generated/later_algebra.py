@@ -8,7 +8,10 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 
 __all__ = [
+    "Addcdiv",
+    "Addcmul",
     "Cdist",
+    "CdistGrad",
     "ConjugateTranspose",
     "Cummax",
     "Cummin",
@@ -324,3 +327,33 @@ class GridSampler3DGrad(Primitive):
             padding_mode=self._checked["padding_mode"],
             align_corners=self._checked["align_corners"],
         )
+
+
+class CdistGrad(Primitive):
+    _spec = PRIMITIVES["CdistGrad"]
+
+    def __init__(self, p: float = 2.0) -> None:
+        self._configure("CdistGrad", p=p)
+
+    def __call__(self, grad: Tensor, x1: Tensor, x2: Tensor, distances: Tensor) -> Any:
+        return call(ops_map.later_algebra.cdist_grad, grad, x1, x2, distances, p=self._checked["p"])
+
+
+class Addcdiv(Primitive):
+    _spec = PRIMITIVES["Addcdiv"]
+
+    def __init__(self) -> None:
+        self._configure("Addcdiv")
+
+    def __call__(self, x: Tensor, x1: Tensor, x2: Tensor, value: Tensor) -> Any:
+        return call(ops_map.later_algebra.addcdiv, x, x1, x2, value)
+
+
+class Addcmul(Primitive):
+    _spec = PRIMITIVES["Addcmul"]
+
+    def __init__(self) -> None:
+        self._configure("Addcmul")
+
+    def __call__(self, x: Tensor, x1: Tensor, x2: Tensor, value: Tensor) -> Any:
+        return call(ops_map.later_algebra.addcmul, x, x1, x2, value)
