@@ -74,6 +74,15 @@ def test_adams_steps_on_a_gradient_of_noise_are_no_alarm():
     }
 
 
+@pytest.mark.parametrize("architecture", ["dense", "convolutional"])
+def test_a_float16_step_with_dropout_or_batch_norm_is_no_alarm(architecture):
+    options.update(fuse="always")
+    step, x, labels = training_step(architecture)
+    step.network.backbone_network.to_float(ms.float16)
+    comparison = ms.compare(step, x, labels)
+    assert comparison, comparison
+
+
 def test_the_referee_tells_rounding_from_a_fault():
     def cancelling(fault):
         def function(x):

@@ -183,8 +183,11 @@ class Comparer:
         ]
         if unsettled:
             rewind()
-            for key, error in verdicts.rounding(call, first, start, values).items():
-                history.rounding[key] = max(error, history.rounding.get(key, 0.0))
+            for errors in verdicts.rounding(call, first, start, values):
+                for key, error in errors.items():
+                    history.rounding[key] = max(error, history.rounding.get(key, 0.0))
+                if all(self._is_rounding(history, v, first, found[v.name]) for v in unsettled):
+                    break
         wrong = []
         for value in values:
             judgement = found[value.name]
@@ -248,8 +251,8 @@ class _Rewound:
 
     def _rewind(self) -> None:
         if not self._is_at_start:
-            self._trial.own_its_values()
             self._end, self._is_at_start = self._start.again(), True
+            self._trial.own_its_values(self._end)
             self._start.restore()
 
     def __exit__(self, *exception: object) -> None:

@@ -62,7 +62,8 @@ class _Observation:
         taps.Listener.enter, taps.Listener.leave = lambda *_: -1, lambda: -1
 
     def _keep(self, cell: int, border: int, is_gradient: bool, visit: int, x: torch.Tensor) -> None:
-        self.seen.append(_Seen(cell, border, is_gradient, visit, x.clone()))
+        """The program goes on with the tap's copy, so this needs none of its own."""
+        self.seen.append(_Seen(cell, border, is_gradient, visit, x))
 
     def _enter(self, cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
         assert self.paths is not None
@@ -111,7 +112,7 @@ class _Observation:
         self._follow(side)
         found = [(s, s.judgements[side.name]) for s in self.seen if side.name in s.judgements]
         if any(is_doubtful(judgement) for _, judgement in found):
-            for nudged in NUDGED:
+            for nudged in NUDGED[:2]:
                 self._follow(nudged)
         for i, (seen, judgement) in enumerate(found):
             if is_doubtful(judgement):

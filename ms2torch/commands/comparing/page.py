@@ -14,6 +14,7 @@ table { border-collapse: collapse } th, td { padding: .15em 1.4em .15em 0; text-
 th { border-bottom: 1px solid #c5cad3 } td, pre, .layer { overflow-wrap: anywhere }
 .wrong { color: #b3261e } .first { background: #fdf0ee; font-weight: 600 }
 .halves { display: flex; flex-wrap: wrap; gap: 0 3em } .halves > * { flex: 1 1 28em }
+.halves > * { overflow-x: auto } .halves td { white-space: nowrap }
 details > :not(summary) { margin-left: 1.1em } summary { cursor: pointer }
 div.layer { padding-left: 1.05em } .layer i { color: #5c6472; font-style: normal }
 .errors { float: right; font-family: ui-monospace, monospace; white-space: pre }

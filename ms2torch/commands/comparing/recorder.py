@@ -140,6 +140,8 @@ class Recorder:
         self.running.append(len(visits))
         visits.append([self.paths[cell], type(cell).__name__, self.line(cell), caller, name])
         try:
+            if cell.requires_grad:  # MindSpore finds its gradient by the very inputs that it had.
+                return self.tapped(f"{name}|output", run(*args))
             return self.tapped(f"{name}|output", run(*self.tapped(f"{name}|input", args)))
         finally:
             self.running.pop()

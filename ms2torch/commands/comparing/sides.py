@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,8 +22,6 @@ from ops_map import torch_private
 from ops_map.environment import current_device, environment
 
 PRECISIONS = {name: getattr(torch, name) for name in ("float16", "bfloat16", "float32", "float64")}
-#: A nudge moves each float by up to this many units in its last place.
-_NUDGE = {torch.float16: 1, torch.bfloat16: 1, torch.float32: 16, torch.float64: 16}
 
 
 class Call(NamedTuple):
@@ -47,9 +46,10 @@ class Trial:
     took_gradient: bool
     drew: bool
 
-    def own_its_values(self) -> None:
-        """Copy them, before a snapshot is restored into the same memory."""
-        self.updated = {key: value.clone() for key, value in self.updated.items()}
+    def own_its_values(self, now: Snapshot | None = None) -> None:
+        """Copy them, or take the copies in `now`, before a snapshot is restored over them."""
+        for key, value in self.updated.items():
+            self.updated[key] = value.clone() if now is None else now.parameter(key)[1]
         for name, value in self.outputs.items():
             self.outputs[name] = value.clone() if isinstance(value, torch.Tensor) else value
 
@@ -60,7 +60,7 @@ class Side:
     execution: running.Execution = running.Execution(capture=False, fuse="never")  # noqa: RUF009
     device: torch.device | None = None
     precision: torch.dtype | None = None
-    #: 1 or -1: every float starts a little off, one way or the other.
+    #: Every float starts off by up to this many units in its last place, or one in half precision.
     nudge: int = 0
 
     def run(self, call: Call, start: Snapshot) -> Trial:
@@ -91,13 +91,15 @@ class Side:
         home = current_device()
         try:
             environment.device = self.device or home
-            if self.device or self.precision or self.nudge:
+            is_converted = self.device or self.precision or self.nudge
+            if is_converted:
                 generator = torch.Generator().manual_seed(0)
                 start.convert(lambda tensor: self._converted(tensor, generator))
             with contextlib.redirect_stdout(io.StringIO()), self._computing():
                 trial = self.run(call, start)
             trial.result = None
-            trial.own_its_values()
+            if not is_converted:
+                trial.own_its_values()
             return trial
         finally:
             environment.device = home
@@ -113,7 +115,8 @@ class Side:
         if not tensor.is_floating_point():
             return tensor.to(self.device, copy=True)
         if self.nudge and tensor.ndim:
-            reach = self.nudge * _NUDGE[dtype] * torch.finfo(dtype).eps
+            units = self.nudge if dtype.itemsize > 2 else math.copysign(1, self.nudge)
+            reach = units * torch.finfo(dtype).eps
             shares = torch.empty(tensor.shape).uniform_(-1, 1, generator=generator) * reach
             # Whole numbers may be labels, masks or counts.
             tensor = torch.where(

@@ -1,5 +1,7 @@
 """Judging two trials of a call, with a referee for the errors that may be rounding."""
 
+import statistics
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -13,9 +15,10 @@ from ops_map.environment import environment
 
 #: An error is rounding when it is at most this many times what rounding is seen to do.
 MARGIN = 4
-#: Further than this from float64, a value has not just been rounded: the draws were others, say.
+#: If most values are further than this from float64, that run was another: its draws, say.
 _FURTHEST = 0.05
-NUDGED = (Side("nudged up", nudge=1), Side("nudged down", nudge=-1))
+#: The larger pair is for a kink that the smaller one happened to leave alone.
+NUDGED = tuple(Side(f"nudged by {units}", nudge=units) for units in (16, -16, 256, -256))
 
 
 class Value(NamedTuple):
@@ -49,24 +52,37 @@ def is_doubtful(judgement: Judgement) -> bool:
     return not judgement.same and not judgement.note
 
 
-def rounding(call: Call, first: Trial, start: Snapshot, values: list[Value]) -> dict[str, float]:
-    """How far rounding moves each value: the first side's distance from float64, or from itself
-    when its floats start a little off. One of the two nudges tips any value that is on a kink."""
+def rounding(
+    call: Call, first: Trial, start: Snapshot, values: list[Value]
+) -> Iterator[dict[str, float]]:
+    """How far rounding moves each value, by one referee after another: the first side's distance
+    from itself when its floats start a little off, and then from float64, which costs the most.
+
+    One of two opposite nudges tips any value that is on a kink.
+    """
     referees = list(NUDGED)
     if environment.widest_float == torch.float64:
         referees.append(Side("float64", precision=torch.float64))
     floats = [value for value in values if getattr(value.of(first), "dtype", None) in TOLERANCE]
-    found = dict.fromkeys([value.name for value in floats], 0.0)
     for referee in referees:
-        try:
-            trial = referee.attempt(call, start)
-        except Exception:  # A program may insist on its own dtypes, and then has no such referee.
-            continue
-        for value in floats:
-            scale = value.scale._replace(precision=value.scale.precision or value.of(first).dtype)
-            _, error, note = judge(value.of(first), value.of(trial), scale)
-            if not note and (referee.nudge or error <= _FURTHEST):
-                found[value.name] = max(found[value.name], error)
+        errors = _distances(referee, call, first, start, floats)
+        if errors and (referee.nudge or statistics.median_low(errors.values()) <= _FURTHEST):
+            yield errors
+
+
+def _distances(
+    referee: Side, call: Call, first: Trial, start: Snapshot, values: list[Value]
+) -> dict[str, float]:
+    try:
+        trial = referee.attempt(call, start)
+    except Exception:  # A program may insist on its own dtypes, and then has no such referee.
+        return {}
+    found = {}
+    for value in values:
+        scale = value.scale._replace(precision=value.scale.precision or value.of(first).dtype)
+        _, error, note = judge(value.of(first), value.of(trial), scale)
+        if not note:
+            found[value.name] = error
     return found
 
 
