@@ -111,3 +111,9 @@ def test_nothing_to_check_is_status_2(tmp_path):
     assert (report.status, str(report)) == (2, "Could not check: no MindSpore code was found.")
     done = cli("check", tmp_path / "absent")
     assert done.returncode == 2 and "there is no file or folder" in done.stderr
+
+
+def test_a_deep_import_that_comes_first_leaves_the_top_names_whole(tmp_path):
+    source = "import mindspore.common.dtype\nfrom mindspore import load_checkpoint, export"
+    done = cli("check", write(tmp_path / "a.py", source))
+    assert done.returncode == 0, done.stdout

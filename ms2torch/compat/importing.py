@@ -150,6 +150,8 @@ def root_attribute(name: str) -> Any:
         root.update(_exported(importlib.import_module("ms2torch.bridge")))
         return root[name]
     if "__all__" not in root:
+        if name in PUBLIC_PACKAGES and "ms2torch.compat.namespace" in sys.modules:
+            return importlib.import_module(f"ms2torch.{name}")  # The namespace is half made.
         names = _exported(importlib.import_module("ms2torch.compat.namespace"))
         root.update(names, __all__=[*names, *PUBLIC_PACKAGES, "context", "dtype"])
         # These are left out of `import *`, where they would hide Python's own.
