@@ -23,7 +23,7 @@ _ZERO = torch.zeros((), dtype=torch.float32, device="cpu")
 _SELU_SCALE = 1.0507009873554805
 
 
-@primitive("ReLU")
+@primitive("ReLU", plain="F.relu(x)")
 def relu(x: Tensor) -> Tensor:
     """On the CPU target NaN becomes 0, as in MindSpore; some published networks rely on it."""
     if not x.dtype.is_floating_point:
@@ -41,19 +41,21 @@ def relu(x: Tensor) -> Tensor:
     return result
 
 
-@primitive("Sigmoid")
+@primitive("Sigmoid", plain="torch.sigmoid(x)")
 def sigmoid(x: Tensor) -> Tensor:
     expect_dtype(x, "x", INEXACT)
     return torch.sigmoid(x)
 
 
-@primitive("Tanh")
+@primitive("Tanh", plain="torch.tanh(x)")
 def tanh(x: Tensor) -> Tensor:
     expect_dtype(x, "x", INEXACT)
     return torch.tanh(x)
 
 
-@primitive("Softmax")
+@primitive(
+    "Softmax", plain="... if known(isinstance(axis, (tuple, list))) else logits.softmax(dim=axis)"
+)
 def softmax(logits: Tensor, *, axis: AxisTuple = -1) -> Tensor:
     """Several axes are normalised together, as on Ascend."""
     expect_dtype(logits, "logits", FLOATS)
@@ -66,7 +68,7 @@ def softmax(logits: Tensor, *, axis: AxisTuple = -1) -> Tensor:
     return torch.exp(wide - torch.logsumexp(wide, axes, keepdim=True)).to(logits.dtype)
 
 
-@primitive("LogSoftmax")
+@primitive("LogSoftmax", plain="logits.log_softmax(dim=axis)")
 def log_softmax(logits: Tensor, *, axis: int = -1) -> Tensor:
     expect_dtype(logits, "logits", FLOATS)
     return torch.log_softmax(logits, normalize_axis(axis, logits))
@@ -89,7 +91,7 @@ def relu_v2(x: Tensor) -> tuple[Tensor, Tensor]:
     return y, pack_bits(blocks.movedim(2, -1))
 
 
-@primitive("ReLU6")
+@primitive("ReLU6", plain="F.relu6(x)")
 def relu6(x: Tensor) -> Tensor:
     """The slope at exactly 6 is 1. In torch, and for MindSpore's GPU target, it is 0."""
     expect_dtype(x, "x", FLOATS)
@@ -134,7 +136,7 @@ def selu(x: Tensor) -> Tensor:
     return torch.where(x == 0, x * _SELU_SCALE, F.selu(x))
 
 
-@primitive("GeLU", also=("Gelu",))
+@primitive("GeLU", also=("Gelu",), plain="F.gelu(x, approximate='tanh')")
 def gelu(x: Tensor) -> Tensor:
     """The tanh approximation, which is not torch's default."""
     expect_dtype(x, "x", FLOATS)
@@ -154,7 +156,7 @@ def fast_gelu(x: Tensor) -> Tensor:
     return (wide * torch.sigmoid(1.702 * wide)).to(x.dtype)
 
 
-@primitive("Softplus")
+@primitive("Softplus", plain="F.softplus(x)")
 def softplus(x: Tensor) -> Tensor:
     expect_dtype(x, "x", FLOATS)
     # Past torch's default threshold of 20, float64 can still tell the result from x.
@@ -173,14 +175,14 @@ def mish(x: Tensor) -> Tensor:
     return F.mish(x)
 
 
-@primitive("HSigmoid")
+@primitive("HSigmoid", plain="F.hardsigmoid(x)")
 def h_sigmoid(x: Tensor) -> Tensor:
     """Unlike torch's hardsigmoid, it has a second derivative."""
     expect_dtype(x, "x", FLOATS)
     return ((F.hardtanh(at_least_float32(x), -3.0, 3.0) + 3) / 6).to(x.dtype)
 
 
-@primitive("HSwish")
+@primitive("HSwish", plain="F.hardswish(x)")
 def h_swish(x: Tensor) -> Tensor:
     """The slopes at -3 and 3 are the outer ones, 0 and 1. MindSpore 2.10 takes the inner ones."""
     expect_dtype(x, "x", FLOATS)

@@ -28,26 +28,26 @@ def _integer_divisor(y: Tensor) -> Tensor:
     return torch.where(y == 0, torch.ones_like(y), y)
 
 
-@primitive("Add", also=("TensorAdd", "AddV2"))
+@primitive("Add", also=("TensorAdd", "AddV2"), plain="x + y")
 @promoting(modular=True)
 def add(x: Tensor, y: Tensor) -> Tensor:
     return torch.add(x, y)
 
 
-@primitive("Sub")
+@primitive("Sub", plain="x - y")
 @promoting(modular=True)
 def sub(x: Tensor, y: Tensor) -> Tensor:
     """Unlike in torch, bools may be subtracted."""
     return torch.logical_xor(x, y) if x.dtype == torch.bool else torch.sub(x, y)
 
 
-@primitive("Mul")
+@primitive("Mul", plain="x * y")
 @promoting(modular=True, weak_scalars="weak_factor")
 def mul(x: Tensor, y: Tensor) -> Tensor:
     return torch.mul(x, y)
 
 
-@primitive("RealDiv")
+@primitive("RealDiv", plain="x / y if known(type(x) is float) or known(type(y) is float) else ...")
 @promoting()
 def real_div(x: Tensor, y: Tensor) -> Tensor:
     """Integers stay integers, rounded towards zero."""
@@ -56,7 +56,9 @@ def real_div(x: Tensor, y: Tensor) -> Tensor:
     return torch.div(x, _integer_divisor(y), rounding_mode="trunc")
 
 
-@primitive("Div")
+@primitive(
+    "Div", plain="... if is_before('int_division') and not known(type(y) is float) else x / y"
+)
 @promoting(weak_scalars="weak_divisor")
 def div(x: Tensor, y: Tensor) -> Tensor:
     """Integers give float32, or in older releases integers rounded towards zero."""
@@ -65,7 +67,7 @@ def div(x: Tensor, y: Tensor) -> Tensor:
     return torch.div(as_inexact(x), as_inexact(y))
 
 
-@primitive("FloorDiv", differentiable=False)
+@primitive("FloorDiv", differentiable=False, plain="x // y")
 @promoting()
 def floor_div(x: Tensor, y: Tensor) -> Tensor:
     y = y if is_inexact(x.dtype) else _integer_divisor(y)
@@ -79,7 +81,7 @@ def truncate_div(x: Tensor, y: Tensor) -> Tensor:
     return torch.div(x, y, rounding_mode="trunc")
 
 
-@primitive("FloorMod")
+@primitive("FloorMod", plain="x % y")
 @promoting()
 def floor_mod(x: Tensor, y: Tensor) -> Tensor:
     return torch.remainder(x, y if is_inexact(x.dtype) else _integer_divisor(y))
@@ -91,7 +93,7 @@ def mod(x: Tensor, y: Tensor) -> Tensor:
     return torch.fmod(x, y if is_inexact(x.dtype) else _integer_divisor(y))
 
 
-@primitive("Pow")
+@primitive("Pow", plain="x ** y")
 @promoting()
 def pow_(x: Tensor, y: Tensor) -> Tensor:
     return torch.pow(x, y)
@@ -101,7 +103,7 @@ def _first_if(wins: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return torch.where(wins | torch.isnan(x), x, y)
 
 
-@primitive("Maximum")
+@primitive("Maximum", plain="x.clamp(min=y) if isinstance(y, (int, float)) else ...")
 @promoting(number_second=False)
 def maximum(x: Tensor, y: Tensor) -> Tensor:
     """A tie shares the gradient. In 1.x it goes to `y`, or on Ascend to `x`."""
@@ -110,7 +112,7 @@ def maximum(x: Tensor, y: Tensor) -> Tensor:
     return _first_if(x >= y if environment.target == "Ascend" else x > y, x, y)
 
 
-@primitive("Minimum")
+@primitive("Minimum", plain="x.clamp(max=y) if isinstance(y, (int, float)) else ...")
 @promoting(number_second=False)
 def minimum(x: Tensor, y: Tensor) -> Tensor:
     """A tie shares the gradient. In 1.x it goes to `x`, or on GPU to `y`."""
@@ -119,7 +121,7 @@ def minimum(x: Tensor, y: Tensor) -> Tensor:
     return _first_if(x < y if environment.target == "GPU" else x <= y, x, y)
 
 
-@primitive("AddN", also=("AccumulateNV2",))
+@primitive("AddN", also=("AccumulateNV2",), plain="sum(x)")
 def add_n(x: Sequence[Operand]) -> Tensor:
     """The inputs do not broadcast."""
     terms: Any = [as_tensor(term) for term in x] if isinstance(x, (tuple, list)) else x

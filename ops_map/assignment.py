@@ -32,19 +32,19 @@ def fit_variable(value: Operand, variable: Tensor, name: str = "value") -> Tenso
     return value
 
 
-@primitive("Assign")
+@primitive("Assign", plain="variable.data.copy_(value)")
 def assign(variable: Ref, value: Operand) -> Tensor:
     """The value does not broadcast, and gets no gradient."""
     return variable.copy_(fit_variable(value, variable).clone())
 
 
-@primitive("AssignAdd")
+@primitive("AssignAdd", plain="variable.data.add_(value)")
 def assign_add(variable: Ref, value: Operand) -> Tensor:
     """The value does not broadcast, and gets no gradient."""
     return variable.copy_(add(variable, fit_variable(value, variable)))
 
 
-@primitive("AssignSub")
+@primitive("AssignSub", plain="variable.data.sub_(value)")
 def assign_sub(variable: Ref, value: Operand) -> Tensor:
     """The value does not broadcast, and gets no gradient."""
     return variable.copy_(sub(variable, fit_variable(value, variable)))

@@ -12,37 +12,37 @@ from ops_map.signatures import Index, Operand
 _BITS = (torch.bool, *INTEGERS)
 
 
-@primitive("Equal", differentiable=False)
+@primitive("Equal", differentiable=False, plain="x == y")
 @promoting(modular=True)
 def equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.eq(x, y)
 
 
-@primitive("NotEqual", differentiable=False)
+@primitive("NotEqual", differentiable=False, plain="x != y")
 @promoting(modular=True)
 def not_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ne(x, y)
 
 
-@primitive("Less", differentiable=False)
+@primitive("Less", differentiable=False, plain="x < y")
 @promoting()
 def less(x: Tensor, y: Tensor) -> Tensor:
     return torch.lt(x, y)
 
 
-@primitive("LessEqual", differentiable=False)
+@primitive("LessEqual", differentiable=False, plain="x <= y")
 @promoting()
 def less_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.le(x, y)
 
 
-@primitive("Greater", differentiable=False)
+@primitive("Greater", differentiable=False, plain="x > y")
 @promoting()
 def greater(x: Tensor, y: Tensor) -> Tensor:
     return torch.gt(x, y)
 
 
-@primitive("GreaterEqual", differentiable=False)
+@primitive("GreaterEqual", differentiable=False, plain="x >= y")
 @promoting()
 def greater_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ge(x, y)
@@ -65,19 +65,19 @@ def equal_count(x: Tensor, y: Tensor) -> Tensor:
     return equal(x, y).sum().to(x.dtype).reshape(1)
 
 
-@primitive("LogicalAnd", differentiable=False)
+@primitive("LogicalAnd", differentiable=False, plain="torch.logical_and(x, y)")
 @promoting(number_second=False, modular=True)
 def logical_and(x: Tensor, y: Tensor) -> Tensor:
     return torch.logical_and(x, y)
 
 
-@primitive("LogicalOr", differentiable=False)
+@primitive("LogicalOr", differentiable=False, plain="torch.logical_or(x, y)")
 @promoting(number_second=False, modular=True)
 def logical_or(x: Tensor, y: Tensor) -> Tensor:
     return torch.logical_or(x, y)
 
 
-@primitive("LogicalNot", differentiable=False)
+@primitive("LogicalNot", differentiable=False, plain="torch.logical_not(x)")
 def logical_not(x: Tensor) -> Tensor:
     """`~x` is this too, so on integers it does not flip bits."""
     return torch.logical_not(x)
@@ -116,7 +116,7 @@ def population_count(x: Tensor) -> Tensor:
     return unpack_bits(x).sum(-1, dtype=torch.uint8)
 
 
-@primitive("Select")
+@primitive("Select", plain="torch.where(condition, x, y)")
 def select(condition: Index, x: Operand, y: Operand) -> Tensor:
     expect_dtype(condition, "condition", (torch.bool,))
     return torch.where(condition, *promote(x, y))

@@ -24,7 +24,7 @@ from ops_map.registry import primitive
 from ops_map.signatures import Index, Int, Ints, Number, Operand, PositiveInt
 
 
-@primitive("Fill", differentiable=False)
+@primitive("Fill", differentiable=False, plain="torch.full(shape, value, dtype=dtype)")
 def fill(dtype: torch.dtype, shape: Ints, value: Operand) -> Tensor:
     """The dtype comes first."""
     if not isinstance(dtype, torch.dtype):
@@ -41,22 +41,22 @@ def fill_v2(shape: Ints, value: Operand) -> Tensor:
     return value.reshape(()).expand(as_shape(shape)).clone()
 
 
-@primitive("Zeros", differentiable=False)
+@primitive("Zeros", differentiable=False, plain="torch.zeros(shape, dtype=dtype)")
 def zeros(shape: Ints, dtype: torch.dtype | None = None) -> Tensor:
     return torch.zeros(as_shape(shape), dtype=dtype or torch.float32, device=current_device())
 
 
-@primitive("Ones", differentiable=False)
+@primitive("Ones", differentiable=False, plain="torch.ones(shape, dtype=dtype)")
 def ones(shape: Ints, dtype: torch.dtype | None = None) -> Tensor:
     return torch.ones(as_shape(shape), dtype=dtype or torch.float32, device=current_device())
 
 
-@primitive("ZerosLike", differentiable=False)
+@primitive("ZerosLike", differentiable=False, plain="torch.zeros_like(x)")
 def zeros_like(x: Operand) -> Tensor:
     return torch.zeros_like(as_tensor(x))
 
 
-@primitive("OnesLike", differentiable=False)
+@primitive("OnesLike", differentiable=False, plain="torch.ones_like(x)")
 def ones_like(x: Operand) -> Tensor:
     return torch.ones_like(as_tensor(x))
 
@@ -68,7 +68,11 @@ def scalar_to_tensor(x: Number, dtype: torch.dtype = torch.float32) -> Tensor:
     return as_tensor(x, dtype)
 
 
-@primitive("TupleToArray", differentiable=False)
+@primitive(
+    "TupleToArray",
+    differentiable=False,
+    plain="torch.tensor(x) if isinstance(x[0], float) else ...",
+)
 def tuple_to_array(x: Sequence[Number]) -> Tensor:
     """Ints give int32 and floats give float32."""
     if not x:
@@ -93,7 +97,7 @@ def one_hot(
     return torch.where(indices.to(torch.int64).unsqueeze(axis) == classes, on_value, off_value)
 
 
-@primitive("Eye", differentiable=False)
+@primitive("Eye", differentiable=False, plain="torch.eye(n, m, dtype=t)")
 def eye(n: Int, m: Int, t: torch.dtype) -> Tensor:
     if not isinstance(t, torch.dtype):
         raise TypeError(f"the third input must be a dtype, not {t!r}.")

@@ -15,7 +15,7 @@ def float_status(x: Tensor) -> Tensor:
     return torch.logical_not(torch.isfinite(x).all()).to(torch.float32).reshape(1)
 
 
-@primitive("IsNan", differentiable=False)
+@primitive("IsNan", differentiable=False, plain="torch.isnan(x)")
 def is_nan(x: Tensor) -> Tensor:
     return torch.isnan(widen(x, modular=True))
 
@@ -25,6 +25,6 @@ def is_inf(x: Tensor) -> Tensor:
     return torch.isinf(widen(x, modular=True))
 
 
-@primitive("IsFinite", differentiable=False)
+@primitive("IsFinite", differentiable=False, plain="torch.isfinite(x)")
 def is_finite(x: Tensor) -> Tensor:
     return torch.isfinite(widen(x, modular=True))

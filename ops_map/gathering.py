@@ -50,7 +50,9 @@ def _take_or_zero(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return _zero_strays(_take(x, safe, axis), valid, x.ndim - axis - 1)
 
 
-@primitive("Gather", also=("GatherV2",))
+@primitive(
+    "Gather", also=("GatherV2",), plain="x[indices] if axis == 0 and batch_dims == 0 else ..."
+)
 def gather(x: Tensor, indices: Index, axis: Int, *, batch_dims: int = 0) -> Tensor:
     """Unlike index_select, indices may have any rank and share batch axes with x.
 

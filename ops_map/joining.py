@@ -42,7 +42,7 @@ def _joining_axis(tensors: Sequence[Tensor], axis: int) -> int:
     return axis
 
 
-@primitive("Concat")
+@primitive("Concat", plain="torch.cat(tensors, dim=axis)")
 def concat(tensors: Sequence[Tensor], *, axis: int = 0) -> Tensor:
     """Dtypes are not promoted."""
     axis = _joining_axis(tensors, axis)
@@ -71,7 +71,7 @@ def parallel_concat(values: Sequence[Tensor]) -> Tensor:
     return concat(values)
 
 
-@primitive("Stack", also=("Pack",))
+@primitive("Stack", also=("Pack",), plain="torch.stack(tensors, dim=axis)")
 def stack(tensors: Sequence[Tensor], *, axis: int = 0) -> Tensor:
     """Dtypes are not promoted."""
     expect_tensors(tensors, "tensors")
@@ -81,7 +81,7 @@ def stack(tensors: Sequence[Tensor], *, axis: int = 0) -> Tensor:
     return torch.stack(list(tensors), normalize_axis(axis, tensors[0], added=1))
 
 
-@primitive("Unstack", also=("Unpack",), view=True)
+@primitive("Unstack", also=("Unpack",), view=True, plain="x.unbind(axis)")
 def unstack(x: Tensor, *, axis: int = 0, num: int | None = None) -> tuple[Tensor, ...]:
     expect_rank(x, "x", 1, 8)
     axis = normalize_axis(axis, x)
@@ -91,7 +91,7 @@ def unstack(x: Tensor, *, axis: int = 0, num: int | None = None) -> tuple[Tensor
     return tuple([torch.select(x, axis, i) for i in range(x.shape[axis])])
 
 
-@primitive("Split", view=True)
+@primitive("Split", view=True, plain="x.chunk(output_num, dim=axis)")
 def split(x: Tensor, *, axis: int = 0, output_num: PositiveInt = 1) -> tuple[Tensor, ...]:
     """`output_num` counts the parts, which must be equal."""
     expect_rank(x, "x", 1, 8)
@@ -119,7 +119,7 @@ def slice_(x: Tensor, begin: Ints, size: Ints) -> Tensor:
     return result
 
 
-@primitive("Tile")
+@primitive("Tile", plain="x.tile(multiples)")
 def tile(x: Tensor, multiples: Ints) -> Tensor:
     return torch.tile(x, as_shape(multiples, "multiples"))
 
@@ -141,7 +141,7 @@ def _expect_margins(x: Tensor, paddings: Sequence[Any]) -> None:
         raise ValueError(f"'paddings' must hold no negative size, but is {paddings}.")
 
 
-@primitive("Pad")
+@primitive("Pad", plain="F.pad(x, [side for pair in reversed(paddings) for side in pair])")
 def pad(x: Tensor, *, paddings: Pairs) -> Tensor:
     """The first axis is listed first."""
     _expect_margins(x, paddings)

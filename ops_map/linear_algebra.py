@@ -41,7 +41,7 @@ def _product(x: Tensor, y: Tensor) -> Tensor:
     return (rows.unsqueeze(-1) * columns).sum(-2).to(x.dtype)
 
 
-@primitive("MatMul")
+@primitive("MatMul", plain="(x.T if transpose_a else x) @ (y.T if transpose_b else y)")
 def mat_mul(
     x: Tensor, y: Tensor, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:
@@ -50,7 +50,7 @@ def mat_mul(
     return _product(x.mT if transpose_a else x, y.mT if transpose_b else y)
 
 
-@primitive("BatchMatMul")
+@primitive("BatchMatMul", plain="(x.mT if transpose_a else x) @ (y.mT if transpose_b else y)")
 def batch_mat_mul(
     x: Tensor, y: Tensor, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:

@@ -28,6 +28,11 @@ from ops_map.unary import at_least_float32
 _LONGEST_STEPPED = 32
 
 
+def _plain(name: str) -> str:
+    whole = f"x.{name}() if known(axis == () and not keep_dims)"
+    return f"{whole} else x.{name}(axis, keepdim=keep_dims)"
+
+
 def reduced_axes(axis: Ints | None, x: Tensor) -> tuple[int, ...]:
     """No axis means all of them."""
     axes = () if axis is None else normalize_axes(axis, x)
@@ -40,7 +45,7 @@ def _expect_elements(x: Tensor, axes: tuple[int, ...]) -> None:
             raise ValueError(f"axis {axis} of an input of shape {tuple(x.shape)} is empty.")
 
 
-@primitive("ReduceSum")
+@primitive("ReduceSum", plain="... if skip_mode else " + _plain("sum"))
 def reduce_sum(
     x: Tensor, axis: Ints = (), *, keep_dims: bool = False, skip_mode: bool = False
 ) -> Tensor:
@@ -50,7 +55,7 @@ def reduce_sum(
     return torch.sum(widen(x, modular=True), reduced_axes(axis, x), keep_dims).to(x.dtype)
 
 
-@primitive("ReduceMean")
+@primitive("ReduceMean", plain=_plain("mean"))
 def reduce_mean(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor:
     """Integers keep their dtype, rounded towards zero."""
     axes = reduced_axes(axis, x)
@@ -62,14 +67,14 @@ def reduce_mean(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tenso
     return torch.div(total, max(count, 1), rounding_mode="trunc").to(x.dtype)
 
 
-@primitive("ReduceMax")
+@primitive("ReduceMax", plain=_plain("amax"))
 def reduce_max(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor:
     axes = reduced_axes(axis, x)
     _expect_elements(x, axes)
     return torch.amax(widen(x), axes, keep_dims).to(x.dtype)
 
 
-@primitive("ReduceMin")
+@primitive("ReduceMin", plain=_plain("amin"))
 def reduce_min(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor:
     axes = reduced_axes(axis, x)
     _expect_elements(x, axes)

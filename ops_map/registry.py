@@ -42,6 +42,8 @@ class Spec:
     older_order: tuple[str, ...] = ()
     #: False when its integer inputs may be indices, which cannot be replaced by float shadows.
     integer_gradients: bool = True
+    #: The same on floats, as the expression that `port` writes. `...` is where there is none.
+    plain: str = ""
 
 
 PRIMITIVES: dict[str, Spec] = {}
@@ -58,6 +60,7 @@ def operation(
     older_order: Sequence[str] = (),
     check: Callable[..., None] | None = None,
     integer_gradients: bool = True,
+    plain: str = "",
 ) -> Callable[[Function], Function]:
     """Describe a function that layers or Tensor methods call, and that is no primitive."""
 
@@ -81,6 +84,7 @@ def operation(
             attributes=tuple((key, signatures.converter(hint)) for key, hint in hints.items()),
             older_order=tuple(older_order),
             integer_gradients=integer_gradients,
+            plain=plain,
         )
         return function
 

@@ -90,7 +90,10 @@ def resize_bilinear_v2(
     return x
 
 
-@primitive("ResizeBilinear")
+@primitive(
+    "ResizeBilinear",
+    plain="F.interpolate(x, size, mode='bilinear', align_corners=True) if align_corners else ...",
+)
 def resize_bilinear(
     x: Tensor, *, size: Pair, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:

@@ -23,7 +23,7 @@ from ops_map.registry import operation, primitive
 from ops_map.signatures import Axes, DataFormat, Index, Int, Ints, Operand
 
 
-@primitive("Shape", differentiable=False)
+@primitive("Shape", differentiable=False, plain="x.shape")
 def shape(x: Tensor) -> tuple[int, ...]:
     return tuple(x.shape)
 
@@ -54,7 +54,7 @@ def same_type_shape(x: Tensor, y: Tensor) -> Tensor:
     return x
 
 
-@primitive("Rank", differentiable=False)
+@primitive("Rank", differentiable=False, plain="x.ndim")
 def rank(x: Tensor) -> int:
     return x.ndim
 
@@ -65,12 +65,16 @@ def size(x: Tensor) -> int:
     return 0 if x.ndim == 0 and means_old("scalar_size") else x.numel()
 
 
-@primitive("DType", differentiable=False)
+@primitive("DType", differentiable=False, plain="x.dtype")
 def dtype(x: Tensor) -> torch.dtype:
     return x.dtype
 
 
-@primitive("Cast", view=True)
+@primitive(
+    "Cast",
+    view=True,
+    plain="x.to(dtype) if known(isinstance(x, Tensor)) else torch.as_tensor(x, dtype=dtype)",
+)
 def cast(x: Operand, dtype: torch.dtype) -> Tensor:
     """Also makes a tensor of a number. A gradient passes through a cast to an integer."""
     if not isinstance(dtype, torch.dtype):
@@ -78,7 +82,7 @@ def cast(x: Operand, dtype: torch.dtype) -> Tensor:
     return as_tensor(x, dtype)
 
 
-@primitive("Identity")
+@primitive("Identity", plain="x")
 def identity(x: Tensor) -> Tensor:
     return x.clone()
 
@@ -88,7 +92,7 @@ def stop_gradient(x: Tensor) -> Tensor:
     return x.detach()
 
 
-@primitive("Reshape", view=True)
+@primitive("Reshape", view=True, plain="x.reshape(shape)")
 def reshape(x: Tensor, shape: Ints) -> Tensor:
     sizes = as_ints(shape, "shape")
     known = [size for size in sizes if size != -1]
@@ -105,7 +109,7 @@ def reshape(x: Tensor, shape: Ints) -> Tensor:
     return torch.reshape(x, sizes)
 
 
-@primitive("Flatten", view=True)
+@primitive("Flatten", view=True, plain="x.flatten(1)")
 def flatten(x: Tensor) -> Tensor:
     """The first axis is kept, so the result is always a matrix."""
     expect_rank(x, "x", 1, 8)
@@ -136,18 +140,18 @@ def swap_axes(x: Tensor, first: Int, second: Int) -> Tensor:
     return torch.transpose(x, normalize_axis(first, x), normalize_axis(second, x))
 
 
-@primitive("ExpandDims", view=True)
+@primitive("ExpandDims", view=True, plain="x.unsqueeze(axis)")
 def expand_dims(x: Tensor, axis: Int) -> Tensor:
     return torch.unsqueeze(x, normalize_axis(axis, x, added=1))
 
 
-@primitive("Squeeze", view=True)
+@primitive("Squeeze", view=True, plain="x.squeeze() if known(axis == ()) else x.squeeze(axis)")
 def squeeze(x: Tensor, *, axis: Axes = ()) -> Tensor:
     axes = normalize_axes(axis, x)
     return torch.squeeze(x, axes) if axes else torch.squeeze(x)
 
 
-@primitive("Transpose", view=True)
+@primitive("Transpose", view=True, plain="x.permute(perm)")
 def transpose(x: Tensor, perm: Ints) -> Tensor:
     """A permutation of all axes, as in torch.permute."""
     axes = normalize_axes(perm, x)
@@ -156,7 +160,7 @@ def transpose(x: Tensor, perm: Ints) -> Tensor:
     return torch.permute(x, axes)
 
 
-@primitive("BroadcastTo", view=True)
+@primitive("BroadcastTo", view=True, plain="x.expand(shape)")
 def broadcast_to(x: Tensor, *, shape: Ints) -> Tensor:
     sizes = as_ints(shape, "shape")
     added = len(sizes) - x.ndim

@@ -29,54 +29,54 @@ def _of_reals(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return function(x)
 
 
-@primitive("Neg")
+@primitive("Neg", plain="-x")
 def neg(x: Tensor) -> Tensor:
     expect_dtype(x, "x", NUMBERS)
     return torch.neg(widen(x, modular=True)).to(x.dtype)
 
 
-@primitive("Abs")
+@primitive("Abs", plain="torch.abs(x)")
 def abs_(x: Tensor) -> Tensor:
     return torch.abs(x) if x.dtype.is_signed else x.clone()
 
 
-@primitive("Square")
+@primitive("Square", plain="torch.square(x)")
 def square(x: Tensor) -> Tensor:
     wide = widen(x, modular=True)
     return torch.mul(wide, wide).to(x.dtype)
 
 
-@primitive("Sqrt")
+@primitive("Sqrt", plain="torch.sqrt(x)")
 def sqrt(x: Tensor) -> Tensor:
     return _of_reals(torch.sqrt, x if _keeps_integers(x) else as_inexact(x))
 
 
-@primitive("Reciprocal")
+@primitive("Reciprocal", plain="torch.reciprocal(x)")
 def reciprocal(x: Tensor) -> Tensor:
     return _of_reals(torch.reciprocal, x if _keeps_integers(x) else as_inexact(x))
 
 
-@primitive("Rsqrt")
+@primitive("Rsqrt", plain="torch.rsqrt(x)")
 def rsqrt(x: Tensor) -> Tensor:
     return _of_reals(torch.rsqrt, x)
 
 
-@primitive("Exp")
+@primitive("Exp", plain="torch.exp(x)")
 def exp(x: Tensor) -> Tensor:
     return _of_reals(torch.exp, x)
 
 
-@primitive("Log")
+@primitive("Log", plain="torch.log(x)")
 def log(x: Tensor) -> Tensor:
     return _of_reals(torch.log, x)
 
 
-@primitive("Sin")
+@primitive("Sin", plain="torch.sin(x)")
 def sin(x: Tensor) -> Tensor:
     return _of_reals(torch.sin, x)
 
 
-@primitive("Cos")
+@primitive("Cos", plain="torch.cos(x)")
 def cos(x: Tensor) -> Tensor:
     return _of_reals(torch.cos, x)
 
@@ -91,7 +91,7 @@ def asin(x: Tensor) -> Tensor:
     return _of_reals(torch.asin, x)
 
 
-@primitive("ACos")
+@primitive("ACos", plain="torch.acos(x)")
 def acos(x: Tensor) -> Tensor:
     return _of_reals(torch.acos, x)
 
@@ -131,12 +131,12 @@ def expm1(x: Tensor) -> Tensor:
     return _of_reals(torch.expm1, x)
 
 
-@primitive("Log1p")
+@primitive("Log1p", plain="torch.log1p(x)")
 def log1p(x: Tensor) -> Tensor:
     return _of_reals(torch.log1p, x)
 
 
-@primitive("Erf")
+@primitive("Erf", plain="torch.erf(x)")
 def erf(x: Tensor) -> Tensor:
     return _of_reals(torch.erf, x)
 
@@ -146,13 +146,13 @@ def erfc(x: Tensor) -> Tensor:
     return _of_reals(torch.erfc, x)
 
 
-@primitive("Floor", differentiable=False)
+@primitive("Floor", differentiable=False, plain="torch.floor(x)")
 def floor(x: Tensor) -> Tensor:
     expect_dtype(x, "x", FLOATS)
     return torch.floor(x)
 
 
-@primitive("Round", differentiable=False)
+@primitive("Round", differentiable=False, plain="torch.round(x)")
 def round_(x: Tensor) -> Tensor:
     return torch.round(x) if x.is_floating_point() else x.clone()
 
@@ -163,13 +163,13 @@ def rint(x: Tensor) -> Tensor:
     return round_(x)
 
 
-@primitive("Ceil", differentiable=False)
+@primitive("Ceil", differentiable=False, plain="torch.ceil(x)")
 def ceil(x: Tensor) -> Tensor:
     expect_dtype(x, "x", FLOATS)
     return torch.ceil(x)
 
 
-@primitive("Sign", differentiable=False)
+@primitive("Sign", differentiable=False, plain="torch.sign(x)")
 def sign(x: Tensor) -> Tensor:
     expect_dtype(x, "x", NUMBERS)
     return torch.sgn(x) if x.dtype.is_signed else x.to(torch.bool).to(x.dtype)

@@ -1,6 +1,7 @@
 """The `ms2torch` command."""
 
 import importlib.metadata
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -202,6 +203,44 @@ def check(
         _fail(error)
     print(report.as_json() if as_json else report)
     raise typer.Exit(report.status)
+
+
+@app.command()
+def port(
+    path: Annotated[Path, typer.Argument(help="A file or a folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    api: Api = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Write into a folder that is not empty.")
+    ] = False,
+    weights: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write this checkpoint as a state_dict."),
+    ] = None,
+    verify: Annotated[
+        str | None,
+        typer.Option(
+            metavar="EXPRESSION",
+            help="Run both sides of a network, such as 'model.Net(), floats(1, 3, 32, 32)'.",
+        ),
+    ] = None,
+) -> None:
+    """Rewrite a project as PyTorch source that needs neither MindSpore nor ms2torch.
+
+    Exit status: 0 written, 1 --verify found a difference, 2 not written or not verified.
+    """
+    chosen = _chosen(api=api)
+    import ms2torch.core  # noqa: F401 (it must be the first to import torch)
+
+    if importlib.util.find_spec("libcst") is None:
+        _fail("port needs libcst.\n  Install it with: pip install 'ms2torch[port]'")
+    from ms2torch.commands.porting import command
+
+    try:
+        status = command.run(path, output, chosen.get("api") or options.api, force, weights, verify)
+    except (ModuleNotFoundError, OSError, ValueError) as error:
+        _fail(error)
+    raise typer.Exit(status)
 
 
 @app.command()

@@ -30,7 +30,7 @@ def _format_of(path: Path) -> ModuleType:
     return _FORMATS[path.suffix.lower()]
 
 
-def _read(path: Path) -> Weights:
+def read(path: Path) -> Weights:
     if not path.is_file():
         raise ValueError(f"'{path}' {'is not a file' if path.exists() else 'does not exist'}.")
     return _format_of(path).read(path)
@@ -138,7 +138,7 @@ def convert(
             raise ValueError(
                 f"'{destination}' would overwrite the input '{given}'.\nChoose another name."
             )
-    weights = _read(source)
+    weights = read(source)
     if not weights:
         raise ValueError(f"'{source}' holds no weights.")
     for rule in rules:
@@ -148,7 +148,7 @@ def convert(
     weights = _without(weights, lambda _, value: writer.why_not_held(value))
     empty = 0
     if like is not None:
-        weights, empty = _placed(weights, _shapes(_read(like)))
+        weights, empty = _placed(weights, _shapes(read(like)))
     way_out = "Line the names up with --rename OLD=NEW."
     if not weights:
         raise ValueError(f"nothing is left to write to '{destination}'.\n{way_out if like else ''}")

@@ -1,0 +1,1 @@
+"""`ms2torch port`: MindSpore source rewritten as PyTorch source."""

@@ -1,0 +1,34 @@
+"""The steps of `ms2torch port`, and its exit status."""
+
+from pathlib import Path
+
+from ms2torch.commands import convert
+from ms2torch.commands.porting import projects, verifying
+from ms2torch.commands.porting.weights import by_source
+from ms2torch.formats import torch_files
+
+
+def run(
+    source: Path,
+    output: Path,
+    api: str | None,
+    force: bool,
+    weights: Path | None,
+    verify: str | None,
+) -> int:
+    if verify is not None:
+        verifying.check_expression(verify)
+    stored = None if weights is None else convert.read(weights)
+    done = projects.port(source, output, api, force)
+    print(done, flush=True)
+    verdict = None if verify is None else verifying.verify(done, verify, weights)
+    if weights is not None and stored is not None:
+        state, left = by_source(stored, done.project) if verdict is None else (verdict.state, [])
+        path = output / f"{weights.stem}.pt"
+        torch_files.write(path, dict(state))
+        print(f"Wrote {len(state)} weights to {path}.")
+        if left:
+            print(f"Left out {len(left)} that belong to training, such as {left[0]!r}.")
+    if verdict is not None:
+        print(verdict.text)
+    return int(verdict is not None and not verdict.same)
