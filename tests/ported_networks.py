@@ -118,7 +118,8 @@ def main():
         try:
             if source not in done:
                 words = ["port", source, "-o", out, "--force", "--api", network.get("api", "2.10")]
-                subprocess.run([sys.executable, "-m", "ms2torch", *words], check=True, stdout=subprocess.DEVNULL)
+                command = [sys.executable, "-m", "ms2torch", *words]
+                subprocess.run(command, check=True, capture_output=True)
                 done.add(source)
             ours = apart(original, network, source, args.out / "weights.pt")
             outputs = apart(ported, network, out, args.out / "weights.pt")

@@ -139,7 +139,7 @@ class Specializer:
             match statement:
                 case ast.Return(value=ast.expr() as result):
                     return self._fold(result, rule, values)
-                case ast.Assign(targets=[ast.Name(id=name)]):
+                case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(ast.Name(id=name)):
                     values[name] = self._fold(statement.value, rule, values)
                 case ast.If():
                     is_true = self._truth(statement.test, rule, values)
