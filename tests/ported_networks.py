@@ -3,8 +3,8 @@
     python -m tests.ported_networks NETWORKS.json CHECKOUT OUT [-k TEXT]
 
 The list has each network's source, module, constructor and inputs. NETWORKS.expected.json may hold
-recordings. Weights go through a checkpoint's names, and load strictly. The port runs with MindSpore,
-ms2torch and ops_map blocked.
+recordings. Weights load strictly, under the keys that `--verify` gives them. The port runs with
+MindSpore, ms2torch and ops_map blocked.
 """
 
 import argparse
@@ -61,19 +61,14 @@ def original(network, folder, file):
     import ms2torch as ms
 
     ms.install(mode="pynative", api=network.get("api", "2.10"))
-    from ms2torch.commands.porting import files, weights
-    from ms2torch.commands.porting.outline import Project
+    from ms2torch.commands.porting import weights
 
     net, inputs = build(network, folder, ms.Tensor)
     for name, parameter in net.parameters_and_names():
         if parameter.dtype == ms.float32 and (parameter.requires_grad or "moving_" in name):
             parameter.set_data(ms.Tensor(np.float32(weights_for(name, parameter.shape))))
-    saved = {parameter.name: parameter._t.detach() for parameter in net.get_parameters()}
-    outputs = [output.asnumpy() for output in leaves(net.set_train(False)(*inputs))]
-    sources = folder / ("models" if network["source"] == "mindcv" else "src")
-    project = Project([files.read(path.read_bytes()).scope for path in sources.rglob("*.py")])
-    torch.save(weights.by_source(saved, project)[0], file)
-    return outputs
+    torch.save({key: parameter._t.detach() for key, parameter in weights.keys_of(net)}, file)
+    return [output.asnumpy() for output in leaves(net.set_train(False)(*inputs))]
 
 
 def ported(network, folder, file):
@@ -127,7 +122,8 @@ def main():
             verdict = "" if error <= TOLERANCE else f"WRONG by {error:.1e}"
         except Exception as failure:
             lines = str(failure.__cause__ or traceback.format_exc()).strip('"\n').splitlines()
-            places = [i for i, line in enumerate(lines) if str(out) in line] or [0]
+            places = [i for i, line in enumerate(lines) if str(out) in line and "port_sup" not in line]
+            places = places or [0]
             verdict = "\n".join([f"{failure!r:.300}", *lines[places[-1] : places[-1] + 2]])
         passed += not verdict
         print(f"{network['name']}: {verdict or 'ok'}", flush=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ms2torch.commands import convert
 from ms2torch.commands.porting import projects, verifying
-from ms2torch.commands.porting.weights import by_source
+from ms2torch.commands.porting.weights import by_source, stray_names
 from ms2torch.formats import torch_files
 
 
@@ -27,6 +27,14 @@ def run(
         path = output / f"{weights.stem}.pt"
         torch_files.write(path, dict(state))
         print(f"Wrote {len(state)} weights to {path}.")
+        if verdict is None:
+            stray = stray_names(stored, done.project)
+            print(
+                f"{len(stray)} names, such as {stray[0]!r}, start with no attribute of a Cell."
+                if stray
+                else "They are named after the checkpoint's names.",
+                "If they do not load, add --verify, which takes the keys from the built network.",
+            )
         if left:
             print(f"Left out {len(left)} that belong to training, such as {left[0]!r}.")
     if verdict is not None:

@@ -163,6 +163,10 @@ class Members(Calls):
             and (name == "cast" or issubclass(base, ms.nn.LossBase))
         ):
             return self.run(rulebook.made(getattr(ms.ops, _LENT[name]), [], []), args, keywords)
+        if base is ms.nn.Conv2d and name == "conv2d" and len(args) == 2:
+            return ast.Call(ast.Attribute(owner, "_conv_forward"), [*args, literal(None)], [])
+        if base in (ms.nn.Conv2d, ms.nn.Dense) and name == "bias_add":
+            return self.run(rulebook.made(ms.ops.BiasAdd, [], []), args, keywords)
         if base is ms.nn.LayerNorm and name == "layer_norm" and len(args) == 3:
             plain = ast.Attribute(reference("torch.nn"), "LayerNorm.forward")
             return ast.Tuple([ast.Call(plain, [owner, args[0]], []), literal(None), literal(None)])

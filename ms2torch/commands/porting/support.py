@@ -158,6 +158,24 @@ class _Trimmer(ast.NodeTransformer):
             self.visit(node.args[0]) if dotted(node.func) == "known" else self.generic_visit(node)
         )
 
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        self.generic_visit(node)
+        first, *rest = node.values
+        if not isinstance(first, ast.Constant):
+            return node
+        if bool(first.value) == isinstance(node.op, ast.Or):
+            return first
+        return rest[0] if len(rest) == 1 else ast.BoolOp(node.op, rest)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        self.generic_visit(node)
+        match node:
+            case ast.UnaryOp(ast.Not(), ast.Constant(value)):
+                return ast.Constant(not value)
+            case ast.UnaryOp(ast.Not(), ast.Compare(left, [ast.Is()], right)):
+                return ast.Compare(left, [ast.IsNot()], right)
+        return node
+
     def visit_If(self, node: Any) -> Any:
         self.generic_visit(node)
         if isinstance(node.test, ast.Constant):

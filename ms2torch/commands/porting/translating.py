@@ -14,6 +14,7 @@ from ms2torch.commands.porting.outline import Value, is_mindspore
 from ms2torch.commands.porting.specializing import Dynamic, Refused
 from ms2torch.commands.porting.terms import given, is_loose, literal
 from ms2torch.commands.porting.walking import chain, code, tree
+from ms2torch.commands.weight_names import TORCH_NAMES
 
 #: A statement that is to go, once its comments have moved to the next.
 GONE = "_gone_"
@@ -33,6 +34,8 @@ _FILLED = re.compile(
     r"(.+)\.data\.copy_\(((?:torch\.)?nn\.init\.\w+)"
     r"\(torch\.empty\(\1(?:\.data)?\.shape(?:, dtype=[\w.\[\]]+)?\)(.*)\)\)"
 )
+#: A tensor that shares its memory with no other, so that a Parameter need not copy it.
+_FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
 _PLAIN_GROUPS = re.compile(r"decay_groups_?\(trainable_params_?\(([\w.]+)\), 0(\.0)?\)")
 
 
@@ -140,11 +143,18 @@ class Translator(Members):
         if found is None:
             return updated_node
         plain = ast.unparse(parsed(self.text(found)))
+        if plain.endswith(".to(torch.float16)") and self._has_relu():
+            self.comment("# NOTE(port): if this overflows, torch's ReLU passes the NaN on.")
+            self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
         elif _PLAIN_GROUPS.search(plain):
             found = given(_PLAIN_GROUPS.sub(r"\1.parameters()", self.text(found)))
         return self.placed(found, original_node)
+
+    def _has_relu(self) -> bool:
+        owner = self.scope.owner
+        return owner is not None and "ReLU(" in ast.unparse(owner.node)
 
     def _call(self, original: cst.Call, updated: cst.Call) -> Any:
         callee = original.func
@@ -187,6 +197,11 @@ class Translator(Members):
                 if is_attribute and self.is_in_cell
                 else found
             )
+        copied: Any = found.args[0] if isinstance(found, ast.Call) and found.args else None
+        if isinstance(copied, ast.Call) and getattr(copied.func, "attr", "") == "clone":
+            data = copied.func.value  # type: ignore[attr-defined]
+            if isinstance(data, ast.BinOp) or _FRESH.match(self.text(data)):
+                found.args[0] = data  # type: ignore[attr-defined]
         label = [*args[1:2], *(keyword.value for keyword in keywords if keyword.arg == "name")]
         if label and owner and not is_attribute and "ParameterTuple" in ast.unparse(owner.node):
             return ast.Call(self.helper("functions", "named"), [found, label[0]], [])
@@ -258,6 +273,15 @@ class Translator(Members):
 
     # Statements
 
+    def leave_If(self, original_node: Any, updated_node: Any) -> Any:
+        """A branch that only made primitives."""
+        body = updated_node.body
+        is_empty = isinstance(body, cst.IndentedBlock) and not (body.body or body.footer)
+        is_elif = isinstance(self.path[-1], cst.If)
+        if is_empty and chain(updated_node.test) and not (updated_node.orelse or is_elif):
+            return cst.SimpleStatementLine([_placeholder(GONE)], updated_node.leading_lines)
+        return updated_node
+
     def leave_Expr(self, original_node: Any, updated_node: Any) -> Any:
         """A call that comes to nothing in PyTorch."""
         is_empty = isinstance(original_node.value, cst.Call) and chain(updated_node.value)
@@ -320,7 +344,12 @@ class Translator(Members):
             )
             if is_network and self._is_called_here(name):  # A Cell starts in inference mode.
                 return [f"{name} = {code(after)}.eval()"]
-        elif chain(target.value) == "self" and self.is_in_cell and self.kind(before) == "tensor":
+        elif chain(target.value) != "self":
+            is_weight = target.attr.value in ("weight", "bias", *TORCH_NAMES)
+            is_new = self.scope.mindspore(tree(before.func)) is ms.Parameter
+            if is_weight and self.kind(before) == "tensor" and not is_new:
+                return [f"{name}.data = {code(after)}"]
+        elif self.is_in_cell and self.kind(before) == "tensor":
             values = self.scope.values(node)
             made = [
                 v.scope.mindspore(getattr(v.node, "func", None))

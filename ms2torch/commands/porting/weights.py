@@ -45,6 +45,16 @@ def keys_of(cell: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from keys_of(child, f"{path}{name}.")
 
 
+def stray_names(weights: Weights, project: Project) -> list[str]:
+    """Names that are no path: MindSpore drops the prefix in nested lists and with `auto_prefix`."""
+    attributes = {name for scope in project.cells for name in scope.attributes}
+    return [
+        name
+        for name in weights
+        if name.partition(".")[0] not in attributes and not _TRAINING_STATE.fullmatch(name)
+    ]
+
+
 def by_source(weights: Weights, project: Project) -> tuple[dict[str, torch.Tensor], list[str]]:
     """Without running the network. Also gives the names that are left out.
 

@@ -30,8 +30,8 @@ def tensor(
 
 def parameter(default_input: Any, name: Any = None, requires_grad: Any = True) -> nn.Parameter:
     if isinstance(default_input, Tensor):
-        return nn.Parameter(default_input, requires_grad=requires_grad)
-    data = torch.as_tensor(default_input)
+        return nn.Parameter(default_input.clone(), requires_grad=requires_grad)
+    data = torch.tensor(default_input)
     return nn.Parameter(data, requires_grad=requires_grad and data.is_floating_point())
 
 

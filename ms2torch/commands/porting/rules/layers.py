@@ -48,7 +48,7 @@ class Apply(nn.Module):
 def become(module: nn.Module, layer: nn.Module) -> None:
     """Initialise an instance of a subclass as `layer` is."""
     if not isinstance(module, type(layer)):
-        raise NotImplementedError(f"{type(module).__name__} must derive from {type(layer)}.")
+        module.__class__ = type(type(module).__name__, (type(module), type(layer)), {})
     vars(module).update(vars(layer))
 
 

@@ -143,7 +143,7 @@ OWN: dict[str, Any] = {
     "asnumpy": lambda x: x.numpy(force=True),
     "expand_dims": lambda x, axis: x.unsqueeze(axis),
     "gather_elements": lambda x, dim, index: x.gather(dim, index.long()),
-    "set_data assign_value": lambda x, data: (
+    "set_data assign_value": lambda x, data, slice_shape=False: (
         x.data.copy_(data) if known(isinstance(data, Tensor)) else fill(x, data)
     ),
     "init_data to_tensor": lambda x: x,

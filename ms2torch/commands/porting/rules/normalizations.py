@@ -1,7 +1,9 @@
 """Normalisation layers."""
 
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from ms2torch.commands.porting.rules.initializers import fill, initialized
@@ -23,15 +25,17 @@ def with_statistics(layer: Any, mean: Any, variance: Any) -> Any:
     return layer
 
 
-def _set_mode(layer: Any, inputs: Any) -> None:
-    layer.training = layer.use_batch_statistics
+def _normalize(layer: Any, is_by_batch: bool, x: Tensor) -> Tensor:
+    is_alone = is_by_batch and x.numel() == x.shape[1]  # One value has no variance to keep.
+    kept = (None, None) if is_alone else (layer.running_mean, layer.running_var)
+    settings = (is_by_batch, layer.momentum, layer.eps, torch.backends.cudnn.enabled)
+    return torch.batch_norm(x, layer.weight, layer.bias, *kept, *settings)
 
 
 def pinned(layer: Any, use_batch_statistics: bool | None) -> Any:
     """True or False chooses the statistics whatever the mode."""
     if use_batch_statistics is not None:
-        layer.use_batch_statistics = use_batch_statistics
-        layer.register_forward_pre_hook(_set_mode)
+        layer.forward = partial(_normalize, layer, use_batch_statistics)
     return layer
 
 

@@ -27,9 +27,9 @@ def same_padding(x: Tensor, kernel: Any, stride: Any, dilation: Any = 1) -> list
 
 
 class SamePadding:
-    def forward(self: Any, x: Tensor) -> Any:
+    def _conv_forward(self: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
         x = F.pad(x, same_padding(x, self.kernel_size, self.stride, self.dilation))
-        return super().forward(x)  # type: ignore[misc]
+        return super()._conv_forward(x, weight, bias)  # type: ignore[misc]
 
 
 class Conv1dSame(SamePadding, nn.Conv1d):  # type: ignore[misc]
