@@ -64,7 +64,7 @@ def _fill(x: Tensor, subscript: tuple[Any, ...], value: Tensor, name: str) -> Te
     "StridedSlice",
     view=True,
     plain="... if begin_mask or end_mask or ellipsis_mask or new_axis_mask or shrink_axis_mask"
-    " else x[tuple(map(slice, begin, end, strides))]",
+    " or min(strides) < 0 else x[tuple(map(slice, begin, end, strides))]",
 )
 def strided_slice(
     x: Tensor,

@@ -122,7 +122,9 @@ def main():
             verdict = "" if error <= TOLERANCE else f"WRONG by {error:.1e}"
         except Exception as failure:
             lines = str(failure.__cause__ or traceback.format_exc()).strip('"\n').splitlines()
-            places = [i for i, line in enumerate(lines) if str(out) in line and "port_sup" not in line]
+            places = [
+                i for i, line in enumerate(lines) if str(out) in line and "port_sup" not in line
+            ]
             places = places or [0]
             verdict = "\n".join([f"{failure!r:.300}", *lines[places[-1] : places[-1] + 2]])
         passed += not verdict

@@ -208,7 +208,7 @@ class Calls(Walker):
             if isinstance(callee, cst.Call):
                 kind = self.scope.mindspore(tree(callee.func))
                 if rulebook.is_primitive_class(kind):
-                    inner = self._made_with.get(callee) or ([], [])
+                    inner: Any = self._made_with.get(callee) or ([], [])
                     operation = rulebook.made(kind, *inner)
             elif chain(callee):
                 operation = self.held(given(chain(callee)))
@@ -228,8 +228,5 @@ class Calls(Walker):
 
 def _takes_nothing(rule: Definition) -> bool:
     node: Any = rule.node
-    return (
-        isinstance(node, ast.FunctionDef)
-        and not ast.unparse(node.args)
-        and bool(dotted(node.body[0].value.func))
-    )
+    is_bare = isinstance(rule.node, ast.FunctionDef) and not ast.unparse(node.args)
+    return is_bare and bool(dotted(node.body[0].value.func))

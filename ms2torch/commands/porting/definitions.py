@@ -86,7 +86,7 @@ def table(module: str, name: str, prefix: str = "") -> dict[str, Definition]:
     """A module's dict of rules. A key may hold several names, and a lambda takes the first."""
     holder = definition(module, name)
     rows: Any = holder.node.value  # type: ignore[attr-defined]
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in zip(rows.keys, rows.values, strict=True):
         names = key.value.split()
         if isinstance(value, ast.Lambda):

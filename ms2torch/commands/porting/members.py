@@ -58,10 +58,11 @@ class Members(Calls):
             if isinstance(parent, cst.If) and child is not parent.orelse and name:
                 for test in ast.walk(tree(parent.test)):
                     if (
-                        dotted(getattr(test, "func", None)) == "isinstance"
+                        isinstance(test, ast.Call)
+                        and dotted(test.func) == "isinstance"
                         and dotted(test.args[0]) == name
-                    ):  # type: ignore[attr-defined]
-                        kinds = test.args[1]  # type: ignore[attr-defined]
+                    ):
+                        kinds = test.args[1]
                         found = self.scope.mindspore(getattr(kinds, "elts", [kinds])[0])
                         return found if rulebook.is_layer(found) else None
         values = self.scope.values(given(name)) if name else []

@@ -176,7 +176,8 @@ class Project:
                 self.builders |= {scope.name} if self.kind(last.value, scope) == "cell" else set()
 
     def heirs(self, scope: Scope) -> set[Scope]:
-        found, pending = set(), [scope]
+        found: set[Scope] = set()
+        pending = [scope]
         while pending:
             new = set(self._heirs.get(pending.pop().name, ())) - found - {scope}
             found |= new

@@ -28,7 +28,7 @@ def build(source: str, tensor: Any, modules: list[str]) -> tuple[Any, tuple[Any,
     names = _Names(
         np=np,
         floats=lambda *shape: tensor(random.randn(*shape).astype(np.float32)),
-        ints=lambda below, *shape: tensor(random.randint(0, below, shape).astype(np.int32)),
+        ints=lambda below, *shape: tensor(np.int32(random.randint(0, below, shape))),
     )
     sys.argv = ["model"]
     for module in modules:

@@ -183,7 +183,7 @@ def made(kind: type, args: list[ast.expr], keywords: list[ast.keyword]) -> Opera
     if any(isinstance(a, ast.Starred) for a in args) or (spec.older_order and args):
         raise Refused("its arguments must be given by name")
     try:
-        bound = inspect.signature(kind).bind(*args, **{k.arg: k.value for k in keywords})  # type: ignore[misc]
+        bound = inspect.signature(kind).bind(*args, **{str(k.arg): k.value for k in keywords})
     except TypeError as error:
         raise Refused(str(error)) from None
     hints, converters = spec.function.__annotations__, dict(spec.attributes)

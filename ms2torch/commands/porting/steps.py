@@ -71,7 +71,7 @@ class _Steps(cst.CSTTransformer):
             if node and _gradient_function(node) == self._function:
                 statement = statement.with_changes(body=[cst.Expr(cst.Name("_gone_"))])
             sources = previous and node and _step(previous, node, self._function)
-            if sources and _uses(self._tree, previous.targets[0].elts[1].id) == 2:  # type: ignore[union-attr]
+            if sources and _uses(self._tree, previous.targets[0].elts[1].id) == 2:
                 lines = [cst.parse_statement(source) for source in sources]
                 lines[0] = body.pop().with_changes(body=lines[0].body)
                 body += [*lines[:3], statement.with_changes(body=lines[3].body)]

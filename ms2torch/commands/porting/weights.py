@@ -79,7 +79,7 @@ def by_source(weights: Weights, project: Project) -> tuple[dict[str, torch.Tenso
     }
     shapes = {name: tuple(value.shape) for name, value in tensors.items()}
     found = {}
-    for name, value in tensors.items():
+    for name, tensor in tensors.items():
         *path, last = name.split(".")
         makers = held.get(path[-1], set()) if path else own.get(last, set())
         if ms.nn.PReLU in makers or (last == "w" and last not in own):
@@ -88,5 +88,5 @@ def by_source(weights: Weights, project: Project) -> tuple[dict[str, torch.Tenso
             key = name
         else:
             key = _renamed(name, None)
-        found[key] = value.squeeze(2) if ms.nn.Conv1d in makers and value.ndim == 4 else value
+        found[key] = tensor.squeeze(2) if ms.nn.Conv1d in makers and tensor.ndim == 4 else tensor
     return found, [name for name in weights if name not in tensors]

@@ -55,7 +55,7 @@ def become(module: nn.Module, layer: nn.Module) -> None:
 def get_activation(name: Any) -> Any:
     if name is None or not isinstance(name, str):
         return name
-    return {
+    kinds: dict[str, Any] = {
         "relu": nn.ReLU,
         "relu6": nn.ReLU6,
         "tanh": nn.Tanh,
@@ -70,7 +70,8 @@ def get_activation(name: Any) -> Any:
         "hsigmoid": nn.Hardsigmoid,
         "softmax": partial(nn.Softmax, dim=-1),
         "logsoftmax": partial(nn.LogSoftmax, dim=-1),
-    }[name]()
+    }
+    return kinds[name]()
 
 
 class ActivatedLinear(nn.Linear):

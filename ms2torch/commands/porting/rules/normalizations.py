@@ -27,8 +27,8 @@ def with_statistics(layer: Any, mean: Any, variance: Any) -> Any:
 
 def _normalize(layer: Any, is_by_batch: bool, x: Tensor) -> Tensor:
     is_alone = is_by_batch and x.numel() == x.shape[1]  # One value has no variance to keep.
-    kept = (None, None) if is_alone else (layer.running_mean, layer.running_var)
-    settings = (is_by_batch, layer.momentum, layer.eps, torch.backends.cudnn.enabled)
+    kept: Any = (None, None) if is_alone else (layer.running_mean, layer.running_var)
+    settings: Any = (is_by_batch, layer.momentum, layer.eps, torch.backends.cudnn.enabled)
     return torch.batch_norm(x, layer.weight, layer.bias, *kept, *settings)
 
 

@@ -32,15 +32,15 @@ class SamePadding:
         return super()._conv_forward(x, weight, bias)  # type: ignore[misc]
 
 
-class Conv1dSame(SamePadding, nn.Conv1d):  # type: ignore[misc]
+class Conv1dSame(SamePadding, nn.Conv1d):
     pass
 
 
-class Conv2dSame(SamePadding, nn.Conv2d):  # type: ignore[misc]
+class Conv2dSame(SamePadding, nn.Conv2d):
     pass
 
 
-class Conv3dSame(SamePadding, nn.Conv3d):  # type: ignore[misc]
+class Conv3dSame(SamePadding, nn.Conv3d):
     pass
 
 
@@ -214,11 +214,11 @@ class SameMaxPadding:
         return super().forward(x)  # type: ignore[misc]
 
 
-class MaxPool1dSame(SameMaxPadding, nn.MaxPool1d):  # type: ignore[misc]
+class MaxPool1dSame(SameMaxPadding, nn.MaxPool1d):
     pass
 
 
-class MaxPool2dSame(SameMaxPadding, nn.MaxPool2d):  # type: ignore[misc]
+class MaxPool2dSame(SameMaxPadding, nn.MaxPool2d):
     pass
 
 
@@ -231,11 +231,11 @@ class SameMeanPadding:
         return super().forward(F.pad(x, padding)) / super().forward(counted)  # type: ignore[misc]
 
 
-class AvgPool1dSame(SameMeanPadding, nn.AvgPool1d):  # type: ignore[misc]
+class AvgPool1dSame(SameMeanPadding, nn.AvgPool1d):
     pass
 
 
-class AvgPool2dSame(SameMeanPadding, nn.AvgPool2d):  # type: ignore[misc]
+class AvgPool2dSame(SameMeanPadding, nn.AvgPool2d):
     pass
 
 
