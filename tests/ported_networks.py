@@ -74,7 +74,11 @@ def original(network, folder, file):
 def ported(network, folder, file):
     sys.modules.update(dict.fromkeys(["mindspore", "ms2torch", "ops_map"]))
     net, inputs = build(network, folder, torch.from_numpy)
-    net.load_state_dict(torch.load(file), strict=True)
+    state, own = torch.load(file), net.state_dict()
+    for key in state.keys() & own.keys():
+        if state[key].ndim == own[key].ndim + 1 == 4:  # MindSpore's Conv1d has a height of 1.
+            state[key] = state[key].squeeze(2)
+    net.load_state_dict(state, strict=True)
     with torch.no_grad():
         return [output.numpy(force=True) for output in leaves(net.eval()(*inputs))]
 

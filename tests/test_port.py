@@ -98,6 +98,12 @@ def test_an_argument_with_no_translation_is_not_dropped(tmp_path):
     assert [places for text, places in done.marks.items() if "Conv2d" in text]
 
 
+def test_a_mark_inside_an_f_string_parses(tmp_path):
+    source = 'from mindspore.communication import get_rank\ndef f():\n    print(f"{get_rank()}")\n'
+    done = port(write(tmp_path / "old/a.py", source).parent)
+    assert (done.changed, len(done.marks)) == (1, 1)
+
+
 def test_nothing_is_run_and_a_broken_file_is_copied(project):
     write(project / "trap.py", f"import mindspore\nopen({str(project / 'ran')!r}, 'w')\n")
     write(project / "broken.py", "import mindspore\nprint 'hello'\n")

@@ -103,6 +103,7 @@ LAYERS = [
     "nn.BatchNorm2d(4, eps=1e-2)",
     "nn.BatchNorm2d(4, use_batch_statistics=True)",
     "nn.GroupNorm(2, 4)",
+    "nn.CentralCrop(0.6)",
     "nn.LayerNorm((6,))",
     "nn.LayerNorm((4, 6, 6), 1, 1)",
     "nn.Dense(6, 2, activation='tanh')",
@@ -114,7 +115,7 @@ LAYERS = [
 EXPRESSIONS = [
     "x.transpose(0, 2, 3, 1).view(2, -1)",
     "x.max(axis=1), x.var(1), x.cumsum(), x.mean(1, keep_dims=True)",
-    "x.astype(ms.int32) * 2, x.expand_dims(0), x.size * x",
+    "x.astype(ms.int32) * 2, x.astype('int32'), x.expand_dims(0), x.size * x",
     "x.repeat(2, axis=1), x + self.shift, x * self.scale",
     "ops.concat((x, x), 1), ops.Split(1, 2)(x), ops.clip_by_value(x, -0.5, 0.5)",
     "ops.stop_gradient(x) * x, ops.ResizeNearestNeighbor((3, 4))(x)",

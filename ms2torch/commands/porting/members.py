@@ -139,11 +139,15 @@ class Members(Calls):
                 a.known_as == "dtype" for a in args if hasattr(a, "known_as")
             )
             is_text = any(isinstance(getattr(a, "value", None), str) for a in args)
-            is_likely = self.scope.name == "construct" and not is_text and name != "copy"
+            is_likely = self.scope.name == "construct" and name != "copy"
+            is_likely &= name == "astype" or not is_text
             if kind == "tensor" or (kind is None and (is_cast or is_likely)):
                 if name in _SHARED:
                     return self.apply(_SHARED[name], [owner, *args], keywords)
                 return _refuse() if kind and name not in SAME and hasattr(ms.Tensor, name) else None
+            is_computing = self.is_in_cell and not self.scope.name.startswith("_")
+            if kind is None and name == "astype" and is_computing and is_text:
+                return self._dispatched(name, owner, args, keywords)
             if kind is None and name in _SHARED and self.uses_tensors and not is_text:
                 return self._of_either(name, owner, args, keywords)
         except Refused as refusal:
@@ -185,6 +189,9 @@ class Members(Calls):
         if name not in ("transpose", "repeat", "split", "max", "min", "var", "std"):
             is_spelled_alike = all(keyword.arg != "keep_dims" for keyword in keywords)
             return None if is_spelled_alike else self.apply(_SHARED[name], [owner, *args], keywords)
+        return self._dispatched(name, owner, args, keywords)
+
+    def _dispatched(self, name: str, owner: Any, args: list[Any], keywords: list[Any]) -> Any:
         chosen = [owner, literal(name), reference(_SHARED[name])]
         return ast.Call(ast.Call(self.helper("methods", "method"), chosen, []), args, keywords)
 

@@ -140,7 +140,7 @@ def port(source: Path, output: Path, api: str | None, force: bool) -> Port:
             home = "." * len(name.parts) * (done.is_package and not is_script) + MODULE
             try:
                 ported = files.port(sources[name], done.project, specializer, support, home)
-            except (cst.ParserSyntaxError, RecursionError) as error:
+            except (cst.ParserSyntaxError, SyntaxError, RecursionError) as error:
                 done.unread[str(name)] = f"it cannot be rewritten: {str(error).splitlines()[0]}"
             else:
                 needs += ported.needs
@@ -154,6 +154,10 @@ def port(source: Path, output: Path, api: str | None, force: bool) -> Port:
             for number, line in enumerate(data.splitlines(), 1):
                 if found := _MARKED.search(line):
                     done.marks[found[1].decode(errors="replace")].append(f"{name}:{number}")
+    if specializer.is_old("int_division"):
+        done.notes[
+            "/ of two integer tensors gave integers in this release, and gives floats now."
+        ] = 1
     if needs:
         _write(output / f"{MODULE}.py", output, support.source(needs).encode())
     return done

@@ -24,6 +24,7 @@ _METHODS = {"construct": "forward", "extend_repr": "extra_repr"}
 _COMPILING = (
     "jit",
     "ms_function",
+    "cell_attr_register",
     "constexpr",
     "add_flags",
     "lazy_inline",

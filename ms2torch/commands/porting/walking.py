@@ -75,6 +75,15 @@ class Walker(cst.CSTTransformer):
             return cst.FlattenSentinel([first, *rest]) if rest else first
         return result
 
+    def leave_FormattedStringExpression(self, original_node: Any, updated_node: Any) -> Any:
+        """Before Python 3.12, what is inside an f-string cannot use its quote."""
+        quote = next(n for n in reversed(self.path) if isinstance(n, cst.FormattedString)).quote
+        source = code(updated_node.expression)
+        if quote not in source or quote in code(original_node.expression):
+            return updated_node
+        other = source.replace(quote, "'" if quote == '"' else '"')
+        return updated_node.with_changes(expression=cst.parse_expression(other))
+
     def kind(self, node: cst.CSTNode) -> str | None:
         found = self.project.kind(tree(node), self.scope)
         return None if found == "itself" else found

@@ -219,7 +219,15 @@ def resize(
 
 def product(x1: Tensor, x2: Tensor, transpose_x1: bool, transpose_x2: bool) -> Tensor:
     x1 = x1.mT if transpose_x1 and x1.ndim > 1 else x1
-    return x1 @ (x2.mT if transpose_x2 and x2.ndim > 1 else x2)
+    x2 = x2.mT if transpose_x2 and x2.ndim > 1 else x2
+    dtype = torch.promote_types(x1.dtype, x2.dtype)
+    return x1.to(dtype) @ x2.to(dtype)
+
+
+def central_crop(image: Tensor, fraction: float) -> Tensor:
+    height, width = image.shape[-2:]
+    top, left = (int(round(size * (1 - fraction) / 2, 6)) for size in (height, width))
+    return image[..., top : height - top, left : width - left]
 
 
 class PackedLSTM(nn.Module):
@@ -343,6 +351,7 @@ RULES: dict[str, Any] = {
     ),
     "ResizeBilinear": lambda: Apply(resize),
     "Unfold": unfold,
+    "CentralCrop": lambda central_fraction: Apply(central_crop, fraction=central_fraction),
     "OneHot": lambda axis=-1, depth=1, on_value=1.0, off_value=0.0, dtype=torch.float32: Apply(
         encode, depth=depth, values=(on_value, off_value), dtype=dtype, axis=axis
     ),

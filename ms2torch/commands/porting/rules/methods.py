@@ -16,6 +16,10 @@ def method(x: Any, name: str, for_tensor: Any) -> Any:
     return functools.partial(for_tensor, x) if isinstance(x, Tensor) else getattr(x, name)
 
 
+def tensor_astype(x: Any, dtype: Any) -> Any:
+    return x.to(getattr(torch, dtype) if known(isinstance(dtype, str)) else dtype)
+
+
 def tensor_transpose(x: Any, *axes: Any) -> Any:
     if len(axes) == 0:
         return x.permute(*range(x.ndim - 1, -1, -1))
@@ -109,7 +113,7 @@ def trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
 
 #: Methods that arrays, strings or torch's tensors have too, with another meaning or keywords.
 SHARED: dict[str, Any] = {
-    "astype": lambda x, dtype: x.to(dtype),
+    "astype": tensor_astype,
     "copy": lambda x: x.clone(),
     "transpose": tensor_transpose,
     "repeat": tensor_repeat,
