@@ -10,6 +10,7 @@ from torch import Tensor
 from ops_map.checks import expect_rank, expect_tensors, normalize_axis
 from ops_map.registry import operation, primitive
 from ops_map.signatures import NonNegativeInt, PositiveInt
+from ops_map.surrogates import at_least_float32
 from ops_map.torch_private import leave_graph
 
 Reduce: TypeAlias = Literal["sum", "max", "min", "prod"]
@@ -147,6 +148,21 @@ def all_to_all(
         raise ValueError(f"'split_count' is {split_count}, but the group has {members.size()}.")
     parts = torch.stack(_shares(x, normalize_axis(split_dim, x), split_count))
     return torch.cat(_Exchange.apply(parts, members).unbind(), normalize_axis(concat_dim, x))
+
+
+@operation("SyncBatchNorm")
+def normalize_together(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *, epsilon: float, group: str
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Also gives the mean and the unbiased variance. The batches may differ in size."""
+    wide = at_least_float32(x).movedim(1, -1)
+    rows = wide.flatten(0, -2)
+    count = all_reduce(rows.new_tensor(len(rows)), group=group)
+    mean = all_reduce(rows.sum(0), group=group) / count
+    squares = all_reduce((rows - mean).square().sum(0), group=group)
+    y = (wide - mean) * (squares / count + epsilon).rsqrt()
+    y = y if weight is None or bias is None else y * weight + bias
+    return y.movedim(-1, 1).to(x.dtype), mean.detach(), squares.detach() / (count - 1)
 
 
 def _buckets(tensors: Sequence[Tensor]) -> list[list[int]]:

@@ -6,9 +6,10 @@ from torch import Tensor
 from ops_map.arithmetic import add, mul, sub
 from ops_map.checks import expect_dtype, normalize_axes
 from ops_map.dtypes import FLOATS, NAMES, as_tensor, is_inexact, result_dtype
+from ops_map.picking import scatter_elements
 from ops_map.reductions import reduce_sum
 from ops_map.registry import primitive
-from ops_map.signatures import AxisTuple, Ints, Number, Operand
+from ops_map.signatures import AxisTuple, Index, Int, Ints, Number, Operand
 
 
 def _scaled(input: Operand, other: Operand, alpha: Number) -> Tensor:
@@ -60,3 +61,8 @@ def lp_norm(
     expect_dtype(input, "input", FLOATS)
     axes = normalize_axes(axis, input) or None
     return torch.linalg.vector_norm(input, p, axes, keep_dims).clamp(min=epsilon)
+
+
+@primitive("Scatter", also=("ScatterValue",))
+def scatter(input: Tensor, dim: Int, index: Index, src: Operand, reduce: str = "none") -> Tensor:
+    return scatter_elements(input, index, src, dim, reduction=reduce)

@@ -81,7 +81,7 @@ def upsample_nearest_3d(
     )
 
 
-def _spatial(sizes: Axes, count: int) -> tuple[int, ...]:
+def spatial_sizes(sizes: Axes, count: int) -> tuple[int, ...]:
     return (sizes,) * count if isinstance(sizes, int) else tuple(sizes)[-count:]
 
 
@@ -90,7 +90,9 @@ def _pooled(
 ) -> tuple[Tensor, Tensor]:
     native: Any = F.max_pool2d if x.ndim == 4 else F.max_pool3d
     wide = at_least_float32(x) if x.is_floating_point() else x.double()
-    places = native(wide.detach(), *[_spatial(s, x.ndim - 2) for s in window], ceil_mode, True)[1]
+    places = native(
+        wide.detach(), *[spatial_sizes(s, x.ndim - 2) for s in window], ceil_mode, True
+    )[1]
     return x.flatten(2).gather(2, places.flatten(2)).reshape(places.shape), places.to(dtype)
 
 
@@ -127,7 +129,7 @@ def max_pool_3d_with_argmax(
     return _pooled(x, (ksize, strides, pads, dilation), ceil_mode, argmax_type)
 
 
-def _unpooled(x: Tensor, grad: Tensor, argmax: Tensor, axes: int) -> Tensor:
+def unpooled(x: Tensor, grad: Tensor, argmax: Tensor, axes: int) -> Tensor:
     expect_shape(argmax, "argmax", grad.shape)
     flat = grad.new_zeros(x.shape).flatten(-axes)
     places = checked_indices(argmax, flat.shape[-1]).flatten(-axes)
@@ -148,7 +150,7 @@ def max_pool_grad_with_argmax_v2(
     argmax_type: IndexType = torch.int64,
 ) -> Tensor:
     """The indices alone decide, so the window is not needed."""
-    return _unpooled(x, grad, argmax, 2)
+    return unpooled(x, grad, argmax, 2)
 
 
 @primitive("MaxPool3DGradWithArgmax")
@@ -165,7 +167,7 @@ def max_pool_3d_grad_with_argmax(
     data_format: Literal["NCDHW"] = "NCDHW",
 ) -> Tensor:
     """The indices alone decide, so the window is not needed."""
-    return _unpooled(x, grad, argmax, 3)
+    return unpooled(x, grad, argmax, 3)
 
 
 @primitive("AdaptiveMaxPool3D")

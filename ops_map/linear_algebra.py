@@ -13,6 +13,13 @@ from ops_map.registry import operation, primitive
 from ops_map.signatures import NonNegativeInt, PositiveInt, non_negative
 from ops_map.torch_private import assert_async
 
+#: Without AVX-512, torch multiplies 16-bit matrices ten times more slowly than float32 ones.
+_HALVES_ARE_SLOW = torch.backends.cpu.get_cpu_capability() != "AVX512"
+
+
+def _is_half_on_cpu(x: Tensor) -> bool:
+    return x.is_cpu and x.itemsize == 2 and x.is_floating_point()
+
 
 def _is_compiled_by_rows(x: Tensor, y: Tensor) -> bool:
     """Inductor makes a sum of products of such a batch, and would round each product."""
@@ -27,7 +34,7 @@ def _product(x: Tensor, y: Tensor) -> Tensor:
             f"shapes {tuple(x.shape)} and {tuple(y.shape)} cannot be multiplied.\n"
             "The first input needs as many columns as the second has rows, after any transpose."
         )
-    if x.is_cpu and x.itemsize == 2 and x.is_floating_point() and _is_compiled_by_rows(x, y):
+    if _is_half_on_cpu(x) and (_HALVES_ARE_SLOW or _is_compiled_by_rows(x, y)):
         return torch.matmul(x.float(), y.float()).to(x.dtype)
     if is_inexact(x.dtype):
         return torch.matmul(x, y)
@@ -97,6 +104,10 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         raise ValueError(
             f"an input of shape {tuple(x.shape)} does not fit in_channels={weight.shape[-1]}.\n"
             f"Give the last axis {weight.shape[-1]} elements, or change in_channels."
+        )
+    if _HALVES_ARE_SLOW and _is_half_on_cpu(x):
+        return F.linear(x.float(), weight.float(), bias if bias is None else bias.float()).to(
+            x.dtype
         )
     return F.linear(x, weight, bias)
 

@@ -182,11 +182,15 @@ def bce_with_logits_loss(
 
 @primitive("KLDivLoss")
 def kl_div_loss(logits: Tensor, labels: Tensor, *, reduction: BatchReduction = "mean") -> Tensor:
-    """Inside the logarithm, a label counts as at least 1e-6."""
+    """A label of 0 or less gives 0. Before 1.8 it counts as 1e-6 inside the logarithm."""
     _expect_alike(logits, labels)
     x, y = at_least_float32(logits), at_least_float32(labels)
     if not is_before("kl_div_labels"):
         y = y.detach()
+        terms = torch.where(y > 0, y * (y.log() - x.detach()), 0)
+        # The slope is -y whatever the label's sign.
+        slope = -y * (x - x.detach()).nan_to_num(0)
+        return _reduce(terms + slope, reduction).to(logits.dtype)
     # The slope of y * log(y) keeps its + 1 below the bound.
     entropy = y * y.clamp(min=1e-6).log() + torch.where(y < 1e-6, y - y.detach(), 0)
     return _reduce(entropy - y * x, reduction).to(logits.dtype)

@@ -18,7 +18,7 @@ from ops_map.dtypes import FLOATS, REALS, as_tensor, widen
 from ops_map.environment import environment
 from ops_map.gathering import in_range
 from ops_map.registry import primitive
-from ops_map.signatures import Index, Operand, PositiveInt, one_of
+from ops_map.signatures import Index, Operand, one_of
 
 
 @primitive("Sort")
@@ -53,7 +53,7 @@ def search_sorted(
 
 
 @primitive("InTopK", differentiable=False)
-def in_top_k(x1: Tensor, x2: Index, *, k: PositiveInt) -> Tensor:
+def in_top_k(x1: Tensor, x2: Index, *, k: int) -> Tensor:
     """Whether class `x2[i]` is among the k best of row i. A tie counts.
 
     A class that is out of range, or whose score is not finite, is not among them.

@@ -169,8 +169,10 @@ def scatter_elements(
     positions = checked_indices(indices, x.shape[axis], negative=True)
     values = as_tensor(updates, x.dtype)
     values = values if values.ndim else values.expand(indices.shape)
-    adds = one_of("none", "add")("reduction", reduction) == "add"
-    return (torch.scatter_add if adds else torch.scatter)(x, axis, positions, values)
+    how = one_of("none", "add", "multiply")("reduction", reduction)
+    if how == "multiply":
+        return torch.scatter_reduce(x, axis, positions, values, "prod")
+    return (torch.scatter_add if how == "add" else torch.scatter)(x, axis, positions, values)
 
 
 @operation("searchsorted", differentiable=False)

@@ -151,7 +151,7 @@ def arg_min_with_value(
 def top_k(x: Tensor, k: Int, *, sorted: bool = True) -> tuple[Tensor, Tensor]:
     """Indices are int32, and ties go to the lower one, so this is a stable sort.
 
-    The result is always sorted, except that 1.x on CPU keeps the input's order if told not to sort.
+    Told not to sort, the CPU target keeps the input's order in 1.x, and later if all are taken.
     """
     expect_rank(x, "x", 1, 8)
     k = as_int(k, "k")
@@ -159,7 +159,8 @@ def top_k(x: Tensor, k: Int, *, sorted: bool = True) -> tuple[Tensor, Tensor]:
         raise ValueError(f"k is {k}, but the last axis has {x.shape[-1]} elements.")
     values, indices = torch.sort(widen(x), dim=-1, descending=True, stable=True)
     values, indices = values[..., :k], indices[..., :k]
-    if not sorted and environment.target == "CPU" and means_old("unsorted_top_k"):
+    is_unsorted = not sorted and environment.target == "CPU"
+    if is_unsorted and (k == x.shape[-1] or means_old("unsorted_top_k")):
         indices, order = torch.sort(indices)
         values = values.gather(-1, order)
     return values.to(x.dtype).contiguous(), indices.to(torch.int32)

@@ -32,17 +32,19 @@ def _for_each_axis(name: str, value: Any, x: Tensor) -> tuple[Any, ...]:
     return positive(name, values)
 
 
-def _cubic_along(x: Tensor, axis: int, new: int, align_corners: bool) -> Tensor:
+def cubic_along(x: Tensor, axis: int, new: int, align_corners: bool, half_pixel: bool) -> Tensor:
     """TensorFlow's cubic, which rounds positions to 1/1024 of a cell.
 
-    Without aligned corners its curve is flatter than torch's, and cells outside do not count.
+    With half-pixel centres its curve is flatter than torch's, and cells outside do not count.
     """
     old = x.shape[axis]
     cells = torch.arange(new, dtype=torch.float32, device=x.device).unsqueeze(1)
     if align_corners:
         at, bend = cells * ((old - 1) / max(new - 1, 1)), -0.75
-    else:
+    elif half_pixel:
         at, bend = (cells + 0.5) * (old / new) - 0.5, -0.5
+    else:
+        at, bend = cells * (old / new), -0.75
     offsets = torch.arange(-1, 3, device=x.device)
     taps = at.floor().to(torch.int64) + offsets
     far = (torch.round((at - at.floor()) * 1024) / 1024 - offsets).abs()
@@ -52,7 +54,7 @@ def _cubic_along(x: Tensor, axis: int, new: int, align_corners: bool) -> Tensor:
         bend * (((far - 5) * far + 8) * far - 4),
     )
     inside = taps.clamp(0, old - 1)
-    if not align_corners:
+    if half_pixel:
         weights = weights * (inside == taps)
         weights = weights / weights.sum(1, keepdim=True)
     picked = x.movedim(axis, -1)[..., inside]
@@ -95,8 +97,8 @@ def upsample(
         return resize_nearest_neighbor(x, size=size)
     expect_dtype(x, "x", FLOATS)
     if mode == "bicubic":
-        rows = _cubic_along(x, 2, size[0], bool(align_corners))
-        return _cubic_along(rows, 3, size[1], bool(align_corners)).to(x.dtype)
+        rows = cubic_along(x, 2, size[0], bool(align_corners), not align_corners)
+        return cubic_along(rows, 3, size[1], bool(align_corners), not align_corners).to(x.dtype)
     return F.interpolate(x, size, scale_factor, mode, align_corners)
 
 

@@ -74,7 +74,7 @@ def release() -> None:
     dist.destroy_process_group()
 
 
-def _group(name: str) -> dist.ProcessGroup:
+def group_named(name: str) -> dist.ProcessGroup:
     try:
         return collectives.process_group(argument("communication", "group", name, str))
     except (RuntimeError, ValueError) as error:
@@ -82,11 +82,11 @@ def _group(name: str) -> dist.ProcessGroup:
 
 
 def get_rank(group: str = WORLD) -> int:
-    return _group(group).rank()
+    return group_named(group).rank()
 
 
 def get_group_size(group: str = WORLD) -> int:
-    return _group(group).size()
+    return group_named(group).size()
 
 
 def get_local_rank(group: str = WORLD) -> int:
@@ -102,15 +102,15 @@ def get_local_rank_size(group: str = WORLD) -> int:
 
 
 def get_process_group_ranks(group: str = WORLD) -> list[int]:
-    return dist.get_process_group_ranks(_group(group))
+    return dist.get_process_group_ranks(group_named(group))
 
 
 def get_world_rank_from_group_rank(group: str, group_rank_id: int) -> int:
-    return dist.get_global_rank(_group(group), group_rank_id)
+    return dist.get_global_rank(group_named(group), group_rank_id)
 
 
 def get_group_rank_from_world_rank(world_rank_id: int, group: str) -> int:
-    return dist.get_group_rank(_group(group), world_rank_id)
+    return dist.get_group_rank(group_named(group), world_rank_id)
 
 
 def create_group(group: str, rank_ids: list[int]) -> None:
@@ -126,5 +126,5 @@ def create_group(group: str, rank_ids: list[int]) -> None:
 def destroy_group(group: str) -> None:
     if group in collectives.WORLD_GROUPS:
         raise located(ValueError, "the world group cannot be destroyed.\nCall release().")
-    dist.destroy_process_group(_group(group))
+    dist.destroy_process_group(group_named(group))
     del collectives.GROUPS[group]

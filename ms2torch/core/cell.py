@@ -10,7 +10,7 @@ from ms2torch.core import context, hooks, precision
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell_settings import CellSettings, check_recompute_options
-from ms2torch.core.cell_state import CellState
+from ms2torch.core.cell_state import Buffer, CellState
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import UNNAMED, Parameter, ParameterTuple
@@ -188,6 +188,8 @@ class Cell(CellState, CellSettings):
             self._adopt(name, value)
         elif not hasattr(self, "_params"):
             object.__setattr__(self, name, value)
+        elif isinstance(value, Buffer):
+            self.register_buffer(name, value.data, value.persistent)
         elif name == "_cells":
             children = list(value.items())
             self._cells.clear()

@@ -21,6 +21,13 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
+class Buffer:
+    """Assigning one to a Cell registers its Tensor as a buffer."""
+
+    def __init__(self, data: Tensor, *, persistent: bool = True) -> None:
+        self.data, self.persistent = argument(self, "data", data, Tensor), persistent
+
+
 class CellState(CellHooks):
     _params: dict[str, Any]
     _cells: OrderedDict[str, Any]

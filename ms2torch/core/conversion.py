@@ -14,6 +14,8 @@ from ops_map.torch_private import leave_graph
 
 def from_array(array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Tensor:
     """A copy of `array` on the current device."""
+    if array.dtype.name == "bfloat16":
+        return from_array(array.astype(np.float32), dtype or torch.bfloat16)
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
         raise located(
             TypeError,

@@ -1,5 +1,6 @@
 """`mindspore.dtype`."""
 
+import importlib.util
 from collections.abc import Iterable
 from typing import Any
 
@@ -160,6 +161,7 @@ slice_, ellipsis = Slice("slice_", "Slice"), Ellipsis_("ellipsis", "Ellipsis")
 function, type_type = FunctionType("function", "Function"), Type("type_type", "TypeType")
 index_slices = Type("index_slices", "RowTensor")
 sparse_tensor = coo_tensor = Type("sparse_tensor", "COOTensor")
+csr_tensor = Type("csr_tensor", "CSRTensor")
 
 int_type = (int8, int16, int32, int64)
 uint_type = (uint8, uint16, uint32, uint64)
@@ -176,6 +178,7 @@ _FROM_PYTHON: dict[type, Type] = {
 }  # fmt: skip
 #: The sparse classes lie above this module, so they are known by name.
 _FROM_CLASS_NAME = {"RowTensor": index_slices, "SparseTensor": coo_tensor, "COOTensor": coo_tensor}
+_FROM_CLASS_NAME["CSRTensor"] = csr_tensor
 
 #: A dtype is converted implicitly to those with a higher number.
 implicit_conversion_seq = {
@@ -190,7 +193,10 @@ def dtype_to_nptype(type_: Type) -> Any:
     for numpy_dtype, dtype in _FROM_NUMPY.items():
         if dtype is type_:
             return numpy_dtype.type
-    raise located(TypeError, f"NumPy has no dtype for {type_!r}.\nConvert with .float() first.")
+    if type_ is bfloat16 and importlib.util.find_spec("ml_dtypes"):
+        return importlib.import_module("ml_dtypes").bfloat16
+    way_out = "Convert with .float() first, or install ml_dtypes for bfloat16."
+    raise located(TypeError, f"NumPy has no dtype for {type_!r}.\n{way_out}")
 
 
 def dtype_to_pytype(type_: Type) -> type:

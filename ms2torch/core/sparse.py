@@ -5,10 +5,10 @@ from typing import Any
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
-from ops_map import creation, gathering, scattering
+from ops_map import compressed_rows, coordinates, creation, gathering, joining, scattering
 from ops_map.dtypes import INTEGERS
 
-__all__ = ["COOTensor", "RowTensor", "SparseTensor"]
+__all__ = ["COOTensor", "CSRTensor", "RowTensor", "SparseTensor"]
 
 
 class Sparse:
@@ -77,8 +77,12 @@ class SparseTensor(Sparse):
         return self.dense_shape
 
 
-class COOTensor(SparseTensor):
-    """2.x's SparseTensor, with arithmetic against dense tensors."""
+class _Elements(Sparse):
+    """What COO and CSR tensors share."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.dense_shape
 
     @property
     def dtype(self) -> Any:
@@ -96,14 +100,35 @@ class COOTensor(SparseTensor):
     def ndim(self) -> int:
         return len(self.dense_shape)
 
+    def astype(self, dtype: Any) -> Any:
+        return self._with_values(self.values.astype(dtype))
+
+    def abs(self) -> Any:
+        return self._with_values(self.values.abs())
+
+    def __neg__(self) -> Any:
+        return self._with_values(-self.values)
+
+
+class COOTensor(SparseTensor, _Elements):
+    """2.x's SparseTensor, with arithmetic against dense tensors."""
+
     def to_tuple(self) -> tuple[Any, Any, tuple[int, ...]]:
         return self.indices, self.values, self.dense_shape
 
-    def astype(self, dtype: Any) -> "COOTensor":
-        return self._with_values(self.values.astype(dtype))
+    def coalesce(self) -> "COOTensor":
+        parts = call(coordinates.coalesce, self.indices.T, self.values, Tensor(self.shape))
+        return COOTensor(parts[0].T, parts[1], self.shape)
 
-    def abs(self) -> "COOTensor":
-        return self._with_values(self.values.abs())
+    def to_csr(self) -> "CSRTensor":
+        parts = (self.indices, self.values, Tensor(self.shape))
+        found = call(compressed_rows.sparse_tensor_to_csr_sparse_matrix, *parts)
+        return CSRTensor(found[2], found[3], found[4], self.shape)
+
+    def add(self, other: "COOTensor", thresh: Any) -> "COOTensor":
+        sides = [part for x in (self, other) for part in (x.indices, x.values, Tensor(x.shape))]
+        indices, values, _ = call(coordinates.sparse_add, *sides, thresh)
+        return COOTensor(indices, values, self.shape)
 
     def _dense_operand(self, other: Any) -> Any:
         if not isinstance(other, Tensor):
@@ -119,9 +144,6 @@ class COOTensor(SparseTensor):
     def _matching(self, other: Any) -> Any:
         return call(gathering.gather_nd, self._dense_operand(other), self.indices)
 
-    def __neg__(self) -> "COOTensor":
-        return self._with_values(-self.values)
-
     def __add__(self, other: Any) -> Any:
         return self._added_to(self._dense_operand(other))
 
@@ -133,3 +155,78 @@ class COOTensor(SparseTensor):
 
     def __truediv__(self, other: Any) -> "COOTensor":
         return self._with_values(self.values / self._matching(other))
+
+
+class CSRTensor(_Elements):
+    """A matrix by rows: where each row starts, then each value's column."""
+
+    def __init__(
+        self, indptr: Any = None, indices: Any = None, values: Any = None, shape: Any = None
+    ) -> None:
+        super().__init__(indices, values, shape)
+        if not isinstance(indptr, Tensor) or indptr._t.dtype not in INTEGERS:
+            raise located(TypeError, "CSRTensor: 'indptr' must be a Tensor of integers.")
+        if len(shape) < 2 or indptr.shape != (shape[0] + 1,):
+            raise located(
+                ValueError, f"CSRTensor: 'indptr' of shape {indptr.shape} does not fit {shape}."
+            )
+        self.indptr = indptr
+
+    def _part_shapes(self, count: int, shape: tuple[int, ...]) -> tuple[Any, Any]:
+        return (count,), (count, *shape[2:])
+
+    def _with_values(self, values: Any) -> "CSRTensor":
+        return CSRTensor(self.indptr, self.indices, values, self.shape)
+
+    def _cells(self) -> Any:
+        rows = call(compressed_rows.rows_of, self.indptr, len(self.indices))
+        return call(joining.stack, (rows.astype(self.indices.dtype), self.indices), axis=1)
+
+    def _added_to(self, dense: Any) -> Any:
+        return call(scattering.tensor_scatter_add, dense, self._cells(), self.values)
+
+    def _matching(self, other: Any) -> Any:
+        if not isinstance(other, Tensor):
+            return other
+        return call(gathering.gather_nd, other.broadcast_to(self.shape), self._cells())
+
+    def to_tuple(self) -> tuple[Any, Any, Any, tuple[int, ...]]:
+        return self.indptr, self.indices, self.values, self.shape
+
+    def to_coo(self) -> COOTensor:
+        return COOTensor(self._cells(), self.values, self.shape)
+
+    def mm(self, matrix: Any) -> Any:
+        if isinstance(matrix, CSRTensor):
+            raise located(
+                NotImplementedError,
+                "a product of two CSRTensors is not supported.\nConvert one with to_dense.",
+            )
+        return call(coordinates.times_dense, self._cells(), self.values, self.shape, matrix)
+
+    mv = mm
+
+    def sum(self, axis: int) -> Any:
+        if axis not in (1, 1 - self.ndim):
+            raise located(ValueError, f"a CSRTensor is summed along axis 1, not {axis}.")
+        start = call(creation.zeros, (self.shape[0], *self.shape[2:]), self.dtype)
+        rows = self._cells()[:, :1]
+        return call(scattering.tensor_scatter_add, start, rows, self.values).unsqueeze(1)
+
+    def add(self, b: "CSRTensor", alpha: Any, beta: Any) -> "CSRTensor":
+        return (self * alpha).to_coo().add((b * beta).to_coo(), Tensor(0)).to_csr()
+
+    def __mul__(self, other: Any) -> "CSRTensor":
+        return self._with_values(self.values * self._matching(other))
+
+    def __truediv__(self, other: Any) -> "CSRTensor":
+        return self._with_values(self.values / self._matching(other))
+
+    def __add__(self, other: Any) -> Any:
+        return self.add(other, 1, 1) if isinstance(other, CSRTensor) else self._added_to(other)
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("indices=", f"indptr={self.indptr!r}, indices=")

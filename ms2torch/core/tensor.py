@@ -156,7 +156,8 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         """On a CPU, the array shares the memory of a contiguous Tensor."""
         leave_graph()
         if self._t.dtype == torch.bfloat16:
-            mstype.dtype_to_nptype(self.dtype)
+            bits = self._t.detach().contiguous().view(torch.int16).numpy(force=True)
+            return bits.view(mstype.dtype_to_nptype(self.dtype))
         return self._t.contiguous().numpy(force=True)
 
     numpy = asnumpy

@@ -131,7 +131,13 @@ class TensorReductions(TensorBase):
     def any(self, *args: Any, **keywords: Any) -> Any:
         return _reduce(reductions.reduce_any, self, *args, **keywords)
 
-    def sum(
+    def sum(self, *args: Any, **keywords: Any) -> Any:
+        """`(axis, dtype, keepdims, initial)`, or `(dim, keepdim, *, dtype)`."""
+        if len(args) == 2 and isinstance(args[1], bool):
+            return self._sum(args[0], keepdims=args[1], **keywords)
+        return self._sum(*args, **keywords)
+
+    def _sum(
         self,
         axis: Any = None,
         dtype: Any = None,
@@ -139,8 +145,6 @@ class TensorReductions(TensorBase):
         initial: Any = None,
         **spellings: Any,
     ) -> Any:
-        if dtype is True or dtype is False:
-            dtype, keepdims = None, dtype
         if initial is not None and not isinstance(initial, (int, float)):
             raise located(TypeError, f"Tensor.sum: 'initial' must be a number, not {initial!r}.")
         own = self._t.dtype

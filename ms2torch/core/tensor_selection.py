@@ -10,6 +10,7 @@ from ops_map import (
     diagonals,
     gathering,
     joining,
+    later_scattering,
     ordering,
     picking,
     rearranging,
@@ -123,8 +124,10 @@ class TensorSelection(TensorBase):
     def trace(self, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
         return self.diagonal(offset, axis1, axis2).sum(-1, dtype)
 
-    def diag(self) -> Any:
-        return call(diagonals.diag, self)
+    def diag(self: Any, diagonal: int = 0) -> Any:
+        if not diagonal:
+            return call(diagonals.diag, self)
+        return self.diagflat(diagonal) if self.ndim == 1 else self.diagonal(diagonal).copy()
 
     def tril(self, diagonal: Any = 0) -> Any:
         return call(picking.triangle, self, diagonal, upper=False)
@@ -173,10 +176,17 @@ class TensorSelection(TensorBase):
         return call(joining.unstack, self, axis=dim)
 
     def scatter(
-        self, axis: Any = None, index: Any = None, src: Any = None, *, dim: Any = None
+        self,
+        axis: Any = None,
+        index: Any = None,
+        src: Any = None,
+        *,
+        dim: Any = None,
+        value: Any = None,
+        reduce: str = "none",
     ) -> Any:
-        axis = dim if axis is None else axis
-        return call(picking.scatter_elements, self, index, src, axis, reduction="none")
+        axis, src = dim if axis is None else axis, value if src is None else src
+        return call(picking.scatter_elements, self, index, src, axis, reduction=reduce)
 
     def scatter_add(self, *args: Any, **keywords: Any) -> Any:
         """`(indices, updates)` adds slices, and `(dim, index, src)` single elements."""
@@ -204,7 +214,7 @@ class TensorSelection(TensorBase):
         return filled
 
     def inplace_update(self, v: Any, indices: Any) -> Any:
-        return call(scattering.inplace_update, self, v, indices=indices)
+        return call(later_scattering.inplace_update_v2, self, indices, v)
 
     def unsorted_segment_max(self, segment_ids: Any, num_segments: Any) -> Any:
         return call(segments.unsorted_segment_max, self, segment_ids, num_segments)

@@ -3,14 +3,18 @@
 import math
 from typing import Any
 
+import torch
+
 from ms2torch.core import dtype as mstype
 from ms2torch.core.cell import Cell
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.initializers import HeUniform, Normal, Uniform, initializer
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.mint import layer_functions
 from ms2torch.ops import assign_add
+from ops_map import collectives
 
 __all__ = [
     "BatchNorm1d",
@@ -25,6 +29,7 @@ __all__ = [
     "LayerNorm",
     "Linear",
     "PReLU",
+    "SyncBatchNorm",
 ]
 
 F: Any = layer_functions
@@ -199,6 +204,9 @@ class _BatchNorm(_Affine):
         if self.training and self.track_running_stats:
             count = assign_add(self.num_batches_tracked, 1)
             momentum = 1 / float(count) if self.momentum is None else momentum
+        return self._normalized(input, momentum)
+
+    def _normalized(self, input: Any, momentum: float) -> Any:
         state = (self.running_mean, self.running_var, self.weight, self.bias)
         from_batch = self.training or not self.track_running_stats
         return F.batch_norm(input, *state, from_batch, momentum, self.eps)
@@ -214,6 +222,37 @@ class BatchNorm2d(_BatchNorm):
 
 class BatchNorm3d(_BatchNorm):
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """In training, the statistics are those of the whole group's batches."""
+
+    _ranks = (2, 3, 4, 5)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, dtype)
+        self.process_group = process_group or collectives.WORLD
+
+    def _normalized(self, input: Any, momentum: float) -> Any:
+        if not (self.training and torch.distributed.is_initialized()):
+            return super()._normalized(input, momentum)
+        found = (input, self.weight, self.bias)
+        y, mean, variance = call(
+            collectives.normalize_together, *found, epsilon=self.eps, group=self.process_group
+        )
+        if self.track_running_stats:
+            assign_add(self.running_mean, (mean - self.running_mean) * momentum)
+            assign_add(self.running_var, (variance - self.running_var) * momentum)
+        return y
 
 
 class LayerNorm(_Affine):

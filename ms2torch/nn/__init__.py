@@ -33,6 +33,7 @@ from ms2torch.nn.recurrent_layers import *
 from ms2torch.nn.resampling_layers import *
 from ms2torch.nn.schedules import *
 from ms2torch.nn.segmentation_losses import *
+from ms2torch.nn.tensor_arrays import *
 from ms2torch.nn.time_distributed import *
 from ms2torch.nn.training import *
 from ms2torch.nn.transformers import *

@@ -21,6 +21,8 @@ from ms2torch.ops.multitype import hyper_add
 from ms2torch.ops.namesakes import *
 from ms2torch.ops.nn_functions import *
 from ms2torch.ops.refused import *
+from ms2torch.ops.replay import *
+from ms2torch.ops.sparse_functions import *
 from ms2torch.ops.structural import *
 
 __getattr__ = _missing_names(__name__)

@@ -184,4 +184,4 @@ def bernoulli(input: Any, p: Any = 0.5, seed: int | None = None) -> Any:
 
 
 def shuffle(x: Any, seed: int | None = None) -> Any:
-    return x[rand(x.shape[0], seed=seed).argsort()]
+    return sampler(P.RandomShuffle, seed)(x)

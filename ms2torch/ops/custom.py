@@ -10,7 +10,7 @@ from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.user_primitives import call_opaque
 
-__all__ = ["Custom"]
+__all__ = ["Custom", "PyFunc"]
 
 
 class Custom(Primitive):
@@ -63,6 +63,24 @@ class Custom(Primitive):
             )
         shapes = shapes or [()] * len(dtypes)
         return tuple([_output(*parts) for parts in zip(results, shapes, dtypes, strict=True)])
+
+
+class PyFunc(Custom):
+    """Custom's older form, whose inputs come as one tuple and whose results go as one."""
+
+    def __init__(
+        self,
+        fn: Any,
+        in_types: Any,
+        in_shapes: Any,
+        out_types: Any,
+        out_shapes: Any,
+        stateful: bool = True,
+    ) -> None:
+        super().__init__(fn, tuple(out_shapes), tuple(out_types))
+
+    def __call__(self, *args: Any) -> Any:
+        return super().__call__(*args[0])
 
 
 def _declared(declaration: Any, of_inputs: list[Any]) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ms2torch.core import dtype as mstype
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.tables import define
 from ms2torch.core.tensor import Tensor
@@ -10,6 +11,7 @@ from ms2torch.ops import composites
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
 from ms2torch.ops import namesakes as same
+from ops_map import deformable
 
 define(
     globals(),
@@ -220,10 +222,7 @@ def random_categorical(
 
 
 def random_gamma(shape: Any, alpha: Any, seed: int | None = None) -> Any:
-    sizes = (*shape.tolist(), *alpha.shape)
-    return composites.gamma(sizes, alpha.float(), F.cast(1, mstype.float32), seed).astype(
-        alpha.dtype
-    )
+    return composites.sampler(P.RandomGamma, seed)(shape, alpha)
 
 
 def random_poisson(
@@ -266,6 +265,52 @@ def log_uniform_candidate_sampler(
     return P.LogUniformCandidateSampler(num_true, num_sampled, unique, range_max, seed)(
         true_classes
     )
+
+
+def _splitting(name: str, axis: int) -> Any:
+    def split(input: Any, indices_or_sections: Any) -> Any:
+        """Unlike in torch, the parts may differ in size."""
+        return input.tensor_split(indices_or_sections, 0 if input.ndim == axis == 1 else axis)
+
+    split.__name__ = split.__qualname__ = name
+    return split
+
+
+vsplit, hsplit, dsplit = [_splitting(f"{kind}split", axis) for axis, kind in enumerate("vhd")]
+
+
+def pdist(input: Any, p: float = 2.0) -> Any:
+    return P.Pdist(p)(input)
+
+
+def expand(input_x: Any, size: Any) -> Any:
+    return P.Expand()(input_x, size)
+
+
+def multinomial_with_replacement(
+    x: Any, seed: int, offset: int, numsamples: int, replacement: bool = False
+) -> Any:
+    return P.MultinomialWithReplacement(numsamples, replacement)(x, seed, offset)
+
+
+def deformable_conv2d(
+    x: Any,
+    weight: Any,
+    offsets: Any,
+    kernel_size: Any,
+    strides: Any,
+    padding: Any,
+    bias: Any = None,
+    dilations: Any = (1, 1, 1, 1),
+    groups: int = 1,
+    deformable_groups: int = 1,
+    modulated: bool = True,
+) -> Any:
+    window = (strides, padding, kernel_size, dilations, "NCHW", deformable_groups, modulated)
+    windows = P.DeformableOffsets(*window)(x, offsets)
+    if tuple(kernel_size) != weight.shape[2:]:
+        raise located(ValueError, f"a weight of {weight.shape} has no kernel of {kernel_size}.")
+    return call(deformable.convolve_windows, windows, weight, bias, groups=groups)
 
 
 __all__ = [

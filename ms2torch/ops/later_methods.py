@@ -6,7 +6,7 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.tables import define
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.tensor_updates import in_place
-from ms2torch.ops import composites, later_functions, namesakes
+from ms2torch.ops import composites, generated, later_functions, namesakes, sparse_functions
 from ops_map import indexing
 from ops_map.checks import normalize_axis
 
@@ -15,7 +15,7 @@ _SAME_ARGUMENTS = """
     cov cross diagflat diagonal_scatter diff dsplit fliplr flipud float_power fold gcd geqrf
     heaviside histc hsplit i0 igamma igammac imag inner isneginf isposinf isreal lcm ldexp
     logaddexp2 logcumsumexp logdet lstsq lu_solve matrix_power msort mv mvlgamma nanmean nanmedian
-    nanquantile nansum nextafter orgqr ormqr positive quantile real renorm reverse_sequence rot90
+    nanquantile nansum nextafter random_categorical eigvals orgqr ormqr positive quantile real renorm reverse_sequence rot90
     select_scatter signbit slice_scatter slogdet tensor_split unfold unique_consecutive vsplit
 """
 _IN_PLACE = "fill_diagonal index_add index_copy index_put masked_scatter put"
@@ -74,6 +74,12 @@ class _Methods(Tensor):
     def log_normal(self, mean: float = 1.0, std: float = 2.0) -> Any:
         return self.value().normal_(mean, std).exp()
 
+    def cauchy(self, median: float = 0.0, sigma: float = 1.0) -> Any:
+        return generated.Cauchy(self.shape, median, sigma)().astype(self.dtype)
+
+    def bernoulli(self, p: Any = 0.5, seed: int | None = None) -> Any:
+        return composites.bernoulli(self, p, seed)
+
     def new_empty(self, size: Any, *, dtype: Any = None, device: Any = None) -> Any:
         return self.new_zeros(size, dtype)
 
@@ -106,6 +112,7 @@ def _add_methods() -> None:
     methods |= {name: _TORCH[name] for name in _TABLE}
     methods |= {name: value for name, value in vars(_Methods).items() if name[0] != "_"}
     methods |= {f"{name}_": in_place(name) for name in _IN_PLACE.split()}
+    methods |= {f"to_{k}": vars(sparse_functions)[f"dense_to_sparse_{k}"] for k in ("coo", "csr")}
     for name, method in methods.items():
         setattr(Tensor, name, method)
 

@@ -29,8 +29,7 @@ _PLAIN = """
     bessel_i0e(x) = special.i0e; bessel_i1(x) = special.i1; bessel_i1e(x) = special.i1e
 """
 _VIEWS = """
-    adjoint(x); real(input); imag(input); view_as_real(input); dsplit(input, indices_or_sections)
-    hsplit(input, indices_or_sections); vsplit(input, indices_or_sections)
+    adjoint(x); real(input); imag(input); view_as_real(input)
     tensor_split(input, indices_or_sections, axis=0)
 """
 _NEW = """
@@ -58,7 +57,7 @@ _LAYERS = """
     adaptive_avg_pool1d(input, output_size); adaptive_avg_pool3d(input, output_size)
     adaptive_max_pool1d(input, output_size); affine_grid(theta, size, align_corners=False)
     adaptive_max_pool2d(input, output_size, return_indices=False); tanhshrink(input)
-    adaptive_max_pool3d(input, output_size, return_indices=False); pdist(input, p=2.0)
+    adaptive_max_pool3d(input, output_size, return_indices=False)
     bidense(input1, input2, weight, bias=None) = nn.functional.bilinear
     conv_transpose2d(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1,
         dilation=1)

@@ -12,6 +12,8 @@ __all__ = [
     "AddExt",
     "LpNorm",
     "OnesLikeExt",
+    "Scatter",
+    "ScatterValue",
     "SubExt",
     "SumExt",
     "ZerosLikeExt",
@@ -105,3 +107,37 @@ class LpNorm(Primitive):
             keep_dims=self._checked["keep_dims"],
             epsilon=self._checked["epsilon"],
         )
+
+
+class Scatter(Primitive):
+    _spec = PRIMITIVES["Scatter"]
+
+    def __init__(self) -> None:
+        self._configure("Scatter")
+
+    def __call__(
+        self,
+        input: Tensor,
+        dim: int | Tensor,
+        index: Tensor,
+        src: Tensor | bool | float | complex,
+        reduce: str = "none",
+    ) -> Any:
+        return call(ops_map.extended.scatter, input, dim, index, src, reduce)
+
+
+class ScatterValue(Primitive):
+    _spec = PRIMITIVES["ScatterValue"]
+
+    def __init__(self) -> None:
+        self._configure("ScatterValue")
+
+    def __call__(
+        self,
+        input: Tensor,
+        dim: int | Tensor,
+        index: Tensor,
+        src: Tensor | bool | float | complex,
+        reduce: str = "none",
+    ) -> Any:
+        return call(ops_map.extended.scatter, input, dim, index, src, reduce)

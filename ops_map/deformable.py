@@ -1,0 +1,169 @@
+"""Windows whose cells are moved by learnt offsets, and pooling by position within a region."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ops_map.checks import checked_indices, expect_dtype, expect_rank, expect_shape
+from ops_map.derivatives import pullback
+from ops_map.dtypes import FLOATS
+from ops_map.registry import operation, primitive
+from ops_map.signatures import DataFormat, Index, Pair, PositiveInt, per_axis, positive, whole
+from ops_map.surrogates import at_least_float32
+from ops_map.windows import FourSides, channels_first, dilated, restore_format, window_counts
+
+#: One for each of the four axes, in the order of `data_format`.
+Steps = Annotated[Sequence[int], whole, positive]
+Scale = Annotated[float, positive]
+
+
+def _check_modulated(modulated: bool, **_: Any) -> None:
+    if not modulated:
+        raise ValueError("'modulated' must be True.\nPass a mask of ones for the first version.")
+
+
+def _sampled(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Bilinear, with zeros outside. `images` is (items, channels, height, width)."""
+    height, width = images.shape[2:]
+    flat, terms = images.flatten(2), []
+    for row in (rows.floor(), rows.floor() + 1):
+        down = 1 - (rows - row) * torch.where(row > rows, -1, 1)
+        for column in (columns.floor(), columns.floor() + 1):
+            across = 1 - (columns - column) * torch.where(column > columns, -1, 1)
+            inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+            at = torch.where(inside, row.long() * width + column.long(), 0).flatten(1)
+            cells = flat.gather(2, at.unsqueeze(1).expand(-1, flat.shape[1], -1))
+            terms.append(cells * (down * across * inside).flatten(1).unsqueeze(1))
+    return torch.stack(terms).sum(0).unflatten(2, rows.shape[1:])
+
+
+@primitive("DeformableOffsets", check=_check_modulated)
+def deformable_offsets(
+    x: Tensor,
+    offsets: Tensor,
+    *,
+    strides: Steps,
+    pads: FourSides,
+    ksize: Pair,
+    dilations: Steps = (1, 1, 1, 1),
+    data_format: DataFormat = "NCHW",
+    deformable_groups: PositiveInt = 1,
+    modulated: bool = True,
+) -> Tensor:
+    """Lays the windows side by side. The offsets' channels hold every x, every y, then the mask."""
+    expect_rank(x, "x", 4)
+    expect_dtype(x, "x", FLOATS)
+    images, moves = [channels_first(at_least_float32(t), data_format) for t in (x, offsets)]
+    spatial = slice(2, 4) if data_format == "NCHW" else slice(1, 3)
+    steps, gaps = strides[spatial], dilations[spatial]
+    kernel: Any = ksize
+    sides: Any = pads
+    batch, channels = images.shape[:2]
+    counts = window_counts(images.shape[2:], dilated(kernel, gaps), steps, [sides[:2], sides[2:]])
+    expect_shape(moves, "offsets", (batch, 3 * deformable_groups * kernel[0] * kernel[1], *counts))
+    moves = moves.reshape(batch, 3, deformable_groups, *kernel, *counts)
+    across, down, mask = moves.permute(1, 0, 2, 5, 3, 6, 4).flatten(1, 2).unbind()
+
+    def along(axis: int) -> Tensor:
+        starts = torch.arange(counts[axis], device=x.device) * steps[axis] - sides[2 * axis]
+        return starts.unsqueeze(1) + torch.arange(kernel[axis], device=x.device) * gaps[axis]
+
+    grouped = images.reshape(batch * deformable_groups, -1, *images.shape[2:])
+    found = _sampled(grouped, along(0)[..., None, None] + down, along(1) + across) * mask[:, None]
+    found = found.reshape(batch, channels, counts[0] * kernel[0], counts[1] * kernel[1])
+    return restore_format(found, data_format).to(x.dtype)
+
+
+@primitive("DeformableOffsetsGrad", check=_check_modulated, differentiable=False)
+def deformable_offsets_grad(
+    dy: Tensor,
+    x: Tensor,
+    offsets: Tensor,
+    *,
+    strides: Steps,
+    pads: FourSides,
+    kernel_size: Pair,
+    dilations: Steps = (1, 1, 1, 1),
+    data_format: DataFormat = "NCHW",
+    deformable_groups: PositiveInt = 1,
+    modulated: bool = True,
+) -> tuple[Tensor, ...]:
+    window: Any = {"strides": strides, "pads": pads, "ksize": kernel_size, "dilations": dilations}
+    window |= {"data_format": data_format, "deformable_groups": deformable_groups}
+    return pullback(lambda *given: deformable_offsets(*given, **window), dy, x, offsets)
+
+
+@operation("deformable_conv2d")
+def convolve_windows(
+    windows: Tensor, weight: Tensor, bias: Tensor | None, *, groups: int
+) -> Tensor:
+    return F.conv2d(windows, weight, bias, weight.shape[2:], groups=groups)
+
+
+def _shares(start: Tensor, end: Tensor, bins: int, size: int) -> Tensor:
+    """(regions, bins, size): each cell's weight in the mean over each bin."""
+    edges = (
+        torch.arange(bins + 1, device=start.device) * ((end - start).clamp(min=0.1) / bins) + start
+    )
+    cells = torch.arange(size, device=start.device)
+    inside = (cells >= edges[:, :-1, None].floor()) & (cells < edges[:, 1:, None].ceil())
+    return inside / inside.sum(2, keepdim=True).clamp(min=1)
+
+
+def _bins(rois: Tensor, shape: Sequence[int], scale: float, bins: int) -> tuple[Tensor, ...]:
+    """Each region's item, and its weights for the rows and the columns."""
+    expect_rank(rois, "rois", 3)
+    expect_shape(rois, "rois", (rois.shape[0], 5, rois.shape[2]))
+    rows = rois.detach().float().mT.flatten(0, 1)
+    x1, y1, x2, y2 = ((rows[:, 1:].abs() + 0.5).floor() * rows[:, 1:].sign() * scale).split(1, 1)
+    items = checked_indices(rows[:, 0].long(), shape[0])
+    return items, _shares(y1, y2, bins, shape[2]), _shares(x1, x2, bins, shape[3])
+
+
+@primitive("PSROIPooling")
+def psroi_pooling(
+    features: Tensor,
+    rois: Index,
+    *,
+    spatial_scale: Scale,
+    group_size: PositiveInt,
+    output_dim: PositiveInt,
+) -> Tensor:
+    """`rois` is (batch, 5, regions), as documented; the CPU kernel reads its memory in fives."""
+    expect_rank(features, "features", 4)
+    expect_dtype(features, "features", FLOATS)
+    if features.shape[1] != output_dim * group_size**2:
+        raise RuntimeError(f"'features' needs {output_dim * group_size**2} channels.")
+    items, down, across = _bins(rois, features.shape, spatial_scale, group_size)
+    maps = at_least_float32(features).unflatten(1, (output_dim, group_size, group_size))
+    # Each item's maps meet every region, so that no map is copied once for each region.
+    down = F.one_hot(items, len(maps)).to(maps.dtype)[..., None, None] * down.unsqueeze(1)
+    rows = torch.einsum("ncijhw,rnih->rcijw", maps, down)
+    return (rows * across[:, None, None]).sum(-1).to(features.dtype)
+
+
+@primitive("PSROIPoolingGrad", differentiable=False)
+def psroi_pooling_grad(
+    dy: Tensor,
+    rois: Index,
+    *,
+    input_size: Annotated[int | tuple[int, int], per_axis(2)],
+    spatial_scale: Scale,
+    group_size: PositiveInt,
+    output_dim: PositiveInt,
+) -> Tensor:
+    expect_dtype(dy, "dy", (torch.float16, torch.float32))
+    expect_rank(rois, "rois", 3)
+    pooled = (rois.shape[0] * rois.shape[2], output_dim, group_size, group_size)
+    if dy.shape != pooled:
+        raise RuntimeError(f"'dy' must have shape {pooled}, not {tuple(dy.shape)}.")
+    x = dy.new_zeros((rois.shape[0], output_dim * group_size**2, *input_size))  # type: ignore[misc]
+    sizes: Any = {
+        "spatial_scale": spatial_scale,
+        "group_size": group_size,
+        "output_dim": output_dim,
+    }
+    return pullback(lambda features: psroi_pooling(features, rois, **sizes), dy, x)[0]

@@ -1,0 +1,125 @@
+"""2.x's primitives that factor matrices, and that solve with the factors."""
+
+from typing import Annotated, Any
+
+import torch
+from torch import Tensor
+
+from ops_map import composed
+from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype
+from ops_map.dtypes import INEXACT
+from ops_map.registry import primitive
+from ops_map.signatures import Index, one_of
+from ops_map.surrogates import at_least_float32
+
+
+def _matrices(x: Tensor) -> Tensor:
+    expect_rank(x, "x", 2, 8)
+    expect_dtype(x, "x", INEXACT)
+    return at_least_float32(x)
+
+
+@primitive("CholeskyInverse")
+def cholesky_inverse(x: Tensor, *, upper: bool = False) -> Tensor:
+    return torch.cholesky_inverse(_matrices(x), upper).contiguous().to(x.dtype)
+
+
+@primitive("CholeskySolve")
+def cholesky_solve(x1: Tensor, x2: Tensor, *, upper: bool = False) -> Tensor:
+    expect_same_dtype(x1, x2)
+    return torch.cholesky_solve(_matrices(x1), _matrices(x2), upper).contiguous().to(x1.dtype)
+
+
+@primitive("Qr", also=("QR",))
+def qr(x: Tensor, *, full_matrices: bool = False) -> tuple[Tensor, Tensor]:
+    q, r = torch.linalg.qr(_matrices(x), "complete" if full_matrices else "reduced")
+    return q.to(x.dtype), r.to(x.dtype)
+
+
+@primitive("Geqrf", differentiable=False)
+def geqrf(x: Tensor) -> tuple[Tensor, Tensor]:
+    reflectors, tau = torch.geqrf(_matrices(x))
+    return reflectors.to(x.dtype), tau.to(x.dtype)
+
+
+@primitive("Orgqr")
+def orgqr(x: Tensor, tau: Tensor) -> Tensor:
+    return torch.orgqr(_matrices(x), at_least_float32(tau)).to(x.dtype)
+
+
+@primitive("Ormqr")
+def ormqr(
+    x: Tensor, tau: Tensor, other: Tensor, *, left: bool = True, transpose: bool = False
+) -> Tensor:
+    wide = _matrices(x), at_least_float32(tau), _matrices(other)
+    return torch.ormqr(*wide, left, transpose).to(x.dtype)
+
+
+@primitive("Svd")
+def svd(
+    a: Tensor, *, full_matrices: bool = False, compute_uv: bool = True
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Gives s, u and v. Without `compute_uv` the last two are a zero each."""
+    if compute_uv:
+        return composed.svd(a, full_matrices=full_matrices)
+    return torch.linalg.svdvals(_matrices(a)).to(a.dtype), a.new_zeros(1), a.new_zeros(1)
+
+
+@primitive("Lu", differentiable=False)
+def lu(
+    x: Tensor, *, output_idx_type: Annotated[torch.dtype, one_of(torch.int32, torch.int64)]
+) -> tuple[Tensor, Tensor]:
+    """The second result is the order of the rows, not LAPACK's swaps."""
+    p, lower, upper = torch.linalg.lu(_matrices(x))
+    return (lower.tril(-1) + upper).to(x.dtype), p.real.argmax(-2).to(output_idx_type)
+
+
+@primitive("LuUnpack")
+def lu_unpack(
+    LU_data: Tensor, LU_pivots: Index, *, unpack_data: bool = True, unpack_pivots: bool = True
+) -> tuple[Tensor, ...]:
+    """It always unpacks both."""
+    wide = LU_data if LU_data.dtype in INEXACT else LU_data.double()
+    parts = torch.lu_unpack(_matrices(wide), LU_pivots.int().contiguous())
+    return tuple([part.to(LU_data.dtype) for part in parts])
+
+
+@primitive("LuUnpackGrad", differentiable=False)
+def lu_unpack_grad(
+    L_grad: Tensor, U_grad: Tensor, LU_data: Tensor, *, L_grad_flag: bool, U_grad_flag: bool
+) -> tuple[Tensor, Tensor]:
+    def spread(part: Tensor) -> Tensor:
+        missing: Any = [LU_data.shape[axis] - part.shape[axis] for axis in (-1, -2)]
+        return torch.nn.functional.pad(part, (0, missing[0], 0, missing[1]))
+
+    return spread(L_grad.tril(-1)) * L_grad_flag, spread(U_grad.triu()) * U_grad_flag
+
+
+@primitive("LuSolve")
+def lu_solve(x: Tensor, lu_data: Tensor, lu_pivots: Index) -> Tensor:
+    return torch.linalg.lu_solve(_matrices(lu_data), lu_pivots.int(), _matrices(x)).to(x.dtype)
+
+
+@primitive("MatrixExp")
+def matrix_exp(x: Tensor) -> Tensor:
+    return torch.linalg.matrix_exp(_matrices(x)).to(x.dtype)
+
+
+@primitive("MatrixPower")
+def matrix_power(x: Tensor, *, n: int) -> Tensor:
+    wide = _matrices(x) if x.dtype in INEXACT else x
+    return torch.linalg.matrix_power(wide, n).to(x.dtype)
+
+
+@primitive("Lstsq")
+def lstsq(x: Tensor, a: Tensor, *, fast: bool = True, l2_regularizer: float = 0.0) -> Tensor:
+    """The solution of least norm."""
+    if l2_regularizer:
+        raise ValueError("'l2_regularizer' must be 0, as in MindSpore.")
+    return (torch.linalg.pinv(_matrices(x)) @ at_least_float32(a)).to(x.dtype)
+
+
+@primitive("Trace")
+def trace(x: Tensor) -> Tensor:
+    expect_rank(x, "x", 2)
+    return x.diagonal().sum().to(x.dtype)

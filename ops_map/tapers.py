@@ -1,0 +1,60 @@
+"""Window functions, and evenly spaced powers."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops_map.checks import as_int
+from ops_map.environment import current_device, environment
+from ops_map.registry import primitive
+from ops_map.signatures import Int, NonNegativeInt
+
+
+def _window(make: Any, length: Int, dtype: torch.dtype, *settings: Any) -> Tensor:
+    length = as_int(length, "length")
+    if length < 0:
+        raise ValueError(f"the length must not be negative, but is {length}.")
+    return make(length, *settings, dtype=environment.widest_float, device=current_device()).to(
+        dtype
+    )
+
+
+@primitive("BartlettWindow", differentiable=False)
+def bartlett_window(
+    window_length: Int, *, periodic: bool = True, dtype: torch.dtype = torch.float32
+) -> Tensor:
+    return _window(torch.bartlett_window, window_length, dtype, periodic)
+
+
+@primitive("BlackmanWindow", differentiable=False)
+def blackman_window(
+    window_length: Int, *, periodic: bool = True, dtype: torch.dtype = torch.float32
+) -> Tensor:
+    return _window(torch.blackman_window, window_length, dtype, periodic)
+
+
+@primitive("HammingWindow", differentiable=False)
+def hamming_window(
+    length: Int,
+    *,
+    periodic: bool = True,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    dtype: torch.dtype = torch.float32,
+) -> Tensor:
+    return _window(torch.hamming_window, length, dtype, periodic, alpha, beta)
+
+
+@primitive("LogSpace", differentiable=False)
+def log_space(
+    start: Tensor,
+    end: Tensor,
+    *,
+    steps: NonNegativeInt = 10,
+    base: NonNegativeInt = 10,
+    dtype: torch.dtype = torch.float32,
+) -> Tensor:
+    wide = environment.widest_float
+    shares = torch.linspace(0, 1, steps, dtype=wide, device=start.device)
+    return (base ** torch.lerp(start.to(wide), end.to(wide), shares)).to(dtype)
