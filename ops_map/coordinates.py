@@ -283,7 +283,7 @@ def sspaddmm(
     alpha: Tensor,
     beta: Tensor,
 ) -> Three:
-    """Its indices have a column for each value. The product's rows follow x1, and are not merged."""
+    """Its indices have a column for each value. The product's rows follow x1, unmerged."""
     product = times_dense(x2_indices.T, x2_values, x2_shape, x3_dense)
     rows = _distinct(x2_indices[:1].T)[0].flatten().long()
     cells = torch.cartesian_prod(rows, torch.arange(product.shape[1], device=rows.device))

@@ -113,14 +113,17 @@ def _shares(start: Tensor, end: Tensor, bins: int, size: int) -> Tensor:
     return inside / inside.sum(2, keepdim=True).clamp(min=1)
 
 
-def _bins(rois: Tensor, shape: Sequence[int], scale: float, bins: int) -> tuple[Tensor, ...]:
-    """Each region's item, and its weights for the rows and the columns."""
+def _pooled(features: Tensor, rois: Tensor, scale: float, bins: int) -> Tensor:
     expect_rank(rois, "rois", 3)
     expect_shape(rois, "rois", (rois.shape[0], 5, rois.shape[2]))
     rows = rois.detach().float().mT.flatten(0, 1)
-    x1, y1, x2, y2 = ((rows[:, 1:].abs() + 0.5).floor() * rows[:, 1:].sign() * scale).split(1, 1)
-    items = checked_indices(rows[:, 0].long(), shape[0])
-    return items, _shares(y1, y2, bins, shape[2]), _shares(x1, x2, bins, shape[3])
+    x1, y1, x2, y2 = ((rows[:, 1:].abs() * scale + 0.5).floor() * rows[:, 1:].sign()).split(1, 1)
+    maps = at_least_float32(features).unflatten(1, (-1, bins, bins))
+    down, across = _shares(y1, y2, bins, maps.shape[-2]), _shares(x1, x2, bins, maps.shape[-1])
+    # Each item's maps meet every region, so that no map is copied once for each region.
+    items = F.one_hot(checked_indices(rows[:, 0].long(), len(maps)), len(maps)).to(maps.dtype)
+    found = torch.einsum("ncijhw,rnih->rcijw", maps, items[..., None, None] * down.unsqueeze(1))
+    return (found * across[:, None, None]).sum(-1).to(features.dtype)
 
 
 @primitive("PSROIPooling")
@@ -132,17 +135,15 @@ def psroi_pooling(
     group_size: PositiveInt,
     output_dim: PositiveInt,
 ) -> Tensor:
-    """`rois` is (batch, 5, regions), as documented; the CPU kernel reads its memory in fives."""
+    """`rois` is (batch, 5, regions), as documented; the CPU kernel reads its memory in fives.
+
+    As in MindSpore, the last row and column are never pooled, though PSROIPoolingGrad reaches them.
+    """
     expect_rank(features, "features", 4)
     expect_dtype(features, "features", FLOATS)
     if features.shape[1] != output_dim * group_size**2:
         raise RuntimeError(f"'features' needs {output_dim * group_size**2} channels.")
-    items, down, across = _bins(rois, features.shape, spatial_scale, group_size)
-    maps = at_least_float32(features).unflatten(1, (output_dim, group_size, group_size))
-    # Each item's maps meet every region, so that no map is copied once for each region.
-    down = F.one_hot(items, len(maps)).to(maps.dtype)[..., None, None] * down.unsqueeze(1)
-    rows = torch.einsum("ncijhw,rnih->rcijw", maps, down)
-    return (rows * across[:, None, None]).sum(-1).to(features.dtype)
+    return _pooled(features[..., :-1, :-1], rois, spatial_scale, group_size)
 
 
 @primitive("PSROIPoolingGrad", differentiable=False)
@@ -161,9 +162,4 @@ def psroi_pooling_grad(
     if dy.shape != pooled:
         raise RuntimeError(f"'dy' must have shape {pooled}, not {tuple(dy.shape)}.")
     x = dy.new_zeros((rois.shape[0], output_dim * group_size**2, *input_size))  # type: ignore[misc]
-    sizes: Any = {
-        "spatial_scale": spatial_scale,
-        "group_size": group_size,
-        "output_dim": output_dim,
-    }
-    return pullback(lambda features: psroi_pooling(features, rois, **sizes), dy, x)[0]
+    return pullback(lambda features: _pooled(features, rois, spatial_scale, group_size), dy, x)[0]

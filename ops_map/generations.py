@@ -82,7 +82,6 @@ CHANGES = {
     "gpu_strays": Change("an index out of range on GPU", "skipped", "an error", (2, 2)),
     "segment_strays": Change("too large a segment id, not on GPU", "dropped", "an error", (2, 0)),
     "bce_labels": Change("BinaryCrossEntropy's labels", "no gradient", "a gradient", (2, 3)),
-    "row_draws": Change("seeded RandomCategorical on GPU", "rows alike", "rows differ", (2, 0)),
     "kl_div_labels": Change("KLDivLoss's labels", "a gradient", "no gradient", (1, 8)),
     "kl_div_grad": Change("KLDivLossGrad's inputs", "(x, y, dy)", "(dy, x, y)", (1, 8)),
     "gradient_scale": Change("ApplyMomentum's gradient_scale", "ignored", "refused", (2, 0)),

@@ -23,6 +23,7 @@ from ops_map.environment import environment
 from ops_map.registry import primitive
 from ops_map.signatures import Axes, AxisTuple, Index, Int, Ints, Operand, non_negative
 from ops_map.surrogates import at_least_float32
+from ops_map.torch_private import leave_graph
 
 Two = tuple[Tensor, Tensor]
 Tolerance = Annotated[float, non_negative]
@@ -80,6 +81,7 @@ def zeta(x: Tensor, q: Tensor) -> Tensor:
 def betainc(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
     """By a continued fraction, which is exact for parameters up to about 10,000."""
     expect_dtype(x, "x", FLOATS)
+    leave_graph()
     p, q, t = [tensor.to(environment.widest_float) for tensor in (a, b, x)]
     mirrored = t > (p + 1) / (p + q + 2)
     p, q, t = torch.where(mirrored, q, p), torch.where(mirrored, p, q), t.where(~mirrored, 1 - t)
@@ -196,6 +198,7 @@ def median(
     """The lower of two middle values, and its index. For a global median the index is 0."""
     if global_median:
         found = x.nanmedian() if ignore_nan else x.median()
+        found = found if x.numel() or x.is_floating_point() else x.new_zeros(())
         return found, torch.zeros((), dtype=torch.int64, device=x.device)
     if ignore_nan:
         values, indices = x.nanmedian(normalize_axis(axis, x), keep_dims)

@@ -14,12 +14,12 @@ from ops_map.dtypes import FLOATS, promote, widen
 from ops_map.environment import environment
 from ops_map.registry import primitive
 from ops_map.segments import unsorted_segment_sum
-from ops_map.signatures import DataFormat, Index, Int, Ints, Operand, Reduction, non_negative
+from ops_map.signatures import DataFormat, Index, Int, Ints, Operand, Reduction, within
 from ops_map.surrogates import at_least_float32, with_slope_of
 from ops_map.windows import channels_first, restore_format
 
 Many = tuple[Tensor, ...]
-Order = Annotated[float, non_negative]
+Order = Annotated[float, within(0)]
 
 
 @primitive("BatchNormGradGrad", differentiable=False)

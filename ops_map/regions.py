@@ -26,7 +26,8 @@ def _neighbours(at: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
     """The cells on either side of each position, and the share of the second."""
     at = at.clamp(0, size - 1)
     below = at.long().clamp(0, size - 1)  # NaN passes the first clamp.
-    return below, (below + 1).clamp(max=size - 1), at - below
+    # On a cell both are that cell, so that a box gets no gradient there, as in MindSpore.
+    return below, (below + (at > below)).clamp(max=size - 1), at - below
 
 
 def _interpolated(images: Tensor, items: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

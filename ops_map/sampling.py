@@ -12,7 +12,6 @@ from ops_map.bit_masks import pack_bits, unpack_bits
 from ops_map.checks import as_int, as_shape, expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS, INTEGERS, NAMES, REALS, as_tensor
 from ops_map.environment import current_device, environment
-from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import (
     Converter,
@@ -282,7 +281,7 @@ def random_categorical(
 ) -> Tensor:
     """A seed other than 0 gives the same draws at each call.
 
-    They are MindSpore's own on a CPU and a GPU. As there, all rows may be given the same ones.
+    For the GPU target they are MindSpore 1.3's own, and as there every row is given the same ones.
     """
     expect_rank(logits, "logits", 2)
     expect_dtype(logits, "logits", FLOATS)
@@ -291,7 +290,7 @@ def random_categorical(
     rows = logits.shape[0]
     if seed == 0:
         draws = uniform((rows, count), logits.device, None, weights.dtype)
-    elif environment.target == "CPU" or (environment.target == "GPU" and means_old("row_draws")):
+    elif environment.target == "GPU":
         draws = _standard_library_uniform(count, seed, logits.device)
     else:
         draws = _standard_library_uniform(rows * count, seed, logits.device).reshape(rows, count)

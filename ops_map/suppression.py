@@ -17,7 +17,8 @@ def _greedy(
     """One row of overlaps at a time, so that memory stays linear in the boxes."""
     leave_graph()
     expect_rank(scores, "scores", 1)
-    most, chosen = as_int(most, "max_output_size"), []
+    most = as_int(most, "max_output_size")
+    chosen: list[int] = []
     alive = scores > least
     while len(chosen) < most and read(alive.any()):
         best = read(scores.masked_fill(~alive, -torch.inf).argmax())
@@ -82,7 +83,7 @@ def combined_non_max_suppression(
     pad_per_class: bool = False,
     clip_boxes: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each image's best boxes, their scores and their classes, then zeros; and how many there are."""
+    """Each image's best boxes, scores and classes, then zeros; and how many there are."""
     leave_graph()
     expect_rank(boxes, "boxes", 4)
     expect_rank(scores, "scores", 3)

@@ -69,6 +69,37 @@ def test_two_processes_exchange_values_and_train_as_one(tmp_path):
     assert_close(first[1], train(ms.nn.BatchNorm1d(2), slice(None)), 1e-4)
 
 
+MINT_WORKER = """
+import json, numpy as np, mindspore as ms
+from mindspore import mint
+from mindspore.mint import distributed as dist
+
+dist.init_process_group()
+rank, group = dist.get_rank(), dist.new_group([1, 0])
+total, joined, sent = ms.Tensor([1.0 + rank]), mint.zeros(2), ms.Tensor([7.0 * rank])
+dist.all_gather_into_tensor(joined, total)
+dist.all_reduce(total, dist.ReduceOp.MAX, group, async_op=True).wait()
+dist.send(sent, 0) if rank else dist.recv(sent, 1)
+parts, names = [mint.zeros(1), mint.zeros(1)], [None, None]
+dist.gather(ms.Tensor([5.0 + rank]), parts)
+dist.all_gather_object(names, f"rank {rank}")
+norm = mint.nn.SyncBatchNorm(1, eps=0.0, momentum=1.0).set_train()
+y = norm(ms.Tensor([[[0.0]], [[0.0], [6.0], [6.0]]][rank]))
+found = [total, joined, sent, mint.cat(parts), y, norm.running_mean, norm.running_var]
+with open(f"{rank}.json", "w") as file:
+    json.dump([names, *[t.tolist() for t in found]], file)
+dist.destroy_process_group()
+"""
+
+
+def test_mint_exchanges_in_place_and_shares_statistics(tmp_path):
+    done = launch(tmp_path, "--nproc", "2", write(tmp_path / "worker.py", MINT_WORKER))
+    assert done.returncode == 0, done.stderr
+    names, *found = json.loads((tmp_path / "0.json").read_text())
+    assert names == ["rank 0", "rank 1"]
+    assert_close(tuple(found), ([2], [1, 2], [7], [5, 6], [[-1]], [3], [12]))
+
+
 @pytest.mark.parametrize("launcher", [["--nproc", "2"], ["msrun", "--worker_num=2"]])
 def test_killing_one_rank_ends_both(tmp_path, launcher):
     write(

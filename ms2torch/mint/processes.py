@@ -1,4 +1,4 @@
-"""`mint.distributed`: torch.distributed, with groups that go by name. Results are written in place."""
+"""`mint.distributed`: torch.distributed, with named groups. Results are written in place."""
 
 import hashlib
 from typing import Any, NamedTuple

@@ -131,9 +131,8 @@ def _unpooling(name: str) -> Any:
         padding: Any = 0,
         output_size: Any = None,
     ) -> Any:
-        return _TORCH[name](
-            x, indices.long(), kernel_size, stride or None, padding, output_size or None
-        )
+        sizes = output_size[-int(name[-2]) :] if output_size else None
+        return _TORCH[name](x, indices.long(), kernel_size, stride or None, padding, sizes)
 
     unpool.__name__ = unpool.__qualname__ = f"max{name}"
     return unpool

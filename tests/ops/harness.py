@@ -85,3 +85,30 @@ def map_arrays(function, value):
     if isinstance(value, (tuple, list)):
         return type(value)(map_arrays(function, item) for item in value)
     return function(np.asarray(value)) if isinstance(value, (np.ndarray, np.generic)) else value
+
+
+def one(name, reference, *inputs, grad=None, reads_data=None, **attributes):
+    """A record with a single sample."""
+    return OpCase(
+        name, reference, [Sample("plain", *inputs, **attributes)], grad, (), None, reads_data
+    )
+
+
+def slopes(function, dy, *arrays):
+    """The gradient of `(function(*arrays) * dy).sum()` for each array, by central differences."""
+    wide, found = [np.array(array, float) for array in arrays], []
+    for array, given in zip(wide, arrays, strict=True):
+        slope = np.zeros(array.shape)
+        for index in np.ndindex(array.shape):
+            for step in (1e-6, -1e-6):
+                array[index] += step
+                slope[index] += np.sum(function(*wide) * dy) / (2 * step)
+                array[index] -= step
+        found.append(slope.astype(given.dtype))
+    return tuple(found)
+
+
+def fixed(name, reference, *inputs, reads_data=None, **attributes):
+    """Its gradient is torch's own, or there is none."""
+    sample = Sample("plain", *inputs, check_grad=False, **attributes)
+    return OpCase(name, reference, [sample], reads_data=reads_data)

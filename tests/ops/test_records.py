@@ -39,11 +39,13 @@ ERRORS = {
 }
 #: Slow to trace, and rarely used. Only --all-fused compiles their gradients and later samples.
 RARE = ("force_fields", "molecular_dynamics", "quantum")
+#: Rarely used too, though `port` is tested with them.
+LATER = ("later_arrays", "later_images", "later_updates", "sparse")
 #: Fused in every run; --all-fused takes the rest too.
 FUSED_SAMPLE = {
     f"{family}-{found[0].name}"
     for family, found in FAMILIES.items()
-    if family not in (*RARE, "extended")
+    if family not in (*RARE, *LATER, "extended")
 }
 
 
@@ -201,7 +203,7 @@ def check_compiled(case, fuse, gradient_count=1):
 
 @each("case", CASES)
 def test_captured(case):
-    if any(case is other for family in RARE for other in FAMILIES[family]):
+    if any(case is other for family in RARE + LATER for other in FAMILIES[family]):
         check_compiled(dataclasses.replace(case, samples=case.samples[:1]), "never", 0)
     else:
         check_compiled(case, "never")

@@ -13,6 +13,14 @@ def in_numpy(dtype):
 
 
 CASES = [
+    OpCase(
+        "Scatter",
+        lambda x, dim, index, src, how: {"none": src, "add": x + src, "multiply": x * src}[how],
+        [
+            Sample(how, floats(2, 1), 1, np.int64([[0], [0]]), floats(2, 1), how)
+            for how in ("none", "add", "multiply")
+        ],
+    ),
     OpCase("AddExt", lambda x, y, alpha=1: x + alpha * y, SCALED, errors=FRACTION),
     OpCase("SubExt", lambda x, y, alpha=1: x - alpha * y, SCALED, errors=FRACTION),
     OpCase(

@@ -3,7 +3,17 @@
 import numpy as np
 from scipy import special
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, no_gradient, positives
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    ints,
+    no_gradient,
+    one,
+    positives,
+    slopes,
+)
 
 COMPLEX = (floats(3) + 1j * floats(3)).astype(np.complex64)
 BESSEL = {"I0": "i0", "I1": "i1", "J0": "j0", "J1": "j1", "Y0": "y0", "Y1": "y1"}
@@ -16,10 +26,6 @@ MATRIX = np.arange(1, 13, dtype=np.float32).reshape(3, 4)
 #: Diagonals 1 to -1 of MATRIX, the short one at the left.
 BAND = np.float32([[2, 7, 12], [1, 6, 11], [5, 10, 0]])
 GRID = floats(1, 2, 2, 2, low=-0.9, high=0.9)
-
-
-def one(name, reference, *inputs, grad=None, **attributes):
-    return OpCase(name, reference, [Sample("plain", *inputs, **attributes)], grad)
 
 
 def combined(ufunc, in_place):
@@ -57,14 +63,7 @@ def sampled(x, grid, **_):
 
 
 def sampled_gradients(dy, x, grid, **_):
-    def slopes(function, array):
-        steps = np.eye(array.size).reshape(-1, *array.shape) * 1e-6
-        found = [((function(array + s) - function(array - s)) * dy).sum() / 2e-6 for s in steps]
-        return np.reshape(found, array.shape).astype(array.dtype)
-
-    return slopes(lambda x: sampled(x, grid), x), slopes(
-        lambda g: sampled(x.astype(float), g), grid
-    )
+    return slopes(sampled, dy, x, grid)
 
 
 def running(accumulate, dtype):

@@ -147,8 +147,9 @@ CASES = [
     ),
     OpCase(
         "KLDivLoss",
-        lambda x, y, reduction="mean": reduced(y * (np.log(np.maximum(y, 1e-6)) - x), reduction),
+        lambda x, y, reduction="mean": reduced(np.where(y > 0, y * (np.log(y) - x), 0), reduction),
         [
+            Sample("negative label", floats(2), np.float32([-1, 1]), reduction="none"),
             Sample("mean", floats(2, 3), chances(2, 3)),
             Sample("batchmean", floats(2, 3), chances(2, 3), reduction="batchmean"),
             Sample("zero label", floats(2), np.float32([0, 1]), reduction="none"),

@@ -16,7 +16,7 @@ def search_sorted(sequence, values, out_int32=False, right=False):
 def in_top_k(scores, classes, k):
     return np.array(
         [
-            0 <= c < len(row) and np.isfinite(row[c]) and row[c] >= np.sort(row)[-k]
+            0 <= c < len(row) and np.isfinite(row[c]) and (row > row[c]).sum() < k
             for row, c in zip(scores, classes, strict=True)
         ]
     )
@@ -74,6 +74,7 @@ CASES = [
         in_top_k,
         [
             Sample("random", floats(4, 5), ints(4, low=0, high=5), k=2, check_grad=False),
+            Sample("none", floats(1, 2), np.int32([0]), k=0, check_grad=False),
             Sample(
                 "edges",
                 np.float32([[1, 1], [np.inf, 1], [1, 2]]),
