@@ -15,8 +15,8 @@ _SAME_ARGUMENTS = """
     cov cross diagflat diagonal_scatter diff dsplit fliplr flipud float_power fold gcd geqrf
     heaviside histc hsplit i0 igamma igammac imag inner isneginf isposinf isreal lcm ldexp
     logaddexp2 logcumsumexp logdet lstsq lu_solve matrix_power msort mv mvlgamma nanmean nanmedian
-    nanquantile nansum nextafter random_categorical eigvals orgqr ormqr positive quantile real renorm
-    reverse_sequence rot90
+    nanquantile nansum nextafter random_categorical eigvals orgqr ormqr positive quantile real
+    renorm reverse_sequence rot90
     select_scatter signbit slice_scatter slogdet tensor_split unfold unique_consecutive vsplit
 """
 _IN_PLACE = "fill_diagonal index_add index_copy index_put masked_scatter put"
