@@ -24,3 +24,21 @@ def test_names_under_their_old_paths():
     assert module("common._stub_tensor")._convert_stub(x) is x
     assert module("ops.operations").identity()(x) is x
     assert module("ops.auto_generate.gen_ops_prim").AddExt is ms.ops.AddExt
+
+
+def test_what_libraries_ask_of_the_native_module():
+    native = module("_c_expression")
+    assert native.MSContext.get_instance().get_ascend_soc_version() == ""
+    assert isinstance(ms.float16, native.typing.Float) and isinstance(ms.int8, native.typing.Type)
+
+
+def test_the_executor_turns_gradients_off():
+    executor = module("common.api")._pynative_executor
+
+    def function(x):
+        executor.set_enable_grad(False)
+        square = x * x
+        executor.set_enable_grad(True)
+        return square * x
+
+    assert ms.grad(function)(f32([3])).tolist() == [9]

@@ -1,4 +1,4 @@
-"""The private names that MindSpore's test harness uses."""
+"""The private names that MindSpore's test harness and libraries use."""
 
 from typing import Any
 
@@ -52,12 +52,25 @@ def _get_graph_seed(op_seed: int | None, kernel_name: str) -> tuple[int, int]:
     return get_seed() or 0, op_seed or 0
 
 
+class MSContext:
+    @classmethod
+    def get_instance(cls) -> "MSContext":
+        return cls()
+
+    def get_ascend_soc_version(self) -> str:
+        """Libraries choose Ascend's own kernels by this name. With none they take plain ones."""
+        return ""
+
+
 class _EagerExecutor:
     def sync(self) -> None:
         synchronize()
 
     def enable_grad(self) -> bool:
         return torch.is_grad_enabled()
+
+    def set_enable_grad(self, is_enabled: bool) -> None:
+        torch.set_grad_enabled(is_enabled)
 
     def grad_flag(self) -> bool:
         return state.tape is not None

@@ -61,6 +61,7 @@ _PARALLEL_READERS = (
     "device_num enable_parallel_optimizer full_batch global_rank gradients_mean parallel_mode "
     "parameter_broadcast pipeline_stages"
 )
+_KINDS_OF_TYPE = "BFloat Bool Complex Float Int List Number String TensorType Tuple Type UInt"
 _VISION = {
     "": "",
     ".transforms": "",
@@ -78,10 +79,14 @@ MODULES: dict[str, tuple[str, ...]] = {
     "_c_expression": (
         "compat.internals:Tensor",
         "compat.internals:TensorPy",
+        "compat.internals:MSContext",
         "core.placeholders:Placeholder as MetaTensor",
     ),
     "_c_expression.security": ("compat.internals:enable_security",),
-    "_c_expression.typing": ("compat.type_ids",),
+    "_c_expression.typing": (
+        "compat.type_ids",
+        *(f"core.dtype:{name}" for name in _KINDS_OF_TYPE.split()),
+    ),
     "common._stub_tensor": ("compat.internals:_convert_stub", "core.tensor:Tensor as StubTensor"),
     "ops.auto_generate": ("ops.generated", *_TRANSFORMS),
     "ops.auto_generate.gen_ops_prim": ("ops.generated",),
