@@ -89,7 +89,7 @@ def test_forms_from_before_2_0():
         (lambda x: x.item(1.0), TypeError, "must hold ints"),
         (lambda x: x.itemset((0, 0, 0), 1), ValueError, "no index of an element"),
         (lambda x: x.view((2,), (3,)), ValueError, "one tuple"),
-        (lambda x: x.uniform_(generator=torch.Generator()), NotImplementedError, "generator"),
+        (lambda x: x.uniform_(generator=torch.Generator()), TypeError, "generator"),
         (lambda x: ops.clamp([1], 0), TypeError, "must be a Tensor, not list"),
         (lambda x: ops.arange(0, 3, -1), ValueError, "do not lead"),
         (lambda x: ops.cross_entropy(x, i32([0, 3])), RuntimeError, "out of range"),

@@ -25,6 +25,13 @@ def write_to_view():
     return x.tolist()
 
 
+def write_to_rows():
+    x = f32([[1], [2]])
+    rows = x[i32([1, 0])]
+    rows[0] = 9
+    return x.tolist()
+
+
 def widest(tensor):
     return round(float(np.abs(tensor.asnumpy()).max()), 1)
 
@@ -170,6 +177,7 @@ MEANINGS = {
     "int_division": (lambda: (i32([7, -7]) / 2).tolist(), [3, -3], [3.5, -3.5]),
     "max_with_axis": (lambda: plain(f32([[1, 5]]).max(1)), [5], ([5], [1])),
     "transpose_pair": (lambda: f32([[1, 5]]).transpose(0, 1).shape, (1, 2), (2, 1)),
+    "write_back": (write_to_rows, [[1], [2]], [[1], [9]]),
     "views": (write_to_view, [[1, 2]], [[9, 2]]),
     "int_sum": (lambda: i32([1]).sum().dtype, ms.int32, ms.int64),
     "bool_sum": (lambda: Tensor([True, True]).sum().tolist(), True, 2),
@@ -307,11 +315,29 @@ def chained(x):
     return x
 
 
+def chained_gather(x):
+    x[i32([0]), :][:, 1] = 9
+    return x
+
+
+def through_a_view_of_a_copy(x):
+    row = x[[0]][0]
+    row[0] = 9
+    return x
+
+
+def gradient_past_a_chained_write(x):
+    return ms.grad(lambda x: (chained_gather(x * 2) ** 2).sum())(x)
+
+
 @pytest.mark.parametrize(
     "function, pynative, graph",
     [
         (through_view, [[9, 2]], [[1, 2]]),
         (chained, [[9, 2]], [[9, 2]]),
+        (chained_gather, [[1, 9]], [[1, 9]]),
+        (through_a_view_of_a_copy, [[9, 2]], [[1, 2]]),
+        (gradient_past_a_chained_write, [[8, 0]], [[8, 0]]),
         (lambda x: x.max(1), ([2], [1]), [2]),
         (lambda x: x.transpose(0, 1), [[1], [2]], [[1, 2]]),
     ],

@@ -98,6 +98,13 @@ def test_an_argument_with_no_translation_is_not_dropped(tmp_path):
     assert [places for text, places in done.marks.items() if "Conv2d" in text]
 
 
+@pytest.mark.parametrize("rows, notes", [("i", 1), ("0, 1:", 0)])
+def test_a_write_that_torch_would_lose_is_noted(tmp_path, rows, notes):
+    source = MODEL.replace("x):\n", f"x, i):\n            x[{rows}][0] = 1\n")
+    write(tmp_path / "old/model.py", source)
+    assert (port(tmp_path / "old").output / "model.py").read_text().count("NOTE(port)") == notes
+
+
 def test_a_mark_inside_an_f_string_parses(tmp_path):
     source = 'from mindspore.communication import get_rank\ndef f():\n    print(f"{get_rank()}")\n'
     done = port(write(tmp_path / "old/a.py", source).parent)

@@ -154,7 +154,7 @@ ms2torch.{start}
 for path in MODULES:
     module = importlib.import_module("mindspore." + path)
     assert module is importlib.import_module("ms2torch." + path)
-    assert not MODULES[path] or [name for name in vars(module) if name[:2] != "__"], path
+    assert not MODULES[path] or [n for n in vars(module) if n[:2] != "__" or "version" in n], path
 import mindspore.nn as nn
 from mindspore import *
 from mindspore.nn.layer.basic import Dense

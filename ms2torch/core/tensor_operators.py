@@ -19,6 +19,7 @@ from ms2torch.core.wrapping import TensorBase, tensors_in, wrap_tensor
 from ops_map import arithmetic, comparison, indexing, joining, linear_algebra, shapes, unary
 from ops_map.checks import read
 from ops_map.dtypes import INTEGERS, is_inexact
+from ops_map.generations import is_before, means_old
 
 
 def sequence_as_tensor(items: Any, like: TensorBase) -> Any:
@@ -57,10 +58,18 @@ def _as_int_if_scalar(item: Any) -> Any:
     return read(item._t) if is_scalar else item
 
 
+def _gathers(index: Any) -> bool:
+    """Whether this index gives a copy, where others give a view."""
+    for item in index if isinstance(index, tuple) else (index,):
+        if type(item) not in (int, slice) and item is not None and item is not Ellipsis:
+            return True
+    return False
+
+
 class TensorOperators(TensorBase):
     __slots__ = ()
 
-    #: With graph meaning, on a line such as `x[i][j] = v`: the x and i that this was read from.
+    #: The x and i of `x[i]`, if this is a copy whose `__setitem__` must reach x all the same.
     _read_from: tuple[Any, Any] | None = None
 
     def __add__(self, other: Any) -> Any:
@@ -203,9 +212,14 @@ class TensorOperators(TensorBase):
             raise located(TypeError, "a 0-d Tensor has no axis to index.")
         if writes.views_share():
             # Read as an int, a 0-d index gives a view, as it does in MindSpore.
-            return call(indexing.getitem, self, _as_int_if_scalar(index))
+            index = _as_int_if_scalar(index)
+            writes_back = self._read_from is not None or _gathers(index)
+        elif state.graph_meaning:
+            writes_back = writes.in_chained_write()
+        else:
+            writes_back = not is_before("write_back")
         result = call(indexing.getitem, self, index)
-        if state.graph_meaning and writes.in_chained_write():
+        if writes_back:
             result._read_from = (self, index)
         return result
 
@@ -216,5 +230,7 @@ class TensorOperators(TensorBase):
             writes.note_second_name()
         call(indexing.setitem, self, index, value)
         if self._read_from is not None:
+            if not state.graph_meaning:
+                means_old("write_back")
             base, base_index = self._read_from
             base[base_index] = self

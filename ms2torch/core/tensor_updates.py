@@ -3,6 +3,7 @@
 from typing import Any
 
 from ms2torch.core.dispatch import call
+from ms2torch.core.errors import located
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
 from ops_map import indexing, sampling
 
@@ -14,6 +15,8 @@ _OF_METHODS = (
 
 
 def _stream(generator: Any) -> Any:
+    if generator is not None and not hasattr(generator, "stream"):
+        raise located(TypeError, f"'generator' must be a mindspore.Generator, not {generator!r}.")
     return None if generator is None else generator.stream()
 
 

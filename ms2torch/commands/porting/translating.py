@@ -309,6 +309,9 @@ class Translator(Members):
 
     def leave_SimpleStatementLine(self, original_node: Any, updated_node: Any) -> Any:
         before, after = original_node.body[0], updated_node.body[0]
+        if self._may_write_to_copy(before):
+            self.comment("# NOTE(port): x[i][j] = v is lost in torch if i is a tensor or list.")
+            self.notes["MindSpore writes x[i][j] = v back to x, even where x[i] is a copy."] += 1
         if (
             len(original_node.body) > 1
             or not isinstance(before, cst.Assign)
@@ -322,6 +325,22 @@ class Translator(Members):
         first, *rest = [cst.parse_statement(source) for source in sources]
         first = updated_node.with_changes(body=first.body)
         return cst.FlattenSentinel([first, *rest]) if rest else first
+
+    def _may_write_to_copy(self, statement: Any) -> bool:
+        """Whether this is `x[i][j] = v`, where x may be a tensor and i may gather from it."""
+        if not isinstance(statement, cst.Assign | cst.AugAssign):
+            return False
+        holder = statement.targets[0] if isinstance(statement, cst.Assign) else statement
+        node = tree(holder.target.value) if isinstance(holder.target, cst.Subscript) else None
+        while isinstance(node, ast.Subscript):
+            whole = self.project.kind(node.value, self.scope)
+            items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            moving = [item for item in items if not isinstance(item, ast.Slice | ast.Constant)]
+            gathers = any(self.project.kind(item, self.scope) != "number" for item in moving)
+            if gathers and (whole == "tensor" or (whole is None and self.is_in_cell)):
+                return True
+            node = node.value
+        return False
 
     def _assignment(self, target: Any, before: Any, name: str, after: Any) -> list[str] | None:
         """The statements that take the place of `target = before`, if one will not do."""
