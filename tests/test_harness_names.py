@@ -1,11 +1,12 @@
-"""The private names that MindSpore's own test harness imports."""
+"""The private names that MindSpore's own test harness and public libraries import."""
 
 import importlib
 
+import numpy as np
 import pytest
 
 import ms2torch as ms
-from tests.support import f32
+from tests.support import f32, run
 
 
 def module(path):
@@ -42,3 +43,41 @@ def test_the_executor_turns_gradients_off():
         return square * x
 
     assert ms.grad(function)(f32([3])).tolist() == [9]
+
+
+def test_a_library_derives_from_no_grad(execution):
+    class Frozen(ms._no_grad):
+        def __enter__(self):
+            super().__enter__()
+
+    def cube(x):
+        with Frozen():
+            square = x * x
+        return square * ms._no_grad()(abs)(x) * x
+
+    assert run(ms.grad(cube), f32([2])).tolist() == [8]
+
+
+def test_a_librarys_own_loader_matches_prefixes():
+    net = ms.nn.Dense(1, 1)
+    left, values = ["weight", "bias"], {"old.weight": ms.Parameter(f32([[7]]))}
+    module("train.serialization")._load_dismatch_prefix_params(net, values, left, False)
+    assert left == ["bias"] and net.weight.tolist() == [[7]]
+
+
+def test_warnings_are_logged_in_the_first_call_only():
+    log = module("log")
+    once = log._LogActionOnce(log, "a key")(lambda: log._get_logger().isEnabledFor(30))
+    assert [once(), once(), log._get_logger().isEnabledFor(30)] == [True, False, True]
+
+
+def test_the_attention_primitive_gives_its_result_last():
+    x = np.random.RandomState(0).rand(1, 1, 3, 4)
+    weights = np.exp(x @ x.swapaxes(2, 3) / 2)
+    attend = module("ops.operations.nn_ops").FlashAttentionScore(1, 1.0, 0.5, input_layout="BNSD")
+    found = attend(f32(x), f32(x), f32(x), None, None, None, None)[3]
+    np.testing.assert_allclose(found.asnumpy(), weights / weights.sum(3, keepdims=True) @ x, 1e-5)
+
+
+def test_a_tensor_names_the_current_device():
+    assert f32([1]).device.partition(":")[0] == ms.get_current_device().device_target

@@ -30,7 +30,7 @@ def one_size(default):
     return f"{sizes.pop()}.0" if default.startswith("(") and len(sizes) == 1 else default
 
 
-@pytest.mark.parametrize("name", map(case, RECORDED))
+@pytest.mark.parametrize("name", [case(name) for name in RECORDED])
 def test_names_order_and_defaults_are_those_of_2_10(name):
     theirs, ours = RECORDED[name], described(find("ms2torch", name))
     positional = [row[0] for row in theirs if row[2]]

@@ -1,5 +1,6 @@
 """`GradOperation`, `grad` and `value_and_grad`: what each takes, and how it nests its results."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -246,6 +247,20 @@ def custom_vjp(fn: Callable[..., Any] | None = None) -> Any:
     return _CustomVjp if fn is None else _CustomVjp(fn)
 
 
-def _no_grad() -> Any:
-    """A context or decorator inside which nothing is taped."""
-    return torch.no_grad()
+class _no_grad:
+    """A context or decorator inside which nothing is taped. Libraries derive from it."""
+
+    def __enter__(self) -> None:
+        self.prev_state = torch.is_grad_enabled()
+        torch.set_grad_enabled(False)
+
+    def __exit__(self, *exception: object) -> None:
+        torch.set_grad_enabled(self.prev_state)
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def untaped(*args: Any, **keywords: Any) -> Any:
+            with torch.no_grad():
+                return function(*args, **keywords)
+
+        is_traced = torch.compiler.is_dynamo_compiling()
+        return untaped if is_traced else functools.wraps(function)(untaped)

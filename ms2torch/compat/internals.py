@@ -1,5 +1,6 @@
 """The private names that MindSpore's test harness and libraries use."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -16,6 +17,8 @@ from ms2torch.options import options
 
 Tensor = TensorPy = TensorBase
 ms_len = len
+#: A Parameter is filled when it is made, so there is nothing to put off.
+no_init_parameters = nullcontext
 INT32_MAX = 2**31 - 1
 
 
@@ -45,6 +48,11 @@ def set_cur_net(net: Any) -> None:
 def _get_cache_prim(cls: Any) -> Any:
     """Primitives are cheap to make, so none is kept."""
     return cls
+
+
+def _function_forbid_reuse(func: Any) -> Any:
+    """Each call of a function that draws random numbers draws its own anyway."""
+    return func
 
 
 def _get_graph_seed(op_seed: int | None, kernel_name: str) -> tuple[int, int]:

@@ -25,10 +25,29 @@ from ms2torch.core.generators import (
 )
 from ms2torch.core.parallel import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
-from ms2torch.core.runtime import set_deterministic, set_device, set_recursion_limit
+from ms2torch.core.runtime import (
+    Event,
+    Stream,
+    StreamCtx,
+    current_stream,
+    default_stream,
+    empty_cache,
+    get_current_device,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_peak_memory_stats,
+    set_deterministic,
+    set_device,
+    set_recursion_limit,
+    synchronize,
+)
 from ms2torch.core.seeding import get_seed, set_seed
 from ms2torch.core.sparse import *
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
+from ms2torch.nn.evaluation import *
 from ms2torch.ops.later_functions import is_tensor
 from ms2torch.ops.mapping import constexpr, jit_class, ms_class, mutable
 from ms2torch.train.callbacks import *

@@ -12,6 +12,7 @@ _PRIMITIVES = (
     "ops.replay",
     "ops.float_status",
     "ops.structural",
+    "ops.fused_primitives",
     "ops.refused",
     "core.primitive",
 )
@@ -61,6 +62,7 @@ _PARALLEL_READERS = (
     "device_num enable_parallel_optimizer full_batch global_rank gradients_mean parallel_mode "
     "parameter_broadcast pipeline_stages"
 )
+_AMP = ("train.mixed_precision", "train.loss_scalers")
 _KINDS_OF_TYPE = "BFloat Bool Complex Float Int List Number String TensorType Tuple Type UInt"
 _VISION = {
     "": "",
@@ -88,8 +90,8 @@ MODULES: dict[str, tuple[str, ...]] = {
         *(f"core.dtype:{name}" for name in _KINDS_OF_TYPE.split()),
     ),
     "common._stub_tensor": ("compat.internals:_convert_stub", "core.tensor:Tensor as StubTensor"),
-    "ops.auto_generate": ("ops.generated", *_TRANSFORMS),
-    "ops.auto_generate.gen_ops_prim": ("ops.generated",),
+    "ops.auto_generate": ("ops.generated", "ops.fused_primitives", *_TRANSFORMS),
+    "ops.auto_generate.gen_ops_prim": ("ops.generated", "ops.fused_primitives"),
     "ops.auto_generate.gen_ops_def": _TRANSFORMS,
     "_checkparam": ("compat.validation",),
     "_extends": ("capture:lazy_inline as cell_attr_register",),
@@ -105,12 +107,13 @@ MODULES: dict[str, tuple[str, ...]] = {
         "ops.mapping:ms_class",
         "capture",
         "autodiff:_no_grad",
+        "compat.internals:_function_forbid_reuse",
         "compat.internals:_executor",
         "compat.internals:_cell_graph_executor",
         "compat.internals:_pynative_executor",
     ),
     "common.dtype": ("core.dtype_names", "nn.quantizers:QuantDtype"),
-    "common.initializer": ("core.initializers",),
+    "common.initializer": ("core.initializers", "core.tensor:Tensor"),
     "common.jit_config": ("core.context:JitConfig",),
     "common.parameter": ("core.parameter", "core.tensor", "core.cell_state:Buffer as _Buffer"),
     "common.seed": ("core.seeding", "compat.internals:_get_graph_seed"),
@@ -119,7 +122,12 @@ MODULES: dict[str, tuple[str, ...]] = {
     "common.hook_handle": ("core.hooks",),
     "common.recompute": ("autodiff:recompute",),
     "common.generator": ("core.generators",),
-    "log": ("compat.logs",),
+    "log": ("compat.logs", "compat.logs:_get_logger", "compat.logs:_LogActionOnce"),
+    "scipy": (),
+    "scipy.linalg": ("ops.scipy_linalg",),
+    "scipy.optimize": ("ops.scipy_optimize",),
+    "nn.utils": ("compat.internals:no_init_parameters",),
+    "multiprocessing": ("compat.processes",),
     "version": ("compat.internals:__version__",),
     **dict.fromkeys(("runtime", "hal"), ("core.runtime",)),
     **{
@@ -128,7 +136,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         for part in ("", ".op_tuning", ".op_precision")
     },
     **_each("mint", "nn nn.layer", "mint.plain_layers", "mint.weighted_layers", "core.cell:Cell"),
-    "mint.nn.functional": ("mint.layer_functions",),
+    **_each("mint", "functional nn.functional", "mint.layer_functions"),
     **_each("mint", "distributed distributed.distributed", "mint.processes"),
     "mint.linalg": ("mint.algebra",),
     "mint.special": (
@@ -145,6 +153,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "train.checkpoint_tools",
         "train.exporting",
         "train.checkpoint_loading:_update_param",
+        "train.checkpoint_loading:_load_dismatch_prefix_params",
         "train.checkpoint_tools:_check_checkpoint_param",
         "train.checkpoint_tools:_save_graph",
         "train.checkpoint_values:tensor_to_ms_type",
@@ -206,10 +215,11 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
     **_each(
         "nn.layer",
-        "activation basic channel_shuffle combined container conv dense embedding image lstm math "
+        "basic channel_shuffle combined container conv dense embedding image lstm math "
         "normalization padding pooling rnn_cells rnns timedistributed transformer",
         "nn",
     ),
+    "nn.layer.activation": ("nn", "nn.activations:_BY_NAME as _activation"),
     "nn.layer.quant": (
         "nn.quantizers",
         "nn.quantized_layers",
@@ -254,8 +264,14 @@ MODULES: dict[str, tuple[str, ...]] = {
         "nn.loss_scaling:unscale_gradient as grad_scale",
         "nn.loss_scaling:gradient_overflow as _grad_overflow",
     ),
-    "amp": ("train.mixed_precision", "train.loss_scalers"),
-    **_each("train", "amp loss_scale_manager", "train.mixed_precision", "train.loss_scalers"),
+    "amp": _AMP,
+    "train.loss_scale_manager": _AMP,
+    "train.amp": (
+        *_AMP,
+        "train.mixed_precision:_keep_listed as _auto_black_list",
+        "train.mixed_precision:AMP_BLACK_LIST",
+        "train.mixed_precision:AMP_WHITE_LIST",
+    ),
     "boost": ("nn.training:GradientAccumulation",),
     "boost.grad_accumulation": (
         "nn.training:GradientAccumulation",
@@ -270,7 +286,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops._grad_experimental", "grad_base", "core.user_primitives"),
     **_each(
         "ops.operations",
-        "_embedding_cache_ops _grad_ops _quant_ops _thor_ops array_ops comm_ops "
+        "_embedding_cache_ops _grad_ops _quant_ops _sequence_ops _thor_ops array_ops comm_ops "
         "control_ops custom_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops "
         "linalg_ops quantum_ops random_ops sparse_ops spectral_ops sponge_ops",
         *_PRIMITIVES,
@@ -280,8 +296,14 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops.composite", "array_ops base clip_ops math_ops random_ops", *_TRANSFORMS),
     **_each(
         "ops.function",
-        "array_func clip_func math_func nn_func random_func sparse_func",
+        "array_func clip_func math_func random_func sparse_func",
         *_TRANSFORMS,
+    ),
+    "ops.function.nn_func": (
+        *_TRANSFORMS,
+        "mint.layer_functions:conv_transpose2d",
+        "mint.layer_functions:linear",
+        "mint.layer_functions:pad as pad_ext",
     ),
     **_each("ops.function", "grad grad.grad_func", "autodiff"),
     **_each("ops", "signature _utils _utils.utils", "ops.declaring"),

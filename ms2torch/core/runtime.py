@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -16,6 +16,15 @@ from ops_map.signatures import PositiveInt
 def set_device(device_target: str, device_id: int | None = None) -> None:
     chosen = {} if device_id is None else {"device_id": device_id}
     context.set_context(device_target=device_target, **chosen)
+
+
+class DeviceInfo(NamedTuple):
+    device_target: str
+    device_id: int
+
+
+def get_current_device() -> DeviceInfo:
+    return DeviceInfo(context.get_context("device_target"), context.get_context("device_id"))
 
 
 def set_deterministic(deterministic: bool) -> None:
@@ -70,6 +79,10 @@ def is_available(device_target: str) -> bool:
 
 def get_device_name(device_id: int, device_target: str | None = None) -> str:
     return "CPU" if current_device().type == "cpu" else _module().get_device_name(device_id)
+
+
+def get_device_capability(device_id: int, device_target: str | None = None) -> Any:
+    return _module().get_device_capability(device_id) if current_device().type == "cuda" else None
 
 
 class Event:

@@ -13,6 +13,7 @@ from ms2torch.core import (
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.conversion import from_array, from_data
+from ms2torch.core.devices import KINDS
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
 from ms2torch.core.hooks import HookHandle, register_tensor_hook
@@ -109,6 +110,12 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
     @property
     def strides(self) -> tuple[int, ...]:
         return tuple([math.prod(self.shape[i + 1 :]) * self.itemsize for i in range(self.ndim)])
+
+    @property
+    def device(self) -> str:
+        """The target's name, with the number of any device but a CPU."""
+        where = self._t.device
+        return KINDS[where.type].target + ("" if where.index is None else f":{where.index}")
 
     @property
     def has_init(self) -> bool:

@@ -12,6 +12,7 @@ from ms2torch.ops.composites import *
 from ms2torch.ops.custom import *
 from ms2torch.ops.float_status import *
 from ms2torch.ops.functions import *
+from ms2torch.ops.fused_primitives import *
 from ms2torch.ops.generated import *
 from ms2torch.ops.later_functions import *
 from ms2torch.ops.layer_functions import *

@@ -210,6 +210,14 @@ def _load_with_prefixes(waiting: list[Parameter], values: dict[str, Any]) -> lis
         waiting = [parameter for parameter in waiting if prefix + parameter.name not in values]
 
 
+def _load_dismatch_prefix_params(
+    net: Cell, parameter_dict: dict[str, Any], param_not_load: list[str], strict_load: bool
+) -> None:
+    """The same for libraries that have their own loader. It leaves the others in the list."""
+    waiting = [parameter for parameter in net.get_parameters() if parameter.name in param_not_load]
+    param_not_load[:] = [left.name for left in _load_with_prefixes(waiting, parameter_dict)]
+
+
 def _load_into(net: Any, values: Any, strict_load: Any) -> tuple[list[str], list[str]]:
     if not isinstance(net, Cell) or not isinstance(values, dict):
         raise located(

@@ -66,6 +66,9 @@ def get_black_list() -> list[type]:
     return [nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.LayerNorm]
 
 
+AMP_WHITE_LIST, AMP_BLACK_LIST = get_white_list(), get_black_list()
+
+
 class _OutputAs(Cell):
     def __init__(self, backbone: Cell, dtype: Any) -> None:
         super().__init__(auto_prefix=False)
@@ -111,19 +114,18 @@ def _halve_listed(cell: Cell, listed: Sequence[type], dtype: Any) -> None:
             _halve_listed(child, listed, dtype)
 
 
-def _keep_listed(cell: Cell, listed: Sequence[type], dtype: Any) -> None:
+def _keep_listed(cell: Cell, listed: Sequence[type], dtype: Any) -> Cell:
     """Return the listed layers of a network in half precision to float32."""
     for name, child in list(cell._cells.items()):
         if issubclass(type(child), tuple(listed)):
             cell._cells[name] = _OutputAs(child.to_float(mstype.float32), dtype)
         elif child is not None and child is not cell:
             _keep_listed(child, listed, dtype)
+    return cell
 
 
 def _halve_all_but(network: Cell, listed: Sequence[type], dtype: Any) -> Cell:
-    network.to_float(dtype)
-    _keep_listed(network, listed, dtype)
-    return network
+    return _keep_listed(network.to_float(dtype), listed, dtype)
 
 
 def _kept_at_o2(network: Cell) -> list[type]:
