@@ -153,6 +153,13 @@ def test_a_folder_with_no_mindspore_is_an_error(tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_the_error_names_a_file_that_hid_its_mindspore_by_not_parsing(tmp_path):
+    broken = write(tmp_path / "old/a.py", "x = 1\nimport mindspore as\n")
+    ended = cli("port", broken.parent, "-o", tmp_path / "new")
+    assert ended.returncode == 2
+    assert "a.py:2: " in ended.stderr
+
+
 def test_weights_load_strictly_and_the_port_compiles_whole(project):
     save = "import mindspore as ms, src.model; ms.save_checkpoint(src.model.Net(), '../net.ckpt')"
     assert cli("run", sys.executable, "-Bc", save, cwd=project).returncode == 0

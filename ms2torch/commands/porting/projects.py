@@ -108,7 +108,8 @@ def port(source: Path, output: Path, api: str | None, force: bool) -> Port:
     _check_places(source, output, force)
     report = checking.check(source, api)
     if not report.files:
-        raise ValueError(f"no MindSpore code was found in '{source}'.")
+        unread = [f"\n  {f.file}:{f.line}: {f.message}" for f in report.findings]
+        raise ValueError(f"no MindSpore code was found in '{source}'.{''.join(unread)}")
     options.update(api=report.api)
     done = Port(source, output, report.api, report.evidence)
     names = [path.relative_to(done.root) for path in files_in(source) if path.is_file()]
