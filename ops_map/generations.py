@@ -88,6 +88,7 @@ CHANGES = {
     "gradient_scale": Change("ApplyMomentum's gradient_scale", "ignored", "refused", (2, 0)),
     "im2col": Change("Im2Col's result", "6-d, channels first", "4-d, batch first", (2, 0)),
     "unsorted_top_k": Change("TopK(sorted=False) on CPU", "input order", "sorted", (2, 0)),
+    "in_top_none": Change("InTopK(k) with k below 1", "ValueError", "all False", (1, 4)),
     "resize_half": Change("ResizeBilinear of float16", "float32", "float16", (1, 5)),
     "int_roots": Change("Sqrt, Exp, Log etc. of ints", "int", "float32 or an error", (2, 3)),
     "eps": Change("Eps of float32", "2^-16", "2^-23", (2, 2)),

@@ -17,6 +17,7 @@ from ops_map.checks import (
 from ops_map.dtypes import FLOATS, REALS, as_tensor, widen
 from ops_map.environment import environment
 from ops_map.gathering import in_range
+from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Operand, one_of
 
@@ -52,7 +53,12 @@ def search_sorted(
     return torch.searchsorted(sequence, values, out_int32=out_int32, right=right)
 
 
-@primitive("InTopK", differentiable=False)
+def _check_places(*, k: int) -> None:
+    if k < 1 and means_old("in_top_none"):
+        raise ValueError(f"'k' must be at least 1, but is {k}.")
+
+
+@primitive("InTopK", differentiable=False, check=_check_places)
 def in_top_k(x1: Tensor, x2: Index, *, k: int) -> Tensor:
     """Whether class `x2[i]` is among the k best of row i. A tie counts.
 

@@ -268,6 +268,7 @@ MEANINGS = {
         [5, 9],
         [9, 5],
     ),
+    "in_top_none": (lambda: outcome(lambda: ops.InTopK(0).k), ValueError, 0),
     "resize_half": (
         lambda: ops.ResizeBilinear((2, 2))(f32([[[[1]]]]).half()).dtype,
         ms.float32,
