@@ -105,6 +105,14 @@ def test_a_write_that_torch_would_lose_is_noted(tmp_path, rows, notes):
     assert (port(tmp_path / "old").output / "model.py").read_text().count("NOTE(port)") == notes
 
 
+@pytest.mark.parametrize("first, notes", [("x", 1), ("ops.cast(x, dtype)", 0)])
+def test_a_product_that_may_mix_dtypes_is_noted(tmp_path, first, notes):
+    product = f"ops.MatMul()({first}, ops.cast(y, dtype))"
+    source = f"from mindspore import ops\ndef f(x, y, dtype):\n    return {product}\n"
+    done = port(write(tmp_path / "old/a.py", source).parent)
+    assert (done.output / "a.py").read_text().count("NOTE(port)") == notes
+
+
 def test_a_mark_inside_an_f_string_parses(tmp_path):
     source = 'from mindspore.communication import get_rank\ndef f():\n    print(f"{get_rank()}")\n'
     done = port(write(tmp_path / "old/a.py", source).parent)

@@ -67,6 +67,13 @@ def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
     return kept, [line for line in lines if line.comment]
 
 
+def _casts_one_factor(node: ast.AST) -> bool:
+    if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)):
+        return False
+    left, right = (re.search(r"\.to\(|dtype=", ast.unparse(x)) for x in (node.left, node.right))
+    return bool(left) != bool(right)
+
+
 class Translator(Members):
     has_import_place = False
 
@@ -147,6 +154,9 @@ class Translator(Members):
         if plain.endswith(".to(torch.float16)") and self._has_relu():
             self.comment("# NOTE(port): if this overflows, torch's ReLU passes the NaN on.")
             self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
+        if _casts_one_factor(parsed(plain)):
+            self.comment("# NOTE(port): torch raises here unless both factors have one dtype.")
+            self.notes["MindSpore's matrix products widen the narrower factor."] += 1
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
         elif _PLAIN_GROUPS.search(plain):
