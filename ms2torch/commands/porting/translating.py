@@ -156,7 +156,7 @@ class Translator(Members):
             self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
         if _casts_one_factor(parsed(plain)):
             self.comment("# NOTE(port): torch raises here unless both factors have one dtype.")
-            self.notes["MindSpore's matrix products widen the narrower factor."] += 1
+            self.notes["One factor of a matrix product is cast. The other may need it too."] += 1
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
         elif _PLAIN_GROUPS.search(plain):
