@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ops_map.registry import operation
+from ops_map.torch_private import look_up_divergences
 
 Normal, Cauchy, Laplace, StudentT = D.Normal, D.Cauchy, D.Laplace, D.StudentT
 
@@ -145,6 +146,11 @@ class Uniform(D.Uniform):
         """The upper end belongs to the support."""
         inside = (value >= self.low) & (value <= self.high)
         return torch.where(inside, -torch.log(self.high - self.low), -math.inf)
+
+
+look_up_divergences(
+    [x for x in globals().values() if isinstance(x, type) and issubclass(x, D.Distribution)]
+)
 
 
 @operation("Distribution")

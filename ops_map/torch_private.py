@@ -9,7 +9,7 @@ import operator
 import os
 import platform
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from types import CodeType, FunctionType
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -52,6 +52,13 @@ def leave_graph() -> None:
     """End the trace in progress, if any: what follows needs a tensor's value."""
     if torch.compiler.is_dynamo_compiling():
         torch._dynamo.graph_break()
+
+
+def look_up_divergences(families: Iterable[type]) -> None:
+    """torch searches for a KL formula at its first use, in code that Dynamo 2.14 cannot trace."""
+    kl: Any = torch.distributions.kl
+    for family in families:
+        kl._KL_MEMOIZE[family, family] = kl._dispatch_kl(family, family)
 
 
 def is_view(tensor: torch.Tensor) -> bool:
