@@ -4,6 +4,7 @@ import pytest
 from ms2torch import nn
 from ms2torch.compression.common import QuantDtype
 from ms2torch.compression.quant import create_quant_config
+from ms2torch.core import notices
 from tests.support import assert_close, f32, rand
 
 
@@ -46,3 +47,10 @@ def test_a_learned_scale_is_trainable():
     assert "fake_quant_act.maxq" in [p.name for p in layer.trainable_params()]
     with pytest.raises(ValueError, match="needs symmetric"):
         nn.FakeQuantWithMinMaxObserver(mode="LEARNED_SCALE")
+
+
+def test_a_freeze_step_that_cannot_be_kept_is_reported():
+    nn.Conv2dBnFoldQuantOneConv(1, 1, 1)
+    assert notices.take_summary() == []
+    nn.Conv2dBnFoldQuantOneConv(1, 1, 1, freeze_bn=5)
+    assert "'freeze_bn' was ignored" in "".join(notices.take_summary())

@@ -105,10 +105,9 @@ def test_a_write_that_torch_would_lose_is_noted(tmp_path, rows, notes):
     assert (port(tmp_path / "old").output / "model.py").read_text().count("NOTE(port)") == notes
 
 
-@pytest.mark.parametrize("first, notes", [("x", 1), ("ops.cast(x, dtype)", 0)])
-def test_a_product_that_may_mix_dtypes_is_noted(tmp_path, first, notes):
-    product = f"ops.MatMul()({first}, ops.cast(y, dtype))"
-    source = f"from mindspore import ops\ndef f(x, y, dtype):\n    return {product}\n"
+@pytest.mark.parametrize("dtype, notes", [("dtype", 1), ("ms.float16", 1), ("ms.float32", 0)])
+def test_half_precision_that_autocast_may_not_keep_is_noted(tmp_path, dtype, notes):
+    source = f"import mindspore as ms\ndef f(dtype):\n    return ms.nn.ReLU().to_float({dtype})\n"
     done = port(write(tmp_path / "old/a.py", source).parent)
     assert (done.output / "a.py").read_text().count("NOTE(port)") == notes
 

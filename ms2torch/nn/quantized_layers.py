@@ -3,6 +3,7 @@
 from typing import Any
 
 from ms2torch.core import dtype as mstype
+from ms2torch.core import notices
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.initializers import initializer
@@ -26,6 +27,9 @@ __all__ = [
 
 def _weight_quantizer(config: QuantConfig, dtype: Any, channels: int) -> Any:
     return config.weight(ema=False, channel_axis=0, num_channels=channels, quant_dtype=dtype)
+
+
+_FREEZE_STEP = 100000
 
 
 class DenseQuant(Cell):
@@ -140,7 +144,7 @@ class _FoldedNorm(Conv2dQuant):
         fake: bool = True,
         quant_config: QuantConfig = quant_config_default,
         quant_dtype: Any = QuantDtype.INT8,
-        freeze_bn: int = 100000,
+        freeze_bn: int = _FREEZE_STEP,
     ) -> None:
         window = (kernel_size, stride, pad_mode, padding, dilation, group)
         weights = (has_bias, weight_init, bias_init, quant_config, quant_dtype)
@@ -165,6 +169,12 @@ class Conv2dBnFoldQuantOneConv(_FoldedNorm):
     """As in MindSpore, its bias is never added."""
 
     def _make_norm(self) -> None:
+        if self.freeze_bn != _FREEZE_STEP:
+            notices.substitute(
+                "Conv2dBnFoldQuantOneConv counts no steps",
+                "'freeze_bn' was ignored",
+                "Use Conv2dBnFoldQuant to freeze the statistics after a number of steps.",
+            )
         self.freeze_bn = self.fake_quant_weight.mode == "LEARNED_SCALE"
         self.bn_train = P.BatchNorm(True, self.eps, 1 - self.momentum)
         self.bn_infer = P.BatchNorm(False, self.eps)

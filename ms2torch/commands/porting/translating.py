@@ -35,6 +35,8 @@ _FILLED = re.compile(
     r"(.+)\.data\.copy_\(((?:torch\.)?nn\.init\.\w+)"
     r"\(torch\.empty\(\1(?:\.data)?\.shape(?:, dtype=[\w.\[\]]+)?\)(.*)\)\)"
 )
+#: `to_float` of a dtype that may be a half one.
+_AUTOCAST = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
 #: A tensor that shares its memory with no other, so that a Parameter need not copy it.
 _FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
 _PLAIN_GROUPS = re.compile(r"decay_groups_?\(trainable_params_?\(([\w.]+)\), 0(\.0)?\)")
@@ -65,13 +67,6 @@ def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
         kept.append(statement.with_changes(leading_lines=lines + own) if lines else statement)
         lines = []
     return kept, [line for line in lines if line.comment]
-
-
-def _casts_one_factor(node: ast.AST) -> bool:
-    if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)):
-        return False
-    left, right = (re.search(r"\.to\(|dtype=", ast.unparse(x)) for x in (node.left, node.right))
-    return bool(left) != bool(right)
 
 
 class Translator(Members):
@@ -154,9 +149,8 @@ class Translator(Members):
         if plain.endswith(".to(torch.float16)") and self._has_relu():
             self.comment("# NOTE(port): if this overflows, torch's ReLU passes the NaN on.")
             self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
-        if _casts_one_factor(parsed(plain)):
-            self.comment("# NOTE(port): torch raises here unless both factors have one dtype.")
-            self.notes["One factor of a matrix product is cast. The other may need it too."] += 1
+        if _AUTOCAST.fullmatch(plain):
+            self.comment("# NOTE(port): under autocast, a result here may be float32, not half.")
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
         elif _PLAIN_GROUPS.search(plain):
