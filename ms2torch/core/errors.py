@@ -106,6 +106,8 @@ def stand_in(path: str) -> Refused:
 
 def missing_names(module: str) -> Callable[[str], Any]:
     """A `__getattr__` for one of MindSpore's modules: a submodule, or else a clear error."""
+    # pytest probes every module that a test file imports, and makes each failed import slow.
+    absent: set[str] = set()
 
     def find(name: str) -> Any:
         if name.startswith("__"):
@@ -114,11 +116,14 @@ def missing_names(module: str) -> Callable[[str], Any]:
         if path in REFUSED:
             return stand_in(path)
         try:
-            return importlib.import_module(f"{module}.{name}")
+            if name not in absent:
+                return importlib.import_module(f"{module}.{name}")
         except ModuleNotFoundError as error:
             if not hasattr(error, "ms2torch_missing"):
                 raise
+            absent.add(name)
         owner = module.replace("ms2torch", "mindspore", 1)
-        raise unsupported(AttributeError, owner, name, dir(sys.modules[module]))
+        similar = () if name.startswith("_") else dir(sys.modules[module])
+        raise unsupported(AttributeError, owner, name, similar)
 
     return find
