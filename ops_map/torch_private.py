@@ -270,6 +270,7 @@ def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:
     config: Any = torch._dynamo.config
     # In a deep network, writing these guards as Python and logging the writes take minutes.
     quicker = {"use_lamba_guard_for_object_aliasing": False, "side_effect_replay_policy": "silent"}
+    quicker["record_runtime_overhead"] = False  # Two marks for the profiler, on every call.
     return config._make_closure_patcher(
         **{name: value for name, value in quicker.items() if hasattr(config, name)},
         trace_autograd_ops=True,
@@ -294,7 +295,7 @@ class Shortcut:
         # They are asked for each time, since Dynamo drops an entry when an object in it dies.
         for entry in self._entries(self._code):
             code = entry.code
-            if code is not None and entry.guard_manager.check(arguments):
+            if code is not None and entry.guard_manager.root.check(arguments):
                 return self._functions.get(id(code)) or self._prepared(code)
         return None
 

@@ -26,7 +26,7 @@ DEEPEST_TRACE = 16
 _log = logging.getLogger("ms2torch.capture")
 
 
-class Progress:
+class _Progress:
     #: How many calls have run a fused graph, and how many an unfused one.
     fused_calls = 0
     unfused_calls = 0
@@ -38,6 +38,10 @@ class Progress:
     is_compared = False
     #: Set once Inductor has found no C++ compiler.
     no_compiler = False
+
+
+#: An instance, since a write to a class makes Python forget its cached look-ups.
+Progress = _Progress()
 
 
 class Root:

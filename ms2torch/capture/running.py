@@ -31,6 +31,9 @@ class _Current:
     fuse: str | None = None
 
 
+_current = _Current()
+
+
 def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not state.graph_meaning and (target._always_graph or context.wants_graph()):
         return with_graph_meaning(lambda *a, **k: _execute(target, a, k), args, kwargs)
@@ -63,11 +66,11 @@ def _as_value(tensor: Any) -> Any:
 
 
 def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if _Current.forced is not None:
-        capture = _Current.forced.capture
+    if _current.forced is not None:
+        capture = _current.forced.capture
     else:
         capture = state.graph_meaning if options.mode is None else options.mode == "graph"
-    before, inherited = (state.inline, state.split), _Current.fuse
+    before, inherited = (state.inline, state.split), _current.fuse
     frames = sys.getrecursionlimit()
     try:
         # A compiled graph has no second derivative, so two uncompiled gradients rule it out.
@@ -76,25 +79,25 @@ def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
             return target._forward_(*args, **kwargs)
         current_device()
         sys.setrecursionlimit(max(frames, _FRAMES))
-        _Current.fuse = target._fuse_ or inherited
+        _current.fuse = target._fuse_ or inherited
         return root_for(target).run(target, args, kwargs, _fusion())
     finally:
         state.inline, state.split = before
-        _Current.fuse = inherited
+        _current.fuse = inherited
         sys.setrecursionlimit(frames)
 
 
 def _fusion() -> str:
-    if _Current.forced is not None:
-        return _Current.forced.fuse
-    return options.fuse or _Current.fuse or context.wanted_fusion()
+    if _current.forced is not None:
+        return _current.forced.fuse
+    return options.fuse or _current.fuse or context.wanted_fusion()
 
 
 def run_as(execution: Execution, target: Target, args: Any, kwargs: dict[str, Any]) -> Any:
     """`run`, executed as `execution` says. What the code means stays the program's choice."""
-    before, _Current.forced = _Current.forced, execution
+    before, _current.forced = _current.forced, execution
     Progress.is_compared = True
     try:
         return run(target, args, kwargs)
     finally:
-        _Current.forced, Progress.is_compared = before, before is not None
+        _current.forced, Progress.is_compared = before, before is not None
