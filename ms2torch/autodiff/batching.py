@@ -11,10 +11,11 @@ from ms2torch.autodiff.transforms import GradientFunction
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.parameter import Parameter
 from ms2torch.core.tape import NotBatchable, Tape
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in, wrap_tensor
 from ops_map import assignment, indexing, joining
-from ops_map.torch_private import assert_async
+from ops_map.torch_private import assert_async, leave_graph
 
 
 def _axes(name: str, value: Any, axes: Any, added: int = 0) -> list[int | None]:
@@ -45,19 +46,26 @@ def _common_size(sizes: list[int]) -> int:
     return sizes[0]
 
 
+def _part_of(whole: Any, item: TensorBase) -> Any:
+    """A Parameter's item is a Parameter, so a write to it shows however deep it was passed."""
+    if not whole._is_parameter:
+        return item
+    part: Any = object.__new__(Parameter)
+    part._t, part._shadow = item._t, item._shadow
+    part._name, part._requires_grad = whole._name, whole._requires_grad
+    return part
+
+
 def _batched(tape: Tape, function: Any, args: Any, in_axes: list[Any], out_axes: Any) -> Any:
     tensors = tensors_in(args)
     mapped = [i for i, axis in enumerate(in_axes) if axis is not None]
-    mark, found = len(tape.rebound), []
+    mark, made, found = len(tape.rebound), len(tape.made), []
 
     def plain(*slices: torch.Tensor) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
         items = [rewrap(tensor) for tensor in tensors]
         for i, piece in zip(mapped, slices, strict=True):
-            items[i] = wrap_tensor(piece)
+            items[i] = _part_of(tensors[i], wrap_tensor(piece))
         output = function(*refilled(args, items))
-        for i, piece in zip(mapped, slices, strict=True):
-            if tensors[i]._is_parameter and items[i]._t is not piece:
-                raise NotBatchable
         axes = _axes("out_axes", output, out_axes, added=1)
         found.append((output, axes))
         pairs = list(zip(tensors_in(output), axes, strict=True))
@@ -67,6 +75,9 @@ def _batched(tape: Tape, function: Any, args: Any, in_axes: list[Any], out_axes:
     out_dims: Any = (0, None)
     batch = torch.vmap(plain, dims, out_dims, randomness="different")
     stacks, shared = batch(*[tensors[i]._t for i in mapped])
+    if torch.compiler.is_dynamo_compiling():
+        # A trace keeps these wrappers alive, and their tensors cannot be touched outside vmap.
+        tape.made = tape.made[:made]
     if tape.undo(mark):
         raise NotBatchable
     output, axes = found[0]
@@ -95,6 +106,9 @@ def _looped(
         output = function(*refilled(args, items))
         outputs.append(map_tensors(lambda t: t.value() if t._is_parameter else t, output))
         inputs.append(items)
+        # The items keep what was written to them, which goes to their Parameters below.
+        parts = [item for item, axis in zip(items, in_axes, strict=True) if axis is not None]
+        tape.rebound = [e for e in tape.rebound if not any(e[0] is part for part in parts)]
         if share:
             writes.append(tape.undo(mark))
     for versions in zip(*writes, strict=True):
@@ -117,7 +131,7 @@ def _looped(
 def _item(tensor: TensorBase, axis: int, index: int) -> Any:
     """A copy, so that a write to it leaves the other items alone."""
     item = call(indexing.getitem, tensor, (*[slice(None)] * axis, index))
-    return rewrap(item)
+    return _part_of(tensor, rewrap(item))
 
 
 def map_over(function: Any, args: tuple[Any, ...], in_axes: Any, out_axes: Any) -> Any:
@@ -137,6 +151,7 @@ def map_over(function: Any, args: tuple[Any, ...], in_axes: Any, out_axes: Any) 
             except Exception:
                 # A fault of the program's own is raised again by the loop.
                 tape.undo(mark)
+                _stop_before_unrolling()
                 if size == 0:
                     raise
             finally:
@@ -146,6 +161,11 @@ def map_over(function: Any, args: tuple[Any, ...], in_axes: Any, out_axes: Any) 
     return taping(run, nested=True)
 
 
+def _stop_before_unrolling() -> None:
+    """A trace would hold every item's operations. `--explain` knows the break by this name."""
+    leave_graph()
+
+
 def _is_ensemble(function: Any) -> bool:
     """A CellList, whose Cells take one item each."""
     is_list = isinstance(function, Cell) and hasattr(function, "__iter__")
@@ -153,6 +173,8 @@ def _is_ensemble(function: Any) -> bool:
 
 
 class _Mapped(GradientFunction):
+    _transform_ = "vmap"
+
     def __init__(self, function: Callable[..., Any], in_axes: Any, out_axes: Any) -> None:
         super().__init__(function, None)
         self.in_axes, self.out_axes = in_axes, out_axes

@@ -30,6 +30,7 @@ _READS = {
 _STOPS = {
     "differentiate": "a gradient inside an uncompiled gradient",
     "_generator": "a random operator with a seed of its own",
+    "_stop_before_unrolling": "a vmap that must go item by item",
     "from_array": "a Tensor made from a NumPy array",
     "_initialized": "a Tensor made by an initializer",
 }

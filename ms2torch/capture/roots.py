@@ -198,7 +198,8 @@ def title(target: Any) -> str:
     """What to call a target in a message."""
     inner = getattr(target, "function", None) if not isinstance(target, Cell) else None
     if inner is not None:
-        return title(inner) if target._always_graph else f"grad({title(inner)})"
+        word = getattr(target, "_transform_", "grad")
+        return title(inner) if target._always_graph else f"{word}({title(inner)})"
     return getattr(target, "__name__", type(target).__name__)
 
 
