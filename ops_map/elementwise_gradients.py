@@ -135,32 +135,38 @@ def minimum_grad(
 
 @primitive("AcoshGrad")
 def acosh_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return _from_output(lambda y, dy: dy / torch.sinh(y), y, dy)
+    return _from_output(lambda y, dy: dy / torch.sinh(y).conj(), y, dy)
 
 
 @primitive("AsinhGrad")
 def asinh_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return _from_output(lambda y, dy: dy / torch.cosh(y), y, dy)
+    return _from_output(lambda y, dy: dy / torch.cosh(y).conj(), y, dy)
 
 
-@primitive("ReciprocalGrad", also=("InvGrad",))
+@primitive("ReciprocalGrad")
 def reciprocal_grad(y: Tensor, dy: Tensor) -> Tensor:
+    return inv_grad(y.conj(), dy)
+
+
+@primitive("InvGrad")
+def inv_grad(y: Tensor, dy: Tensor) -> Tensor:
+    """Unlike ReciprocalGrad, it does not conjugate a complex `y`."""
     return _from_output(lambda y, dy: -dy * y * y, y, dy)
 
 
 @primitive("RsqrtGrad")
 def rsqrt_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return _from_output(lambda y, dy: -0.5 * dy * y * y * y, y, dy)
+    return _from_output(lambda y, dy: -0.5 * dy * y.conj() * y.conj() * y.conj(), y, dy)
 
 
 @primitive("SqrtGrad")
 def sqrt_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return _from_output(lambda y, dy: dy / (2 * y), y, dy)
+    return _from_output(lambda y, dy: dy / (2 * y.conj()), y, dy)
 
 
 @primitive("SigmoidGrad")
 def sigmoid_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return _from_output(lambda y, dy: dy * y * (1 - y), y, dy)
+    return _from_output(lambda y, dy: dy * y.conj() * (1 - y.conj()), y, dy)
 
 
 @primitive("TanhGrad")

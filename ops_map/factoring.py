@@ -30,10 +30,20 @@ def cholesky_solve(x1: Tensor, x2: Tensor, *, upper: bool = False) -> Tensor:
     return torch.cholesky_solve(_matrices(x1), _matrices(x2), upper).contiguous().to(x1.dtype)
 
 
-@primitive("Qr", also=("QR",))
+@primitive("Qr")
 def qr(x: Tensor, *, full_matrices: bool = False) -> tuple[Tensor, Tensor]:
     q, r = torch.linalg.qr(_matrices(x), "complete" if full_matrices else "reduced")
     return q.to(x.dtype), r.to(x.dtype)
+
+
+@primitive("QR")
+def qr_by_mode(
+    x: Tensor, *, full_matrices: bool = False, mode: str = "economic"
+) -> tuple[Tensor, Tensor]:
+    """The kernel behind SciPy's modes, of which only 'economic' gives the reduced factors."""
+    if mode not in ("economic", "full", "r"):
+        raise ValueError(f"'mode' must be 'economic', 'full' or 'r', not {mode!r}.")
+    return qr(x, full_matrices=full_matrices or mode != "economic")
 
 
 @primitive("Geqrf", differentiable=False)

@@ -134,6 +134,13 @@ def run(primitive: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # MindSpore finds a kernel by the name alone.
         given = [(key, convert) for key, convert in spec.attributes if key in primitive.attrs]
         attributes = {key: convert(key, unwrap(primitive.attrs[key])) for key, convert in given}
+        for key in getattr(primitive, "init_attrs", ()):
+            if key not in attributes and key not in spec.seeds:
+                notices.substitute(
+                    f"the built-in {primitive.name} has no attribute '{key}'",
+                    "ran it without",
+                    "Give your primitive a __call__, or use the built-in class.",
+                )
         return call(spec.function, *args, **attributes, **kwargs)
     compute = get_vm_impl_fn(primitive) or functools.partial(_inferred, primitive)
     return call_opaque(primitive, functools.partial(compute, **kwargs), args)

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 
 import ms2torch as ms
 from ms2torch import ops
 from ms2torch.options import options
 from ops_map.environment import environment
+from ops_map.registry import PRIMITIVES
 from tests.support import f32, i32, plain
 
 
@@ -78,3 +80,21 @@ def test_unique_candidates_take_as_many_tries_as_drawing_one_at_a_time():
     counts = np.array([sampler(i32([[0]]))[1].asnumpy() for _ in range(200)])
     tries = np.log1p(-counts) / np.log1p(-1 / 40)
     assert tries.mean() == pytest.approx(sum(40 / (40 - i) for i in range(30)), abs=2.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded"),
+    [
+        ("AcoshGrad", 0.1925 + 1.4925j),
+        ("AsinhGrad", -0.1388 + 1.7882j),
+        ("ReciprocalGrad", 10 + 5j),
+        ("InvGrad", 2 - 11j),
+        ("RsqrtGrad", 10 - 7.5j),
+        ("SqrtGrad", 0.4 + 0.3j),
+        ("SigmoidGrad", 10),
+        ("TanhGrad", 4 - 12j),
+    ],
+)
+def test_gradient_kernels_conjugate_where_mindspore_does(name, recorded):
+    y, dy = torch.tensor([1 + 2j]), torch.tensor([2 - 1j])
+    assert PRIMITIVES[name].function(y, dy).item() == pytest.approx(recorded, abs=1e-4)

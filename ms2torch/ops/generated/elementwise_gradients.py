@@ -218,7 +218,7 @@ class InvGrad(Primitive):
         self._configure("InvGrad")
 
     def __call__(self, y: Tensor, dy: Tensor) -> Any:
-        return call(ops_map.elementwise_gradients.reciprocal_grad, y, dy)
+        return call(ops_map.elementwise_gradients.inv_grad, y, dy)
 
 
 class RsqrtGrad(Primitive):

@@ -61,11 +61,16 @@ class Qr(Primitive):
 class QR(Primitive):
     _spec = PRIMITIVES["QR"]
 
-    def __init__(self, full_matrices: bool = False) -> None:
-        self._configure("QR", full_matrices=full_matrices)
+    def __init__(self, full_matrices: bool = False, mode: str = "economic") -> None:
+        self._configure("QR", full_matrices=full_matrices, mode=mode)
 
     def __call__(self, x: Tensor) -> Any:
-        return call(ops_map.factoring.qr, x, full_matrices=self._checked["full_matrices"])
+        return call(
+            ops_map.factoring.qr_by_mode,
+            x,
+            full_matrices=self._checked["full_matrices"],
+            mode=self._checked["mode"],
+        )
 
 
 class Geqrf(Primitive):

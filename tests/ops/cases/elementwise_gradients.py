@@ -58,6 +58,7 @@ CASES = [
     gradient("AcoshGrad", lambda y, dy: dy / np.sinh(y), x=positives),
     gradient("AsinhGrad", lambda y, dy: dy / np.cosh(y)),
     gradient("ReciprocalGrad", lambda y, dy: -dy * y**2, INTS),
+    gradient("InvGrad", lambda y, dy: -dy * y**2, INTS),
     gradient("RsqrtGrad", lambda y, dy: -dy * y**3 / 2),
     gradient("SqrtGrad", lambda y, dy: dy / y / 2, x=positives),
     gradient("SigmoidGrad", lambda y, dy: dy * (y - y**2)),

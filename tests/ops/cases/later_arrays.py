@@ -44,6 +44,7 @@ CASES = [
     fixed("CholeskyInverse", lambda x: np.linalg.inv(x @ x.T), LOWER),
     fixed("CholeskySolve", lambda b, x: np.linalg.solve(x @ x.T, b), floats(3, 2), LOWER),
     one("Qr", lambda x: tuple(np.linalg.qr(x)), SQUARE),
+    one("QR", lambda x: tuple(np.linalg.qr(x)), SQUARE),
     fixed("Geqrf", lambda x: (REFLECTORS, TAU), SQUARE, reads_data="torch cannot trace it"),
     fixed("Orgqr", lambda *_: np.linalg.qr(SQUARE)[0], REFLECTORS, TAU),
     fixed("Ormqr", lambda x, tau, y: np.linalg.qr(SQUARE)[0] @ y, REFLECTORS, TAU, floats(3, 2)),
