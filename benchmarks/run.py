@@ -1,12 +1,13 @@
 """Time each workload on ms2torch, in hand-written PyTorch and on real MindSpore, in one run.
 
-Each side has a process of its own. Peak memory needs Linux.
+Each side has a process of its own, and starts with an empty compile cache. Peak memory needs Linux.
 """
 
 import argparse
 import json
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ RATIOS = (
 MAIN = list(TITLES)[:6]
 
 
-def _started(workload: str, given: argparse.Namespace) -> dict[str, Worker]:
+def _started(workload: str, given: argparse.Namespace, caches: Path) -> dict[str, Worker]:
     """Each side after its first call. A MindSpore that cannot run the workload is left out."""
     ours = on_ms2torch("--device", given.device, "--fuse", "always", "--strict")
     sides = {
@@ -42,8 +43,9 @@ def _started(workload: str, given: argparse.Namespace) -> dict[str, Worker]:
             continue
         # With AVX-512, MindSpore's convolutions run 70 times slower on some processors.
         limit = {"ONEDNN_MAX_CPU_ISA": "AVX2"} if name.startswith("MindSpore") else {}
+        cache = {"TORCHINDUCTOR_CACHE_DIR": str(caches / kind)}
         try:
-            workers[name] = Worker(python, kind, workload, given.device, **limit)
+            workers[name] = Worker(python, kind, workload, given.device, **limit, **cache)
         except ChildProcessError as error:
             if not name.startswith("MindSpore"):
                 raise
@@ -51,8 +53,8 @@ def _started(workload: str, given: argparse.Namespace) -> dict[str, Worker]:
     return workers
 
 
-def measure(workload: str, given: argparse.Namespace) -> dict[str, Any]:
-    workers = _started(workload, given)
+def measure(workload: str, given: argparse.Namespace, caches: Path) -> dict[str, Any]:
+    workers = _started(workload, given, caches)
     times = take_turns(workers, given.rounds)
     for mode in ("MindSpore pynative", "MindSpore graph"):
         if releases := [found for name, found in times.items() if name.startswith(mode)]:
@@ -77,7 +79,8 @@ def main() -> None:
     parser.add_argument("--sides", nargs="*", help="Only these, such as: eager PyTorch")
     parser.add_argument("--json", type=Path, help="Keep the ratios here, for chart.py.")
     given = parser.parse_args()
-    found = {workload: measure(workload, given) for workload in given.workloads}
+    with tempfile.TemporaryDirectory() as caches:
+        found = {name: measure(name, given, Path(caches, name)) for name in given.workloads}
     if set(MAIN) <= found.keys():
         print("Geometric means of the first six")
         for label, *_ in RATIOS:
