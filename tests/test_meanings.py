@@ -156,6 +156,11 @@ MEANINGS = {
     "record_bytes": (stored_bytes, [97, 98], [b"ab"]),
     "default_mode": (lambda: ms.get_context("mode"), ms.GRAPH_MODE, ms.PYNATIVE_MODE),
     "list_result": (lambda: plain(ms.jit(lambda x: [x, [-x]])(f32(1))), (1, (-1,)), [1, [-1]]),
+    "packed_input": (
+        lambda: plain(ms.jit(lambda x: ms.grad(lambda p: p[0] * p[1])((x, -x)))(f32(2))),
+        (),
+        (-2, 2),
+    ),
     "no_construct": (lambda: outcome(nn.Cell()), None, AttributeError),
     "crossed_bounds": (lambda: ops.clip_by_value(f32(0), 2, 1).tolist(), 2, 1),
     "weak_factor": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),

@@ -67,6 +67,15 @@ def refilled(structure: Any, tensors: Sequence[Any]) -> Any:
     return map_tensors(lambda _: next(remaining), structure)
 
 
+def _zeroed(value: Any) -> Any:
+    """`value` with 0, their gradient, in place of the numbers and strings beside its Tensors."""
+    if type(value) in (tuple, list):
+        return type(value)([_zeroed(item) for item in value])
+    if type(value) is dict:
+        return {key: _zeroed(item) for key, item in value.items()}
+    return 0.0 if isinstance(value, float) else 0 if isinstance(value, (int, str)) else value
+
+
 def detached(value: Any) -> Any:
     return map_tensors(lambda tensor: wrap_tensor(tensor._t.detach()), value)
 
@@ -221,7 +230,7 @@ class Recording:
         inputs = [
             value._with_values(next(remaining))
             if isinstance(value, Sparse)
-            else map_tensors(lambda _: next(remaining), value)
+            else map_tensors(lambda _: next(remaining), _zeroed(value))
             for value in self.inputs
         ]
         return tuple(inputs), tuple(gradients[len(gradients) - len(self.weights) :])

@@ -16,6 +16,7 @@ from ms2torch.core.runner import identify, runner
 from ms2torch.core.sparse import Sparse
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, tensors_in
+from ops_map.generations import means_old
 
 
 class GradientFunction:
@@ -53,10 +54,13 @@ class GradientFunction:
 
 
 def _has_gradient(value: Any) -> bool:
-    """A number has none and takes no place; nor has a container, unless `mutable` in a graph."""
+    """A number has none and takes no place; nor has a container, unless it varies in a graph."""
     if isinstance(value, (TensorBase, Sparse)):
         return True
-    return state.graph_meaning and any(getattr(t, "_in_mutable", False) for t in tensors_in(value))
+    tensors = tensors_in(value) if state.graph_meaning else []
+    if any(tensor._in_mutable for tensor in tensors):
+        return True
+    return any(not tensor._came_packed for tensor in tensors) and not means_old("packed_input")
 
 
 def _tensor_positions(values: Any) -> list[int]:

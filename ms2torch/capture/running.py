@@ -44,14 +44,25 @@ def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str
     """Values pass in and out of a graph, so neither side sees the other's later writes."""
     state.graph_meaning = True
     try:
-        args = [rewrap(a) if isinstance(a, TensorBase) else map_tensors(rewrap, a) for a in args]
-        result = scoped(function, args, kwargs and map_tensors(rewrap, kwargs))
+        args = [rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args]
+        result = scoped(function, args, kwargs and {k: _entered(a) for k, a in kwargs.items()})
         if isinstance(result, TensorBase):
             return _as_value(result)
         # A result with no Tensor is a constant, which MindSpore hands back without running a graph.
         return _returned(result) if tensors_in(result) else result
     finally:
         state.graph_meaning = False
+
+
+def _entered(value: Any) -> Any:
+    return rewrap(value) if isinstance(value, TensorBase) else map_tensors(_as_packed, value)
+
+
+def _as_packed(tensor: Any) -> Any:
+    twin = rewrap(tensor)
+    if twin is not tensor:
+        twin._came_packed = True
+    return twin
 
 
 def _returned(result: Any) -> Any:

@@ -33,6 +33,8 @@ class TensorBase:
     _hooks: list[Any] | None = None
     #: It is in a container that was passed through `mutable`, which therefore has a gradient.
     _in_mutable = False
+    #: It came into a graph inside a container, which makes it a constant there unless `mutable`.
+    _came_packed = False
 
 
 def wrap_tensor(tensor: torch.Tensor) -> "Tensor":

@@ -12,6 +12,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
+from ms2torch.core.wrapping import tensors_in
 from ms2torch.ops.python_functions import typeof
 
 __all__ = ["HyperMap", "Map", "MultitypeFuncGraph", "add_flags", "constexpr", "core"]
@@ -198,7 +199,7 @@ def _is_mutable(value: Any) -> bool:
 
 
 def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
-    """A value becomes variable by itself once it has been seen to change, so this only checks."""
+    """Gives a container a gradient in a graph. A value becomes variable by itself as it changes."""
     if not _is_mutable(input_data):
         raise located(
             TypeError,
@@ -208,4 +209,7 @@ def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
         raise located(TypeError, f"mutable: 'dynamic_len' must be a bool, not {dynamic_len!r}.")
     if dynamic_len and not isinstance(input_data, (tuple, list)):
         raise located(TypeError, "mutable: only a tuple or a list can have a dynamic length.")
+    if not isinstance(input_data, Tensor):
+        for tensor in tensors_in(input_data):
+            tensor._in_mutable = True
     return input_data
