@@ -163,6 +163,25 @@ def test_the_cells_round_a_branch_are_not_traced_again():
     assert not any(program.seconds for program in inner._roots_["construct"].programs.values())
 
 
+def test_only_children_that_are_built_alike_share_graphs():
+    class Block(nn.SequentialCell):
+        pass
+
+    def block(width, out):
+        return Block([nn.Dense(width, out), nn.Tanh()])
+
+    options.update(mode="graph", fuse="never")
+    blocks = [block(3, 5), block(5, 5), block(5, 5), block(5, 7)]
+    net = nn.SequentialCell([Call(lambda x: x if x.sum() != 0 else -x), *blocks])
+    want = rand(0, 2, 3).asnumpy()
+    for dense, _ in blocks:
+        want = np.tanh(want @ dense.weight.asnumpy().T + dense.bias.asnumpy())
+    assert_close(net(rand(0, 2, 3)), want)
+    programs = [each._roots_["construct"].programs[False] for each in blocks]
+    assert programs[1] is programs[2]
+    assert [(program.graphs, program.recompiles) for program in programs] == [(1, [])] * 4
+
+
 def test_a_tiny_child_runs_eagerly_unless_its_input_is_large():
     class Child(nn.Cell):
         def construct(self, x):

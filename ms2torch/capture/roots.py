@@ -47,7 +47,7 @@ Progress = _Progress()
 class Root:
     def __init__(self, title: str, programs: dict[bool, Program], *, is_child: bool) -> None:
         self.title = title
-        #: The unfused and the fused program. Children of one class share them.
+        #: The unfused and the fused program. Children that are built alike share them.
         self.programs = programs
         self.is_child = is_child
         #: Why its own code runs uncompiled and its children are roots, once they do.
@@ -234,9 +234,19 @@ def run_split(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
 
 
 _function_roots: dict[Hashable, Root] = {}
-_class_programs: "weakref.WeakKeyDictionary[type, dict[bool, Program]]" = (
+_class_programs: "weakref.WeakKeyDictionary[type, dict[Hashable, dict[bool, Program]]]" = (
     weakref.WeakKeyDictionary()
 )
+
+
+def _shared_programs(child: Any) -> dict[bool, Program]:
+    """Blocks that are built differently can never use one graph. In one program they would only
+    count towards its limit, and make sizes look dynamic that are fixed for each of them."""
+    layout: Hashable = None
+    if isinstance(child, Cell) and child._cells:
+        classes = tuple(type(cell).__name__ for _, cell in child.cells_and_names())
+        layout = classes, tuple(parameter.shape for parameter in child.get_parameters())
+    return _class_programs.setdefault(type(child), {}).setdefault(layout, {})
 
 
 def root_for(target: Target) -> Root:
@@ -250,6 +260,6 @@ def root_for(target: Target) -> Root:
     roots = _function_roots if holder is None else holder._roots_
     if key not in roots:
         is_child = state.split and holder is target
-        programs = _class_programs.setdefault(type(target), {}) if is_child else {}
+        programs = _shared_programs(target) if is_child else {}
         roots[key] = Root(title(target), programs, is_child=is_child)
     return roots[key]
