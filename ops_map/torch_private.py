@@ -10,7 +10,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from types import CodeType, FunctionType
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -332,6 +332,14 @@ def _teach_larger() -> None:
 
     if platform.machine() in ("x86_64", "AMD64"):
         CppVecOverrides.where = staticmethod(where)  # type: ignore[method-assign, assignment]
+
+
+def lower_elementwise(op: Any, formula: Callable[..., Any]) -> None:
+    """Have Inductor fuse `op` as `formula(ops, *elements)`, in which `ops` is its arithmetic."""
+    from torch._inductor.lowering import make_pointwise, register_lowering
+    from torch._inductor.virtualized import ops
+
+    register_lowering(op, type_promotion_kind=None)(make_pointwise(partial(formula, ops)))
 
 
 def usual_value(size: Any) -> int:

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ms2torch as ms
 from ms2torch import nn, ops
-from ms2torch.capture import fusing
+from ms2torch.capture import fusing, rewriting
 from ms2torch.options import options
 from tests.support import Call, assert_close, f32, rand, run
 
@@ -32,6 +33,39 @@ def test_relu_of_nan_is_zero_at_every_size(fuse):
     for repeats in (1, 101):
         x = np.tile(np.float32([np.nan, -np.nan, np.inf, -np.inf, 2, -2]), repeats)
         assert run(ops.relu, ms.Tensor(x)).tolist() == [0, 0, np.inf, 0, 2, 0] * repeats
+
+
+def fused(function, *inputs):
+    options.update(mode="graph", fuse="always", strict=True)
+    ms.set_context(device_target="CPU")
+    return Call(function)(*inputs)
+
+
+def test_a_fused_relu_reads_its_operand_once():
+    graph = make_fx(lambda x: torch.where(x > 0, x, 0))(torch.ones(2)).graph
+    rewriting.cpu_pass()(graph)
+    assert [len(node.users) for node in graph.nodes] == [1, 1, 0]
+
+
+def test_a_fused_chain_of_relus_keeps_its_value_and_gradient():
+    def chain(x):
+        for _ in range(6):
+            x = ops.relu(x * 2 - 1)
+        return x
+
+    x = f32([np.nan, -3, 0.5, 1, 2])
+    value, slope = fused(ms.value_and_grad(chain), x)
+    assert value.tolist() == [0, 0, 0, 1, 65] and slope.tolist() == [0, 0, 0, 64, 64]
+
+
+def test_choices_that_only_look_like_relu_keep_their_values():
+    def choose(x, y):
+        zero = ops.zeros((), ms.float32)
+        pairs = (x > 0, x, -zero), (x > 0, x, zero + 1), (x > 1, x, zero), (y > 0, x, zero)
+        return ops.stack([ops.where(*each) for each in pairs])
+
+    found = fused(choose, f32([-2, 1]), f32([1, -1]))
+    assert found.tolist() == [[0, 1], [1, 1], [0, 0], [-2, 0]] and np.signbit(found.asnumpy()[0, 0])
 
 
 class Attending(nn.Cell):

@@ -143,6 +143,40 @@ def _use_onednn_products(graph: Any) -> None:
 
 
 @cache
+def _positive_part() -> Any:
+    name = "ms2torch::positive_part"
+    torch.library.define(name, "(Tensor x) -> Tensor")
+    torch.library.register_fake(name, lambda x: torch.empty_like(x))
+
+    def formula(ops: Any, x: Any) -> Any:
+        zero = ops.constant(0, torch.float32)
+        return ops.where(ops.gt(x, zero), x, zero)
+
+    torch_private.lower_elementwise(torch.ops.ms2torch.positive_part.default, formula)
+    return torch.ops.ms2torch.positive_part.default
+
+
+def _is_zero(node: Any) -> bool:
+    """Whether it makes the one number +0.0."""
+    if node.target is aten.scalar_tensor.default:
+        return str(node.args[0]) in ("0", "0.0")
+    is_single = node.target is aten.full.default and not node.args[0]
+    return is_single and str(node.args[1]) in ("0", "0.0")
+
+
+def _read_relu_operands_once(graph: Any) -> None:
+    """ReLU is `where(x > 0, x, 0)`. As with x + x, a chain of those takes exponential time."""
+    for node in graph.find_nodes(op="call_function", target=aten.where.self):
+        test, x, other = node.args
+        is_relu = test.target is aten.gt.Scalar and test.args == (x, 0) and _is_zero(other)
+        if is_relu and _value(x).dtype == _value(node).dtype == torch.float32:
+            node.target, node.args = _positive_part(), (x,)
+            for unused in (test, other):
+                if not unused.users:
+                    graph.erase_node(unused)
+
+
+@cache
 def _lstm_layer() -> Any:
     """oneDNN keeps what an LSTM's gradient needs only while gradients are on, and in a graph that
     holds the whole step they are off."""
@@ -162,6 +196,7 @@ def trains_lstm(graph: Any) -> bool:
 
 
 def _rewrite_for_cpu(graph: Any) -> None:
+    _read_relu_operands_once(graph)
     if any(node.target is aten.mkldnn_rnn_layer_backward.default for node in graph.nodes):
         for node in graph.nodes:
             if node.target is aten.mkldnn_rnn_layer.default:
