@@ -68,6 +68,17 @@ def test_choices_that_only_look_like_relu_keep_their_values():
     assert found.tolist() == [[0, 1], [1, 1], [0, 0], [-2, 0]] and np.signbit(found.asnumpy()[0, 0])
 
 
+def test_a_fused_gelu_and_its_slope_are_right_to_rounding_and_tanh_keeps_its_small_values():
+    x = np.float32([*np.linspace(-12, 12, 4000), 1e-20, -1e-6, 1e4, -1e4, np.nan])
+    exact = torch.tensor(x, dtype=torch.float64, requires_grad=True)
+    want = torch.nn.functional.gelu(exact, approximate="tanh")
+    gelu = nn.GELU()
+    value, slope, tanh = fused(lambda x: (gelu(x), ms.grad(gelu)(x), x.tanh()), ms.Tensor(x))
+    np.testing.assert_allclose(value.asnumpy() / x, want.detach().numpy() / x, 0, 3e-7)
+    np.testing.assert_allclose(slope.asnumpy(), torch.autograd.grad(want.sum(), exact)[0], 0, 3e-6)
+    np.testing.assert_allclose(tanh.asnumpy(), np.tanh(x), 3e-7)
+
+
 class Attending(nn.Cell):
     def __init__(self):
         super().__init__()

@@ -1,5 +1,6 @@
 """Changes to a captured graph that make its fused code faster, and keep its results."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -143,17 +144,33 @@ def _use_onednn_products(graph: Any) -> None:
 
 
 @cache
-def _positive_part() -> Any:
-    name = "ms2torch::positive_part"
-    torch.library.define(name, "(Tensor x) -> Tensor")
-    torch.library.register_fake(name, lambda x: torch.empty_like(x))
+def _elementwise(formula: Callable[[Any, Any], Any]) -> Any:
+    """An operation on float32 that Inductor fuses as `formula`, and that never runs alone."""
+    name = formula.__name__.lstrip("_")
+    torch.library.define(f"ms2torch::{name}", "(Tensor x) -> Tensor")
+    torch.library.register_fake(f"ms2torch::{name}", lambda x: torch.empty_like(x))
+    operation = getattr(torch.ops.ms2torch, name).default
+    torch_private.lower_elementwise(operation, formula)
+    return operation
 
-    def formula(ops: Any, x: Any) -> Any:
-        zero = ops.constant(0, torch.float32)
-        return ops.where(ops.gt(x, zero), x, zero)
 
-    torch_private.lower_elementwise(torch.ops.ms2torch.positive_part.default, formula)
-    return torch.ops.ms2torch.positive_part.default
+def _positive_part(ops: Any, x: Any) -> Any:
+    zero = ops.constant(0, torch.float32)
+    return ops.where(ops.gt(x, zero), x, zero)
+
+
+def _tanh_by_sigmoid(ops: Any, x: Any) -> Any:
+    half = ops.sigmoid(ops.add(x, x))
+    return ops.sub(ops.add(half, half), ops.constant(1, torch.float32))
+
+
+def _use_sigmoid_in_gelu(graph: Any) -> None:
+    """It is faster than tanh. The digits that it loses near 0 are lost anyway in GELU, which needs
+    only 1 + tanh and 1 - tanh ** 2."""
+    for node in graph.find_nodes(op="call_function", target=aten.tanh.default):
+        is_gelu = node.meta.get("original_aten") in (aten.gelu.default, aten.gelu_backward.default)
+        if is_gelu and _value(node).dtype == torch.float32:
+            node.target = _elementwise(_tanh_by_sigmoid)
 
 
 def _is_zero(node: Any) -> bool:
@@ -170,7 +187,7 @@ def _read_relu_operands_once(graph: Any) -> None:
         test, x, other = node.args
         is_relu = test.target is aten.gt.Scalar and test.args == (x, 0) and _is_zero(other)
         if is_relu and _value(x).dtype == _value(node).dtype == torch.float32:
-            node.target, node.args = _positive_part(), (x,)
+            node.target, node.args = _elementwise(_positive_part), (x,)
             for unused in (test, other):
                 if not unused.users:
                     graph.erase_node(unused)
@@ -197,6 +214,7 @@ def trains_lstm(graph: Any) -> bool:
 
 def _rewrite_for_cpu(graph: Any) -> None:
     _read_relu_operands_once(graph)
+    _use_sigmoid_in_gelu(graph)
     if any(node.target is aten.mkldnn_rnn_layer_backward.default for node in graph.nodes):
         for node in graph.nodes:
             if node.target is aten.mkldnn_rnn_layer.default:
