@@ -68,6 +68,13 @@ def test_choices_that_only_look_like_relu_keep_their_values():
     assert found.tolist() == [[0, 1], [1, 1], [0, 0], [-2, 0]] and np.signbit(found.asnumpy()[0, 0])
 
 
+def test_a_fused_gelu_takes_no_tanh():
+    kernels = []
+    with fusing.torch_private.collecting_kernels(kernels):
+        fused(ms.value_and_grad(nn.GELU()), rand(0, 64))
+    assert "exp(" in "".join(kernels) and "tanh(" not in "".join(kernels)
+
+
 def test_a_fused_gelu_and_its_slope_are_right_to_rounding_and_tanh_keeps_its_small_values():
     x = np.float32([*np.linspace(-12, 12, 4000), 1e-20, -1e-6, 1e4, -1e4, np.nan])
     exact = torch.tensor(x, dtype=torch.float64, requires_grad=True)

@@ -168,7 +168,7 @@ def _use_sigmoid_in_gelu(graph: Any) -> None:
     """It is faster than tanh. The digits that it loses near 0 are lost anyway in GELU, which needs
     only 1 + tanh and 1 - tanh ** 2."""
     for node in graph.find_nodes(op="call_function", target=aten.tanh.default):
-        is_gelu = node.meta.get("original_aten") in (aten.gelu.default, aten.gelu_backward.default)
+        is_gelu = str(node.meta.get("original_aten")).startswith("aten.gelu")
         if is_gelu and _value(node).dtype == torch.float32:
             node.target = _elementwise(_tanh_by_sigmoid)
 
