@@ -20,7 +20,7 @@ from ops_map.checks import (
 from ops_map.dtypes import INTEGERS, REALS, as_tensor
 from ops_map.environment import current_device, environment
 from ops_map.generations import is_before
-from ops_map.registry import primitive
+from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Int, Ints, Number, Operand, PositiveInt
 
 
@@ -30,6 +30,12 @@ def fill(dtype: torch.dtype, shape: Ints, value: Operand) -> Tensor:
     if not isinstance(dtype, torch.dtype):
         raise TypeError(f"the first input must be a dtype, not {dtype!r}.")
     return as_tensor(value, dtype).reshape(()).expand(as_shape(shape)).clone()
+
+
+@operation("full")
+def full(dtype: torch.dtype, shape: Ints, value: Operand) -> Tensor:
+    """Unlike Fill's, its value gets a gradient."""
+    return fill(dtype, shape, value)
 
 
 @primitive("FillV2")

@@ -8,6 +8,7 @@ from torch import Tensor
 from ops_map import arithmetic, reductions
 from ops_map.checks import as_int, expect_dtype, normalize_axes, normalize_axis
 from ops_map.dtypes import FLOATS, INEXACT, as_tensor, widen
+from ops_map.environment import environment
 from ops_map.registry import operation
 from ops_map.signatures import Index, Int, Ints, Operand
 
@@ -58,12 +59,16 @@ def log_sum_exp(x: Tensor, axis: Ints, *, keep_dims: bool) -> Tensor:
 
 
 @operation("topk")
-def top_along(x: Tensor, k: Int, axis: Int, *, largest: bool) -> tuple[Tensor, Tensor]:
-    """Like TopK: sorted, with int32 indices, and ties go to the lower one."""
+def top_along(
+    x: Tensor, k: Int, axis: Int, *, largest: bool, sorted: bool
+) -> tuple[Tensor, Tensor]:
+    """TopK, from either end and along any axis."""
     axis, k = normalize_axis(axis, x), as_int(k, "k")
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"k is {k}, but axis {axis} has {x.shape[axis]} elements.")
     values, indices = torch.sort(widen(x), dim=axis, descending=largest, stable=True)
+    if not sorted and environment.target == "CPU" and k == x.shape[axis]:
+        values, indices = x.clone(), indices.sort(axis).values
     return values.narrow(axis, 0, k).to(x.dtype), indices.narrow(axis, 0, k).to(torch.int32)
 
 

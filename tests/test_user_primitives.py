@@ -52,6 +52,15 @@ def test_the_modes_of_qr(mode, columns):
     assert_close(ops.matmul(q, r), np.asarray(x))
 
 
+def test_an_attribute_survives_a_late_call_of_the_base_constructor():
+    class Factor(ops.PrimitiveWithInfer):
+        @ops.prim_attr_register
+        def __init__(self, mode):
+            super().__init__(name="QR")
+
+    assert Factor("full")(rand(0, 5, 3))[0].shape == (5, 5)
+
+
 def test_an_attribute_that_the_kernel_lacks_is_reported():
     assert_close(named("Neg", twice=True)(f32([1])), [-1])
     assert "Neg has no attribute 'twice'" in "".join(notices.take_summary())

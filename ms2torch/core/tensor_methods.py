@@ -209,7 +209,7 @@ class TensorMethods(TensorElementwise, TensorReductions, TensorSelection):
         return found if compute_uv else found[0]
 
     def new_full(self, size: Any, fill_value: Any, *, dtype: Any = None) -> Any:
-        return call(creation.fill, dtype or self._t.dtype, size, fill_value)
+        return call(creation.full, dtype or self._t.dtype, size, fill_value)
 
     def new_zeros(self, size: Any, dtype: Any = None) -> Any:
         return self.new_full(size, 0, dtype=dtype)

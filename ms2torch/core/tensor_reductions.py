@@ -261,8 +261,8 @@ class TensorReductions(TensorBase):
         return self.sort(*args, **keywords)[1]
 
     def topk(self, k: Any, dim: Any = None, largest: bool = True, sorted: bool = True) -> Any:
-        """The result is always sorted."""
-        return call(statistics.top_along, self, k, -1 if dim is None else dim, largest=largest)
+        axis = -1 if dim is None else dim
+        return call(statistics.top_along, self, k, axis, largest=largest, sorted=sorted)
 
     def top_k(self, k: Any, sorted: bool = True) -> Any:
         return call(reductions.top_k, self, k, sorted=sorted)

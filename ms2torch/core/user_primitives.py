@@ -132,8 +132,9 @@ def run(primitive: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     spec = PRIMITIVES.get(primitive.name)
     if spec is not None:
         # MindSpore finds a kernel by the name alone.
-        given = [(key, convert) for key, convert in spec.attributes if key in primitive.attrs]
-        attributes = {key: convert(key, unwrap(primitive.attrs[key])) for key, convert in given}
+        known = getattr(primitive, "init_attrs", {}) | primitive.attrs
+        given = [(key, convert) for key, convert in spec.attributes if key in known]
+        attributes = {key: convert(key, unwrap(known[key])) for key, convert in given}
         for key in getattr(primitive, "init_attrs", ()):
             if key not in attributes and key not in spec.seeds:
                 notices.substitute(

@@ -195,11 +195,11 @@ def linspace(start: Any, end: Any, steps: Any) -> Any:
 
 def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Any:
     """The default dtype is int64, whatever the value."""
-    return call(creation.fill, dtype or mstype.int64, size, fill_value)
+    return call(creation.full, dtype or mstype.int64, size, fill_value)
 
 
 def full_like(input: Any, fill_value: Any, *, dtype: Any = None) -> Any:
-    return call(creation.fill, dtype or input.dtype, input.shape, fill_value)
+    return call(creation.full, dtype or input.dtype, input.shape, fill_value)
 
 
 def one_hot(indices: Any, depth: Any, on_value: Any = 1, off_value: Any = 0, axis: int = -1) -> Any:

@@ -12,13 +12,20 @@ from ms2torch.ops import python_functions, structural
 from ms2torch.ops.python_functions import *  # noqa: F403
 from ops_map import creation, gathering, joining, linear_algebra, shapes
 
+
+class _Fill(P.Fill):
+    def __call__(self, dtype: Any, shape: Any, value: Any) -> Any:
+        """`ops.fill` gives its value a gradient, which the primitive does not."""
+        return call(creation.full, dtype, shape, value)
+
+
 # In 1.x these are instances of the primitives, and programs call them with positional inputs.
 shape, rank, size, dtype = P.Shape(), P.Rank(), P.Size(), P.DType()
 dyn_shape = P.TensorShape()
 cast, reshape = P.Cast(), P.Reshape()
 expand_dims, transpose, tile = P.ExpandDims(), P.Transpose(), P.Tile()
 tensor_slice, gather_nd, select = P.Slice(), P.GatherNd(), P.Select()
-fill, zeros, ones = P.Fill(), P.Zeros(), P.Ones()
+fill, zeros, ones = _Fill(), P.Zeros(), P.Ones()
 scalar_to_tensor, scalar_to_array = P.ScalarToTensor(), P.ScalarToArray()
 tuple_to_array = P.TupleToArray()
 add = tensor_add = P.Add()

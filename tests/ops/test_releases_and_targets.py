@@ -40,6 +40,25 @@ def test_unsorted_top_k_keeps_the_order_on_cpu_in_1x(monkeypatch):
     assert plain(ops.TopK(False)(f32([5, 1, 9, 7]), 3)) == ([5, 9, 7], [0, 2, 3])
 
 
+def test_unsorted_topk_of_everything_keeps_the_order_on_cpu(monkeypatch):
+    monkeypatch.setattr(environment, "target", "CPU")
+    x = f32([[5], [1], [9]])
+    assert plain(ops.topk(x, 3, 0, sorted=False)) == ([[5], [1], [9]], [[0], [1], [2]])
+    assert plain(ops.topk(x, 3, 0)) == ([[9], [5], [1]], [[2], [0], [1]])
+
+
+def test_filling_gives_the_value_a_gradient_except_in_the_primitive():
+    x = f32(np.ones((2, 3)))
+    ways = (
+        lambda value: ops.full((2, 3), value, dtype=ms.float32),
+        lambda value: ops.full_like(x, value),
+        lambda value: ops.fill(ms.float32, (2, 3), value),
+        x.fill,
+        lambda value: ops.Fill()(ms.float32, (2, 3), value),
+    )
+    assert [float(ms.grad(way)(f32(0.5))) for way in ways] == [6, 6, 6, 6, 0]
+
+
 def test_add_n_takes_numbers():
     assert ops.AddN()((1.0, 2.0)).tolist() == 3
 
