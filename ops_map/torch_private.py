@@ -290,13 +290,23 @@ class Shortcut:
         self._code, self._scope = function.__code__, function.__globals__
         self._entries = torch._C._dynamo.eval_frame._debug_get_cache_entry_list
         self._functions: dict[int, FunctionType] = {}
+        #: The guards that last fitted, their check and their graph.
+        self._last: tuple[Any, Any, Any] | None = None
 
     def find(self, arguments: dict[str, Any]) -> Callable[..., Any] | None:
-        # They are asked for each time, since Dynamo drops an entry when an object in it dies.
+        tried = None
+        if self._last is not None:
+            tried, check, graph = self._last
+            # Dynamo drops an entry when an object in it dies.
+            if tried.cache_entry is not None and check(arguments):
+                return graph
+            self._last = None
         for entry in self._entries(self._code):
-            code = entry.code
-            if code is not None and entry.guard_manager.root.check(arguments):
-                return self._functions.get(id(code)) or self._prepared(code)
+            code, guards = entry.code, entry.guard_manager
+            if code is not None and guards is not tried and guards.root.check(arguments):
+                graph = self._functions.get(id(code)) or self._prepared(code)
+                self._last = guards, guards.root.check, graph
+                return graph
         return None
 
     def _prepared(self, code: CodeType) -> FunctionType:

@@ -1,5 +1,7 @@
 """Each short cut gives the long way's answer, and follows changes to the weights and the mode."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -161,3 +163,24 @@ def test_an_lstm_is_fused_as_one_kernel_under_a_gradient():
     assert comparison and "gradient of input 0" in [row.value for row in comparison.rows], (
         comparison
     )
+
+
+@pytest.mark.parametrize("ending", ["an object dies", "Dynamo is reset"])
+def test_the_last_graph_is_forgotten_when_dynamo_drops_it(ending):
+    """A new object can take the address of a dead one, and would pass its guard."""
+
+    def scale(x, kind):
+        return x * kind.factor
+
+    kinds = [type("Kind", (), {"factor": 2})]
+    x, shortcut = torch.ones(2), fusing.torch_private.Shortcut(scale)
+    torch.compile(scale, backend="eager")(x, kinds[0])
+    assert shortcut.find({"x": x, "kind": kinds[0]})(x, kinds[0]).tolist() == [2, 2]
+    guards = shortcut._last[0]
+    if ending == "an object dies":
+        kinds[0] = type("Kind", (), {"factor": 2})
+        gc.collect()
+    else:
+        torch._dynamo.reset_code(scale.__code__)
+    assert guards.cache_entry is None
+    assert shortcut.find({"x": x, "kind": kinds[0]}) is None

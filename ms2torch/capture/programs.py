@@ -2,10 +2,11 @@
 
 import contextlib
 import itertools
+import sys
 import time
 import types
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from typing import Any
 
@@ -30,12 +31,25 @@ BUILD_SECONDS, BUILD_PER_CAPTURE = 5.0, 8.0
 #: However large a graph is, a run that has spent this long in it is taken to be a long one.
 LONGEST_WAIT = 120.0
 
+#: Python's recursion limit in a trace or a split call. Tracing one Cell inside another takes 60
+#: frames, and a call that is split takes ten.
+_FRAMES = 10_000
 _READ_ONLY = ("detach", "view_as", getattr)
 _numbers = itertools.count()
 
 
 class NotTraced(Exception):
     """Dynamo is switched off, so nothing was run."""
+
+
+@contextlib.contextmanager
+def deep_stack() -> Iterator[None]:
+    frames = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(frames, _FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(frames)
 
 
 def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -97,7 +111,8 @@ class Program:
         undo = _settings()()
         self._called_at = time.perf_counter()
         try:
-            return self._compiled(target, args, kwargs)
+            with deep_stack():
+                return self._compiled(target, args, kwargs)
         finally:
             undo()
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ms2torch.capture import explaining, saving
-from ms2torch.capture.programs import RECOMPILE_LIMIT, NotTraced, Program
+from ms2torch.capture.programs import RECOMPILE_LIMIT, NotTraced, Program, deep_stack
 from ms2torch.capture.reasons import Reason, break_reason, first_line
 from ms2torch.core import notices
 from ms2torch.core.cell import Cell
@@ -65,8 +65,7 @@ class Root:
             result = run_split(target, args, kwargs)
             self._split(self._suspected)
             return result
-        may_skip = self.is_child and fuse != "always" and not Progress.is_compared
-        if self._is_too_deep() or (may_skip and self._is_tiny(args)):
+        if (self.is_child or Progress.depth) and self._is_not_worth_a_graph(args, fuse):
             self.ran_eagerly = state.inline = True
             return target._forward_(*args, **kwargs)
         kind = _kind_of_call(target, args) if fuse == "hot" else None
@@ -141,8 +140,11 @@ class Root:
             Progress.splits += 1
             _log.info("%s is not one graph: %s, at %s", self.title, reason.words, reason.line)
 
-    def _is_too_deep(self) -> bool:
-        return Progress.depth >= DEEPEST_TRACE and not any(p.graphs for p in self.programs.values())
+    def _is_not_worth_a_graph(self, args: tuple[Any, ...], fuse: str) -> bool:
+        if Progress.depth >= DEEPEST_TRACE and not any(p.graphs for p in self.programs.values()):
+            return True
+        may_skip = self.is_child and fuse != "always" and not Progress.is_compared
+        return may_skip and self._is_tiny(args)
 
     def _is_tiny(self, args: tuple[Any, ...]) -> bool:
         """Whether the cost of calling a graph would be more than it could save."""
@@ -206,14 +208,15 @@ def title(target: Any) -> str:
 def _run_compiled(
     program: Program, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], kind: Hashable
 ) -> Any:
-    tape = state.tape
-    stand_in = None if tape is None else tape.borrow()
-    state.inline, state.tape = True, stand_in
-    try:
+    state.inline, tape = True, state.tape
+    if tape is None:
         result = program(target, args, kwargs, kind)
-    finally:
-        state.tape = tape
-    if tape is not None and stand_in is not None:
+    else:
+        state.tape = stand_in = tape.borrow()
+        try:
+            result = program(target, args, kwargs, kind)
+        finally:
+            state.tape = tape
         tape.take_back(stand_in)
         for tensor in tensors_in(result):
             tape.track(tensor)
@@ -228,7 +231,8 @@ def run_split(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     state.inline, state.split = False, True
     Progress.depth += 1
     try:
-        return target._forward_(*args, **kwargs)
+        with deep_stack():
+            return target._forward_(*args, **kwargs)
     finally:
         Progress.depth -= 1
 

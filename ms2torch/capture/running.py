@@ -1,6 +1,5 @@
 """How an outermost call is executed, and what its code means."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,10 +12,6 @@ from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
 from ms2torch.options import options
 from ops_map.environment import current_device
 from ops_map.generations import means_old
-
-#: Python's recursion limit while a root runs. Tracing one Cell inside another takes 60 frames, and
-#: a call that is split takes ten.
-_FRAMES = 10_000
 
 
 class Execution(NamedTuple):
@@ -36,18 +31,25 @@ _current = _Current()
 
 def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not state.graph_meaning and (target._always_graph or context.wants_graph()):
-        return with_graph_meaning(lambda *a, **k: _execute(target, a, k), args, kwargs)
+        return with_graph_meaning(target, args, kwargs, _execute)
     return _execute(target, args, kwargs)
 
 
-def with_graph_meaning(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+def _called(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    return function(*args, **kwargs)
+
+
+def with_graph_meaning(
+    function: Any, args: Any, kwargs: dict[str, Any], apply: Callable[..., Any] = _called
+) -> Any:
     """Values pass in and out of a graph, so neither side sees the other's later writes."""
     state.graph_meaning = True
     try:
-        args = [rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args]
-        result = scoped(function, args, kwargs and {k: _entered(a) for k, a in kwargs.items()})
-        if isinstance(result, TensorBase):
-            return _as_value(result)
+        args = tuple([rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args])
+        kwargs = kwargs and {key: _entered(a) for key, a in kwargs.items()}
+        result = scoped(apply, (function, args, kwargs), {})
+        if isinstance(result, TensorBase) and not result._is_parameter:
+            return result
         # A result with no Tensor is a constant, which MindSpore hands back without running a graph.
         return _returned(result) if tensors_in(result) else result
     finally:
@@ -77,31 +79,23 @@ def _as_value(tensor: Any) -> Any:
 
 
 def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if _current.forced is not None:
-        capture = _current.forced.capture
+    forced = _current.forced
+    if forced is not None:
+        capture = forced.capture
     else:
         capture = state.graph_meaning if options.mode is None else options.mode == "graph"
-    before, inherited = (state.inline, state.split), _current.fuse
-    frames = sys.getrecursionlimit()
+    inline, split, inherited = state.inline, state.split, _current.fuse
     try:
         # A compiled graph has no second derivative, so two uncompiled gradients rule it out.
         if not capture or (state.tape is not None and state.tape.nested):
             state.inline = True
             return target._forward_(*args, **kwargs)
         current_device()
-        sys.setrecursionlimit(max(frames, _FRAMES))
         _current.fuse = target._fuse_ or inherited
-        return root_for(target).run(target, args, kwargs, _fusion())
+        fuse = forced.fuse if forced else options.fuse or _current.fuse or context.wanted_fusion()
+        return root_for(target).run(target, args, kwargs, fuse)
     finally:
-        state.inline, state.split = before
-        _current.fuse = inherited
-        sys.setrecursionlimit(frames)
-
-
-def _fusion() -> str:
-    if _current.forced is not None:
-        return _current.forced.fuse
-    return options.fuse or _current.fuse or context.wanted_fusion()
+        state.inline, state.split, _current.fuse = inline, split, inherited
 
 
 def run_as(execution: Execution, target: Target, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -106,7 +106,10 @@ class Cell(CellState, CellSettings):
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.inline and self._is_plain and self.bprop is None:
+        if not state.inline:
+            if not self._is_recorded:
+                return runner.run(self, args, kwargs)
+        elif self._is_plain and self.bprop is None:
             return self.construct(*args, **kwargs)
         if self._expects_gradient():
             return runner.call_for_later_gradient(self, self._start_, args, kwargs)
