@@ -1,6 +1,7 @@
 """Start-up, the compile cache, deep networks and long runs, each as a ratio in one run."""
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -15,14 +16,17 @@ _FUSED = on_ms2torch("--device", "cpu", "--fuse", "always", "--strict")
 
 
 def imports() -> None:
+    """Both sides read bytecode, as after an install. A first round, not counted, writes it."""
     sides = {"mindspore": on_ms2torch(), "torch": [sys.executable]}
     times: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(7):
-        for name, python in sides.items():
-            times[name].append(
-                float(subprocess.check_output([*python, "-c", _IMPORT.format(name)]))
-            )
-    report("Importing", times, [("time against torch's", "torch", "mindspore")])
+    with tempfile.TemporaryDirectory() as folder:
+        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        for _ in range(16):
+            for name, python in sides.items():
+                command = [*python, "-c", _IMPORT.format(name)]
+                times[name].append(float(subprocess.check_output(command, env=variables)))
+    counted = {name: found[1:] for name, found in times.items()}
+    report("Importing", counted, [("time against torch's", "torch", "mindspore")])
 
 
 def cache() -> None:

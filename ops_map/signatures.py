@@ -5,6 +5,7 @@ a converter `f(name, value)`, which may refuse the value or normalise it.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
@@ -29,10 +30,12 @@ def _marks(hint: Any) -> tuple[Any, ...]:
     return get_args(hint)[1:] if get_origin(hint) is Annotated else ()
 
 
+@cache
 def is_written(hint: Any) -> bool:
     return "written" in _marks(hint)
 
 
+@cache
 def holds_values(hint: Any) -> bool:
     if get_origin(hint) is Annotated:
         return "index" not in _marks(hint) and holds_values(get_args(hint)[0])

@@ -100,6 +100,9 @@ def _uncollected() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # This files the new objects as old ones, with no search.
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
 

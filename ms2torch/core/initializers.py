@@ -90,7 +90,7 @@ class Initializer:
     def __call__(self, arr: np.ndarray) -> None:
         self._initialize(arr)
 
-    def _generator(self) -> np.random.Generator:
+    def _generator(self) -> "np.random.Generator":
         return np.random.default_rng(np.random.randint(2**31) if self._seed is None else self._seed)
 
     def _torch_generator(self) -> torch.Generator:

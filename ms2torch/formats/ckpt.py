@@ -4,6 +4,7 @@ A file is one protobuf message with one repeated field. It is handled a record a
 keeps memory low and avoids protobuf's limit of 2 GB on a message.
 """
 
+import importlib
 import logging
 import math
 import zlib
@@ -13,10 +14,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import torch
-from google.protobuf.message import DecodeError
 
 from ms2torch.formats.ckpt_encryption import Key, decrypted, encrypted
-from ms2torch.formats.ckpt_messages import Record, TensorProto
 from ms2torch.formats.files import Damaged, replacing, unreadable
 from ms2torch.formats.weights import Int4, Value, Weights, raw_bytes
 from ops_map.dtypes import NAMES
@@ -30,6 +29,11 @@ _DTYPES = {**{name: dtype for dtype, name in NAMES.items()}, "Int4": torch.int8}
 _CRC_MARK, _CRC_BYTES = b"crc_num", 10
 
 _log = logging.getLogger("mindspore")
+
+
+def _messages() -> Any:
+    """protobuf is slow to import, so it waits for the first checkpoint."""
+    return importlib.import_module("ms2torch.formats.ckpt_messages")
 
 
 def _field_start(number: int, length: int) -> bytes:
@@ -78,8 +82,8 @@ class _Records:
         if first == b"\n":
             self._counted(first)
             try:
-                record = Record.FromString(self._take(self._length()))
-            except (DecodeError, UnicodeDecodeError):
+                record = _messages().Record.FromString(self._take(self._length()))
+            except (_messages().DecodeError, UnicodeDecodeError):
                 raise Damaged("a record does not parse") from None
             if not (record.IsInitialized() and isinstance(record.tag, str)):
                 raise Damaged("a record lacks its name, its type or its data")
@@ -208,9 +212,13 @@ def read(
 def _tensor_record(name: str, kind: str, dims: Any, content: Any) -> Iterator[bytes | memoryview]:
     """The content is the record's last field, so it goes to the file without being copied."""
     size = len(content)
-    tensor = TensorProto(dims=dims, tensor_type=kind).SerializePartialToString()
+    tensor = _messages().TensorProto(dims=dims, tensor_type=kind).SerializePartialToString()
     tensor += _field_start(3, size)
-    record = Record(tag=name).SerializeToString() + _field_start(2, len(tensor) + size) + tensor
+    record = (
+        _messages().Record(tag=name).SerializeToString()
+        + _field_start(2, len(tensor) + size)
+        + tensor
+    )
     yield _field_start(1, len(record) + size) + record
     yield content
 
@@ -224,10 +232,12 @@ def _records_of(name: str, value: Value) -> Iterator[bytes | memoryview]:
         yield from _tensor_record(name, RANDOM_STATE, [0], value)
     elif isinstance(value, list):
         parts = [
-            TensorProto(dims=a.shape, tensor_type=a.dtype.name, tensor_content=a.tobytes())
+            _messages().TensorProto(
+                dims=a.shape, tensor_type=a.dtype.name, tensor_content=a.tobytes()
+            )
             for a in value
         ]
-        record = Record(tag=name, maptensor={"tensor": parts}).SerializeToString()
+        record = _messages().Record(tag=name, maptensor={"tensor": parts}).SerializeToString()
         yield _field_start(1, len(record)) + record
     else:
         tensor = value.packed if isinstance(value, Int4) else value

@@ -7,6 +7,7 @@ releases. The pool is private, since real MindSpore puts the same names in the d
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf.message import DecodeError as DecodeError
 
 __all__ = ["Checkpoint", "MapTensorProto", "TensorProto"]
 
