@@ -21,7 +21,11 @@ def fit_dtype(value: Operand, variable: Tensor, name: str) -> Tensor:
 
 def fit_variable(value: Operand, variable: Tensor, name: str = "value") -> Tensor:
     """`value` as it is stored in `variable`, which never changes its own dtype or shape."""
-    value = fit_dtype(value, variable, name).detach()
+    return _fitted(value, variable, name).detach()
+
+
+def _fitted(value: Operand, variable: Tensor, name: str = "value") -> Tensor:
+    value = fit_dtype(value, variable, name)
     if value.numel() == 1 and variable.numel() == 1:
         return value.reshape(variable.shape)
     if value.shape != variable.shape:
@@ -40,11 +44,15 @@ def assign(variable: Ref, value: Operand) -> Tensor:
 
 @primitive("AssignAdd", plain="variable.data.add_(value)")
 def assign_add(variable: Ref, value: Operand) -> Tensor:
-    """The value does not broadcast, and gets no gradient."""
-    return variable.copy_(add(variable, fit_variable(value, variable)))
+    """The value does not broadcast. It gets a gradient from the result, not from later reads."""
+    result = add(variable, _fitted(value, variable))
+    variable.copy_(result.detach())
+    return result
 
 
 @primitive("AssignSub", plain="variable.data.sub_(value)")
 def assign_sub(variable: Ref, value: Operand) -> Tensor:
-    """The value does not broadcast, and gets no gradient."""
-    return variable.copy_(sub(variable, fit_variable(value, variable)))
+    """The value does not broadcast. It gets a gradient from the result, not from later reads."""
+    result = sub(variable, _fitted(value, variable))
+    variable.copy_(result.detach())
+    return result

@@ -193,6 +193,21 @@ def test_views_and_their_base_see_each_others_writes_only_in_pynative_mode(mode)
         assert (value, gradient) == ([1, 2, 3, 4], [[1, 1], [1, 1]])
 
 
+@pytest.mark.parametrize(
+    ("write", "expected"), [(ops.assign_add, [7, 10]), (ops.assign_sub, [-5, -6])]
+)
+def test_an_added_value_has_a_gradient_through_the_result(mode, write, expected):
+    w = Parameter(f32([1, 2]))
+    gradient = ms.grad(lambda x: write(w, x) * x, 0, w)
+    assert plain(run(gradient, f32([3, 4]))) == (expected, [3, 4])
+    assert not w._t.requires_grad
+
+
+def test_a_closure_over_the_input_is_a_constant():
+    x = f32([3, 4])
+    assert whole(ms.grad(lambda given: given * x), x) == [3, 4]
+
+
 def test_no_tape_outlives_the_gradient():
     class Keeps(nn.Cell):
         def __init__(self):

@@ -3,7 +3,7 @@ import numpy as np
 from tests.ops.harness import OpCase, Rejects, Sample, floats, ints
 
 
-def assignment(name, combine):
+def assignment(name, combine, slope):
     def reference(variable, value):
         variable[...] = combine(variable, value)
         return variable
@@ -17,11 +17,11 @@ def assignment(name, combine):
         Rejects(floats(2), floats(1), raises=ValueError, match=r"shape \(1,\)"),
         Rejects(ints(2), floats(2), raises=TypeError, match="never converted"),
     ]
-    return OpCase(name, reference, samples, lambda dy, variable, value: (dy, value * 0), errors)
+    return OpCase(name, reference, samples, lambda dy, variable, value: (dy, dy * slope), errors)
 
 
 CASES = [
-    assignment("Assign", lambda variable, value: value),
-    assignment("AssignAdd", np.add),
-    assignment("AssignSub", np.subtract),
+    assignment("Assign", lambda variable, value: value, 0),
+    assignment("AssignAdd", np.add, 1),
+    assignment("AssignSub", np.subtract, -1),
 ]
