@@ -57,13 +57,15 @@ def clip_by_global_norm(tensors: Sequence[Tensor], clip_norm: Operand) -> tuple[
 
 @operation("clip_by_norm")
 def clip_by_norm(
-    tensors: Sequence[Tensor], *, max_norm: float, norm_type: float, finite_only: bool
+    tensors: Sequence[Tensor], max_norm: Operand, *, norm_type: float, finite_only: bool
 ) -> tuple[Tensor, ...]:
     expect_tensors(tensors, "x")
     norms = [torch.linalg.vector_norm(t.float(), norm_type) for t in tensors]
     norm = torch.linalg.vector_norm(torch.stack(norms), norm_type)
     if finite_only:
         assert_async(norm.isfinite(), "the total norm is not finite, so nothing can be clipped.")
+    if isinstance(max_norm, Tensor) and max_norm.numel() != 1:
+        raise ValueError(f"'max_norm' must be one number, but has shape {tuple(max_norm.shape)}.")
     scale = (max_norm / (norm + 1e-6)).clamp(max=1)
     return tuple([(t * scale).to(t.dtype) for t in tensors])
 

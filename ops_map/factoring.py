@@ -8,7 +8,7 @@ from torch import Tensor
 from ops_map import composed
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype
 from ops_map.dtypes import INEXACT
-from ops_map.registry import primitive
+from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, one_of
 from ops_map.surrogates import at_least_float32
 
@@ -21,7 +21,9 @@ def _matrices(x: Tensor) -> Tensor:
 
 @primitive("CholeskyInverse")
 def cholesky_inverse(x: Tensor, *, upper: bool = False) -> Tensor:
-    return torch.cholesky_inverse(_matrices(x), upper).contiguous().to(x.dtype)
+    """It reads the whole factor; torch reads one triangle."""
+    inverse = torch.linalg.inv(_matrices(x))
+    return (inverse @ inverse.mH if upper else inverse.mH @ inverse).to(x.dtype)
 
 
 @primitive("CholeskySolve")
@@ -127,6 +129,16 @@ def lstsq(x: Tensor, a: Tensor, *, fast: bool = True, l2_regularizer: float = 0.
     if l2_regularizer:
         raise ValueError("'l2_regularizer' must be 0, as in MindSpore.")
     return (torch.linalg.pinv(_matrices(x)) @ at_least_float32(a)).to(x.dtype)
+
+
+@operation("cond")
+def condition_number(x: Tensor, *, order: float | str | None) -> Tensor:
+    """torch's has a gradient only for the orders that come from singular values."""
+    if order in (None, 2, -2):
+        return torch.linalg.cond(x, order)
+    inverse = torch.linalg.inv_ex(x).inverse
+    product = torch.linalg.matrix_norm(x, order) * torch.linalg.matrix_norm(inverse, order)
+    return torch.where(product.isnan(), torch.inf, product)
 
 
 @primitive("Trace")

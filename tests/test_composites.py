@@ -24,6 +24,16 @@ def keep_or_negate(keep, x):
     return x if keep else -x
 
 
+def test_clipping_to_a_tensor_captures_whole_and_takes_one_number(execution):
+    ms.set_context(mode=ms.GRAPH_MODE)
+    cell = Call(ops.clip_by_norm)
+    assert cell(f32([3, 4]), f32(2.5)).tolist() == pytest.approx([1.5, 2])
+    if execution == "captured":
+        assert_whole(cell)
+    with pytest.raises(ValueError, match="'max_norm' must be one number"):
+        ops.clip_by_norm(f32([3, 4]), f32([1, 2]))
+
+
 def test_maps_and_clipping_capture_whole(execution):
     def step(a, b):
         return (

@@ -119,6 +119,8 @@ EXPRESSIONS = [
     "x.repeat(2, axis=1), x + self.shift, x * self.scale",
     "ops.concat((x, x), 1), ops.Split(1, 2)(x), ops.clip_by_value(x, -0.5, 0.5)",
     "ops.stop_gradient(x) * x, ops.ResizeNearestNeighbor((3, 4))(x)",
+    "ops.imag(x), ops.cartesian_prod(x[0, 0, 0]), ops.cond(x[0, 0, :2, :2])",
+    "ops.cholesky_inverse(x[0, 0] + 9 * ops.eye(6, 6, ms.float32), True)",
 ]
 
 

@@ -132,6 +132,10 @@ def vstack(inputs: Any) -> Any:
     return F.concat([item.reshape(1, -1) if item.ndim < 2 else item for item in inputs])
 
 
+def row_stack(tensors: Any) -> Any:
+    return vstack(tensors)
+
+
 def where(condition: Any, input: Any, other: Any) -> Any:
     return call(comparison.select, condition, input, other)
 

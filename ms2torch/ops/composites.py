@@ -40,12 +40,12 @@ def clip_by_global_norm(x: Any, clip_norm: float = 1.0, use_norm: None = None) -
 
 
 def clip_by_norm(
-    x: Any, max_norm: float, norm_type: float | None = 2.0, error_if_nonfinite: bool = False
+    x: Any, max_norm: Any, norm_type: float | None = 2.0, error_if_nonfinite: bool = False
 ) -> Any:
     clipped = call(
         composed.clip_by_norm,
         (x,) if isinstance(x, Tensor) else x,
-        max_norm=float(max_norm),
+        max_norm if isinstance(max_norm, Tensor) else float(max_norm),
         norm_type=2.0 if norm_type is None else float(norm_type),
         finite_only=error_if_nonfinite,
     )

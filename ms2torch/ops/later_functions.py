@@ -11,7 +11,7 @@ from ms2torch.ops import composites
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
 from ms2torch.ops import namesakes as same
-from ops_map import deformable
+from ops_map import deformable, factoring, numpy_creation, special_functions
 
 define(
     globals(),
@@ -20,7 +20,7 @@ define(
     _bucketize(x, boundaries, *, right=False, out_int32=True) = bucketize
     _histc(x, bins, low, high) = histc; _polygamma(n, x) = polygamma; _solve(a, b) = linalg.solve
     _stft(x, n_fft, hop, length, window, center, mode, normalized, onesided, is_complex) = stft
-    _trapezoid(y, *, x=None, dx=None, dim=-1) = trapezoid; _vander(x, N=None) = vander
+    _trapezoid(y, *, x=None, dx=None, dim=-1) = trapezoid; _grid(*inputs) = cartesian_prod
     """,
 )
 _native: dict[str, Any] = globals()
@@ -67,6 +67,10 @@ def cholesky(input_x: Any, upper: bool = False) -> Any:
     return P.Cholesky(upper=upper)(input_x)
 
 
+def cholesky_inverse(input_x: Any, upper: bool = False) -> Any:
+    return P.CholeskyInverse(upper=upper)(input_x)
+
+
 def matrix_solve(matrix: Any, rhs: Any, adjoint: bool = False) -> Any:
     return _native["_solve"](vars(same)["adjoint"](matrix) if adjoint else matrix, rhs)
 
@@ -80,7 +84,19 @@ def trapz(y: Any, x: Any = None, *, dx: float = 1.0, dim: int = -1) -> Any:
 
 
 def vander(x: Any, N: int | None = None) -> Any:
-    return _native["_vander"](x, N).astype(x.dtype)
+    return call(numpy_creation.vander, x, N)[:, :N]  # There, an N of 0 means all columns.
+
+
+def cartesian_prod(*inputs: Any) -> Any:
+    return _native["_grid"](*inputs).reshape(-1, len(inputs))
+
+
+def imag(input: Any) -> Any:
+    return call(special_functions.imag, input)
+
+
+def cond(A: Any, p: Any = None) -> Any:
+    return call(factoring.condition_number, A, order=p)
 
 
 def var_mean(input: Any, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Any:

@@ -5,8 +5,8 @@ from ms2torch.core.tables import define
 _PLAIN = """
     addbmm(input, batch1, batch2, *, beta=1, alpha=1); angle(input); atleast_1d(inputs)
     atleast_2d(inputs); atleast_3d(inputs); aminmax(input, *, axis=0, keepdims=False)
-    block_diag(*inputs); cartesian_prod(*inputs); cdist(x1, x2, p=2.0); column_stack(tensors)
-    channel_shuffle(x, groups); cholesky_inverse(input_x, upper=False); dstack(tensors)
+    block_diag(*inputs); cdist(x1, x2, p=2.0); column_stack(tensors)
+    channel_shuffle(x, groups); dstack(tensors)
     cholesky_solve(input, input2, upper=False); combinations(input, r=2, with_replacement=False)
     conj(input) = conj_physical; cov(input, *, correction=1, fweights=None, aweights=None)
     diag_embed(input, offset=0, dim1=-2, dim2=-1); diagflat(input, offset=0); fliplr(input)
@@ -29,7 +29,7 @@ _PLAIN = """
     bessel_i0e(x) = special.i0e; bessel_i1(x) = special.i1; bessel_i1e(x) = special.i1e
 """
 _VIEWS = """
-    adjoint(x); real(input); imag(input); view_as_real(input)
+    adjoint(x); real(input); view_as_real(input)
     tensor_split(input, indices_or_sections, axis=0)
 """
 _NEW = """
@@ -43,7 +43,7 @@ _NEW = """
     triu_indices(row, col, offset=0, *, dtype=int64); rfftfreq(n, d=1.0, dtype=None) = fft.rfftfreq
 """
 _LINEAR_ALGEBRA = """
-    cond(A, p=None); eig(A); eigvals(A); qr(input, mode="reduced"); slogdet(input)
+    eig(A); eigvals(A); qr(input, mode="reduced"); slogdet(input)
     matrix_norm(A, ord="fro", axis=(-2, -1), keepdims=False, *, dtype=None)
     pinv(x, *, atol=None, rtol=None, hermitian=False); vecdot(x, y, *, axis=-1)
     vector_norm(x, ord=2, axis=None, keepdims=False, *, dtype=None)

@@ -157,6 +157,12 @@ RULES: dict[str, Any] = {
     "ops.broadcast_to": lambda input, shape: input.expand(shape),
     "ops.repeat_elements": lambda x, rep, axis=0: x.repeat_interleave(rep, dim=axis),
     "ops.where numpy.where": lambda condition, input, other: torch.where(condition, input, other),
+    "ops.imag": lambda input: input.imag if input.is_complex() else torch.zeros_like(input),
+    "ops.cond": lambda A, p=None: torch.linalg.cond(A, p),
+    "ops.cartesian_prod": lambda *inputs: torch.cartesian_prod(*inputs).reshape(-1, len(inputs)),
+    "ops.cholesky_inverse": lambda input_x, upper=False: torch.linalg.inv(
+        input_x.mH @ input_x if upper else input_x @ input_x.mH
+    ),
     "ops.softmax": lambda input, axis=-1, *, dtype=None: input.softmax(dim=axis, dtype=dtype),
     "ops.log_softmax": lambda logits, axis=-1: logits.log_softmax(dim=axis),
     "ops.gelu": lambda input, approximate="none": F.gelu(input, approximate=approximate),
