@@ -111,6 +111,15 @@ def test_summaries_reach_tensorboard(tmp_path, execution):
     assert sorted(events.Tags()["histograms"]) == ["bias/auto", "weight/auto"]
 
 
+def test_log_dir_is_the_records_own_event_file(tmp_path):
+    with ms.SummaryRecord(tmp_path) as first, ms.SummaryRecord(tmp_path) as second:
+        second.add_value("scalar", "loss", f32(2))
+        second.record(1)
+    assert {first.log_dir, second.log_dir} == set(map(str, tmp_path.resolve().iterdir()))
+    assert EventAccumulator(first.log_dir).Reload().Tags()["scalars"] == []
+    assert [e.value for e in EventAccumulator(second.log_dir).Reload().Scalars("loss")] == [2]
+
+
 def test_the_profiler_lists_operations(tmp_path):
     profiler = ms.Profiler(output_path=tmp_path)
     ops.tanh(f32([1]))

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,11 @@ def _writer(folder: str, suffix: str) -> Any:
     return SummaryWriter(folder, filename_suffix=suffix)
 
 
+def _event_files(folder: str) -> set[str]:
+    """Those of this process, since other ranks may write to the same folder."""
+    return {str(path) for path in Path(folder).glob(f"events.out.tfevents.*.{os.getpid()}.*")}
+
+
 class SummaryRecord:
     """`record` writes what `add_value` and the summary primitives have been given since the last.
 
@@ -44,8 +50,11 @@ class SummaryRecord:
         *tuning: Any,
         **further_tuning: Any,
     ) -> None:
-        self.log_dir = os.path.realpath(argument(self, "log_dir", log_dir, str | os.PathLike))
-        self._writer = _writer(self.log_dir, argument(self, "file_suffix", file_suffix, str))
+        folder = os.path.realpath(argument(self, "log_dir", log_dir, str | os.PathLike))
+        earlier = _event_files(folder)
+        self._writer = _writer(folder, argument(self, "file_suffix", file_suffix, str))
+        #: As in MindSpore, the path of the event file; that of its folder if none is written.
+        self.log_dir = min(_event_files(folder) - earlier, default=folder)
         self._values: dict[tuple[str, str], Any] = {}
         self._is_open = True
         Summaries.listeners.append(self._values)
