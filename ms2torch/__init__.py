@@ -14,6 +14,7 @@ from ms2torch.compat.importing import install
 if TYPE_CHECKING:
     from ms2torch.bridge import from_torch, to_torch
     from ms2torch.commands.compare import Comparer, compare
+    from ms2torch.commands.doctor import run_check
     from ms2torch.compat.namespace import *
 
 _importing.serve_own_paths()
@@ -29,5 +30,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    ours = ("Comparer", "compare", "from_torch", "to_torch")
+    ours = ("Comparer", "compare", "from_torch", "run_check", "to_torch")
     return sorted({*globals(), *_importing.root_attribute("__all__"), *ours})

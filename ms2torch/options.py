@@ -14,8 +14,9 @@ HELP = {
     "api": "The MindSpore release that the program was written for, 1.3 to 2.10.",
     "strict": "Make any substitution an error.",
     "explain": "End with a table of what was captured and fused, and why anything was not.",
+    "cuda_graphs": "Replay small fused graphs as CUDA graphs.",
 }
-_SWITCHES = ("strict", "explain")
+_SWITCHES = ("strict", "explain", "cuda_graphs")
 _PATTERNS = {
     "device": (r"auto|cpu|(cuda|npu)(:\d+)?", "auto, cpu, cuda, cuda:N, npu or npu:N"),
     "mode": ("pynative|graph", "pynative or graph"),
@@ -52,6 +53,7 @@ class Options:
         self.api: str | None = None
         self.strict = False
         self.explain = False
+        self.cuda_graphs = False
         self.listeners: list[Callable[[], None]] = []
         self._has_read_environment = False
 

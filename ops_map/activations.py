@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.arithmetic import maximum, minimum
+from ops_map.arithmetic import maximum, minimum, mul
 from ops_map.bit_masks import pack_bits
 from ops_map.checks import expect_dtype, expect_rank, normalize_axes, normalize_axis
 from ops_map.dtypes import FLOATS, INEXACT, REALS, as_tensor
 from ops_map.environment import environment
 from ops_map.registry import operation, primitive
 from ops_map.signatures import AxisTuple, one_of
-from ops_map.torch_private import is_under_transform
+from ops_map.torch_private import is_exporting, is_under_transform
 from ops_map.unary import at_least_float32
 
 #: Up to this size, one call of a slow kernel takes less than two of fast ones.
@@ -29,7 +29,7 @@ def relu(x: Tensor) -> Tensor:
     if not x.dtype.is_floating_point:
         return torch.relu(x) if x.dtype.is_signed else x.clone()
     target = environment.target
-    if not (target == "CPU" or (target is None and x.is_cpu)) or torch.compiler.is_exporting():
+    if not (target == "CPU" or (target is None and x.is_cpu)) or is_exporting():
         return torch.relu(x)
     if torch.compiler.is_dynamo_compiling() or is_under_transform():
         return torch.where(x > 0, x, 0)
@@ -104,7 +104,7 @@ def relu6(x: Tensor) -> Tensor:
 def leaky_relu(x: Tensor, *, alpha: float = 0.2) -> Tensor:
     """`alpha` is first cast to the dtype of `x`, and the slope at 0 is that of a tie in Maximum."""
     expect_dtype(x, "x", REALS)
-    scaled = x * as_tensor(alpha, x.dtype)
+    scaled = mul(x, as_tensor(alpha, x.dtype))
     return maximum(scaled, x) if alpha <= 1 else minimum(scaled, x)
 
 

@@ -11,13 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.checks import as_ints, checked_indices, expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS, INTEGERS
 from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints
 from ops_map.surrogates import at_least_float32
-from ops_map.torch_private import assert_async
 
 _NEVER = float("-inf")
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.checks import (
     as_int,
     expect_dtype,
@@ -14,18 +15,31 @@ from ops_map.checks import (
     expect_shape,
     expect_tensors,
 )
-from ops_map.dtypes import FLOATS, INEXACT, as_inexact, as_tensor, is_inexact, promote, promoting
+from ops_map.dtypes import (
+    FLOATS,
+    INEXACT,
+    as_inexact,
+    as_tensor,
+    is_inexact,
+    promote,
+    promoting,
+    quotient,
+    true_divisor,
+)
 from ops_map.environment import environment
 from ops_map.generations import is_before, means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Int, Operand
-from ops_map.torch_private import assert_async
 
 
 def _integer_divisor(y: Tensor) -> Tensor:
     """A fused kernel that divides an integer by zero kills the process, so never let one."""
     assert_async((y != 0).all(), "an integer was divided by zero.")
     return torch.where(y == 0, torch.ones_like(y), y)
+
+
+def _divisor(x: Tensor, y: Tensor) -> Tensor:
+    return true_divisor(x, y) if is_inexact(x.dtype) else _integer_divisor(y)
 
 
 @primitive("Add", also=("TensorAdd", "AddV2"), plain="x + y")
@@ -52,7 +66,7 @@ def mul(x: Tensor, y: Tensor) -> Tensor:
 def real_div(x: Tensor, y: Tensor) -> Tensor:
     """Integers stay integers, rounded towards zero."""
     if is_inexact(x.dtype):
-        return torch.div(x, y)
+        return quotient(x, y)
     return torch.div(x, _integer_divisor(y), rounding_mode="trunc")
 
 
@@ -70,15 +84,13 @@ def div(x: Tensor, y: Tensor) -> Tensor:
 @primitive("FloorDiv", differentiable=False, plain="x // y")
 @promoting()
 def floor_div(x: Tensor, y: Tensor) -> Tensor:
-    y = y if is_inexact(x.dtype) else _integer_divisor(y)
-    return torch.div(x, y, rounding_mode="floor")
+    return torch.div(x, _divisor(x, y), rounding_mode="floor")
 
 
 @primitive("TruncateDiv", differentiable=False)
 @promoting()
 def truncate_div(x: Tensor, y: Tensor) -> Tensor:
-    y = y if is_inexact(x.dtype) else _integer_divisor(y)
-    return torch.div(x, y, rounding_mode="trunc")
+    return torch.div(x, _divisor(x, y), rounding_mode="trunc")
 
 
 @primitive("FloorMod", plain="x % y")

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.checks import checked_indices, expect_dtype, expect_rank, expect_shape
 from ops_map.registry import primitive
-from ops_map.torch_private import assert_async
 
 #: SPONGE keeps a cosine this far inside -1 and 1, so that the angle's slope is finite.
 _COSINE_LIMIT = 0.999999

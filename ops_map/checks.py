@@ -6,14 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async, raise_failed
 from ops_map.dtypes import INTEGERS, NAMES
 from ops_map.signatures import Int, Ints
-from ops_map.torch_private import assert_async, leave_graph
+from ops_map.torch_private import leave_graph
 
 
 def read(tensor: Tensor) -> Any:
     """A tensor's values as Python numbers. A graph cannot hold this."""
     leave_graph()
+    raise_failed()
     return tensor.tolist()
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ops_map.arithmetic import maximum, minimum, mul
+from ops_map.assertions import assert_async
 from ops_map.checks import (
     as_int,
     expect_dtype,
@@ -18,13 +19,13 @@ from ops_map.checks import (
     normalize_axis,
     read,
 )
-from ops_map.dtypes import FLOATS, NUMBERS, as_inexact, as_tensor, promote_all
+from ops_map.dtypes import FLOATS, NUMBERS, as_inexact, as_tensor, is_inexact, promote_all
 from ops_map.environment import current_device, environment
 from ops_map.generations import is_before, means_old
+from ops_map.integer_products import einsum_terms, multilinear
 from ops_map.reductions import reduced_axes
 from ops_map.registry import operation
 from ops_map.signatures import Int, Ints, Operand
-from ops_map.torch_private import assert_async
 
 
 @operation("clip_by_value")
@@ -154,7 +155,11 @@ def outer(x: Tensor, y: Tensor) -> Tensor:
 @operation("einsum")
 def einsum(operands: Sequence[Tensor], *, equation: str) -> Tensor:
     expect_tensors(operands, "operands")
-    return torch.einsum(equation, *promote_all(operands))
+    factors = promote_all(operands)
+    if is_inexact(factors[0].dtype):
+        return torch.einsum(equation, *factors)
+    terms = einsum_terms(equation, factors)
+    return multilinear(lambda *each: torch.einsum(equation, *each), factors, terms)
 
 
 @operation("det")

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ops_map.checks import as_shape, checked_indices, expect_shape
 from ops_map.coordinates import coordinates_of, places_of, times_dense
-from ops_map.dtypes import widen
+from ops_map.dtypes import WIDE_UNSIGNED, widen
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Int
 
@@ -50,7 +50,7 @@ def sparse_tensor_to_csr_sparse_matrix(indices: Index, values: Tensor, shape: In
     return parts[0], parts[1], parts[2], (places % width).to(indices.dtype), ordered
 
 
-@primitive("DenseToCSRSparseMatrix")
+@primitive("DenseToCSRSparseMatrix", hosted=WIDE_UNSIGNED)
 def dense_to_csr_sparse_matrix(dense: Tensor, indices: Index) -> Five:
     shape = torch.tensor(dense.shape, device=dense.device)
     values = dense.flatten()[places_of(indices, dense.shape)]

@@ -15,7 +15,7 @@ from ops_map.checks import (
     expect_same_dtype,
     expect_shape,
 )
-from ops_map.dtypes import as_tensor, widen
+from ops_map.dtypes import WIDE_UNSIGNED, as_tensor, widen
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Int, Ints, Operand, PositiveInt
 from ops_map.torch_private import leave_graph
@@ -69,7 +69,7 @@ def coalesce(x_indices: Index, x_values: Tensor, x_shape: Index) -> Three:
     return rows.T.contiguous(), _summed(groups, x_values, len(rows)), x_shape.clone()
 
 
-@primitive("SparseReorder")
+@primitive("SparseReorder", hosted=WIDE_UNSIGNED)
 def sparse_reorder(indices: Index, values: Tensor, shape: Index) -> Two:
     order = _distinct(indices)[1].argsort(stable=True)
     expect_shape(values, "values", order.shape)
@@ -271,7 +271,7 @@ def sparse_addmm(
     return (widen(alpha) * widen(product) + widen(beta) * widen(x3_dense)).to(values.dtype)
 
 
-@primitive("Sspaddmm")
+@primitive("Sspaddmm", hosted=WIDE_UNSIGNED)
 def sspaddmm(
     x1_indices: Index,
     x1_values: Tensor,

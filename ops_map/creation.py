@@ -17,7 +17,7 @@ from ops_map.checks import (
     normalize_axis,
     read,
 )
-from ops_map.dtypes import INTEGERS, REALS, as_tensor
+from ops_map.dtypes import INTEGERS, REALS, as_tensor, constant
 from ops_map.environment import current_device, environment
 from ops_map.generations import is_before
 from ops_map.registry import operation, primitive
@@ -86,7 +86,7 @@ def tuple_to_array(x: Sequence[Number]) -> Tensor:
     if not all(type(item) is type(x[0]) for item in x):
         raise TypeError(f"the numbers must have one type, but are {x!r}.")
     dtype = torch.int32 if isinstance(x[0], int) else torch.float32
-    return torch.tensor(x, dtype=dtype, device=current_device())
+    return constant(x, dtype, current_device())
 
 
 @primitive("OneHot", differentiable=False)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ops_map.checks import checked_indices, expect_dtype, expect_rank, expect_shape
 from ops_map.derivatives import pullback
-from ops_map.dtypes import FLOATS
+from ops_map.dtypes import FLOATS, quotient
 from ops_map.registry import operation, primitive
 from ops_map.signatures import DataFormat, Index, Pair, PositiveInt, per_axis, positive, whole
 from ops_map.surrogates import at_least_float32
@@ -106,7 +106,8 @@ def convolve_windows(
 def _shares(start: Tensor, end: Tensor, bins: int, size: int) -> Tensor:
     """(regions, bins, size): each cell's weight in the mean over each bin."""
     edges = (
-        torch.arange(bins + 1, device=start.device) * ((end - start).clamp(min=0.1) / bins) + start
+        torch.arange(bins + 1, device=start.device) * quotient((end - start).clamp(min=0.1), bins)
+        + start
     )
     cells = torch.arange(size, device=start.device)
     inside = (cells >= edges[:, :-1, None].floor()) & (cells < edges[:, 1:, None].ceil())
@@ -121,7 +122,9 @@ def _pooled(features: Tensor, rois: Tensor, scale: float, bins: int) -> Tensor:
     maps = at_least_float32(features).unflatten(1, (-1, bins, bins))
     down, across = _shares(y1, y2, bins, maps.shape[-2]), _shares(x1, x2, bins, maps.shape[-1])
     # Each item's maps meet every region, so that no map is copied once for each region.
-    items = F.one_hot(checked_indices(rows[:, 0].long(), len(maps)), len(maps)).to(maps.dtype)
+    items = checked_indices(rows[:, :1].long(), len(maps)) == torch.arange(
+        len(maps), device=rows.device
+    )
     found = torch.einsum("ncijhw,rnih->rcijw", maps, items[..., None, None] * down.unsqueeze(1))
     return (found * across[:, None, None]).sum(-1).to(features.dtype)
 

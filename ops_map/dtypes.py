@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_map.environment import current_device
+from ops_map.assertions import assert_async
+from ops_map.environment import current_device, environment
 from ops_map.generations import means_old
 from ops_map.signatures import Number, Operand
-from ops_map.torch_private import assert_async
 
 NAMES = {
     torch.bool: "Bool",
@@ -98,6 +98,37 @@ def as_tensor(x: Operand, dtype: torch.dtype | None = None) -> Tensor:
     if dtype is None or dtype == own or dtype in (torch.float64, torch.complex128):
         return torch.full((), x, dtype=dtype or own, device=current_device())
     return torch.full((), x, dtype=own, device=current_device()).to(dtype)
+
+
+def constant(data: Any, dtype: torch.dtype, device: Any) -> Tensor:
+    """`torch.tensor` for nested Python numbers, except that the host does not wait for the copy."""
+    if device is None or device.type == "cpu":
+        return torch.tensor(data, dtype=dtype, device=device)
+    dtype = environment.widest_float if dtype == torch.float64 else dtype
+    if not isinstance(data, (tuple, list)):
+        return torch.full((), data, dtype=dtype, device=device)
+    if torch.compiler.is_compiling():
+        return torch.tensor(data, dtype=dtype, device=device)
+    return torch.tensor(data, dtype=dtype, device="cpu").to(device, non_blocking=True)
+
+
+def true_divisor(x: Tensor, y: Any) -> Any:
+    """`y` in the form by which `x` is truly divided.
+
+    CUDA multiplies by the reciprocal of a number from the host, which makes 41 / 41 less than 1.
+    Half precision is too coarse to show that.
+    """
+    if x.is_cpu or x.dtype in (torch.float16, torch.bfloat16):
+        return y
+    if not isinstance(y, Tensor):
+        dtype = x.dtype if is_inexact(x.dtype) else torch.float32
+        fits = abs(y) <= torch.finfo(dtype).max
+        return torch.full((), y, dtype=dtype, device=x.device) if fits else y
+    return y.to(x.device, non_blocking=True) if y.is_cpu and y.ndim == 0 else y
+
+
+def quotient(x: Tensor, y: Any) -> Tensor:
+    return torch.div(x, true_divisor(x, y))
 
 
 def promote(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:

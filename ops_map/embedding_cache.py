@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.assignment import fit_variable
 from ops_map.checks import as_int, checked_indices, expect_dtype, expect_rank, expect_shape, read
 from ops_map.dtypes import INTEGERS
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Int, Ref
-from ops_map.torch_private import assert_async, leave_graph
+from ops_map.torch_private import leave_graph
 
 
 def _as_number(value: Int, name: str) -> Tensor | int:

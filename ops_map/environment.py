@@ -1,8 +1,12 @@
 """The few facts about the running program that arithmetic depends on. Its runtime sets them."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import torch
+
+#: When a failed check on data is raised. "on the device" is torch's own assertion.
+Checks = Literal["on the device", "at the next read", "at once"]
 
 
 class Environment:
@@ -12,6 +16,9 @@ class Environment:
         self.choose_device: Callable[[], torch.device] = lambda: torch.device("cpu")
         #: The widest float that the device computes in.
         self.widest_float = torch.float64
+        #: Whether torch's foreach operations each run as one kernel, and can be compiled.
+        self.has_foreach = True
+        self.checks: Checks = "on the device"
         #: The program's `device_target`, if it set one. MindSpore's kernels differ by target.
         self.target: str | None = None
         #: The MindSpore release that the program was written for.

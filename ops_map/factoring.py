@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ops_map import composed
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype
-from ops_map.dtypes import INEXACT
+from ops_map.dtypes import INEXACT, INTEGERS
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, one_of
 from ops_map.surrogates import at_least_float32
@@ -117,7 +117,7 @@ def matrix_exp(x: Tensor) -> Tensor:
     return torch.linalg.matrix_exp(_matrices(x)).to(x.dtype)
 
 
-@primitive("MatrixPower")
+@primitive("MatrixPower", hosted=INTEGERS)
 def matrix_power(x: Tensor, *, n: int) -> Tensor:
     wide = _matrices(x) if x.dtype in INEXACT else x
     return torch.linalg.matrix_power(wide, n).to(x.dtype)

@@ -61,7 +61,11 @@ def _delayed(delay: int, calls: Tensor | None, early: Tensor, late: Tensor) -> T
         return late
     if calls is None:
         raise ValueError("'quant_delay' needs `calls`, a 0-d tensor to count the calls in.")
-    return torch.where((calls.add_(1) > delay).to(late.device), late, early.to(late.dtype))
+    return torch.where(
+        (calls.add_(1) > delay).to(late.device, non_blocking=calls.is_cpu),
+        late,
+        early.to(late.dtype),
+    )
 
 
 def _delayed_pair(delay: int, calls: Tensor | None, dout: Tensor, gradients: Two) -> Two:

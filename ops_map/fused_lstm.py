@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_shape
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS
 from ops_map.environment import environment
 from ops_map.registry import primitive
 from ops_map.signatures import PositiveInt, Probability, Ref
-from ops_map.torch_private import assert_async
 
 
 class _Stack(NamedTuple):

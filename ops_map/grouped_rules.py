@@ -44,10 +44,12 @@ def adam(
     *,
     amsgrad: bool,
 ) -> None:
-    _moments(mean, square, grad, beta1, beta2)
+    """Without `amsgrad`, it keeps to the methods of a TensorList."""
+    mean.mul_(beta1).addcmul_(grad, 1 - beta1)
+    square.mul_(beta2).addcmul_(grad * grad, 1 - beta2)
     square = largest.copy_(torch.maximum(largest, square)) if amsgrad else square
-    spread = square.sqrt() / (1 - beta2**step).sqrt() + eps
-    var.mul_(1 - lr * decoupled_decay).sub_(lr / (1 - beta1**step) * mean / spread)
+    spread = square.sqrt().mul_((1 - beta2**step).rsqrt()).add_(eps)
+    var.mul_(1 - lr * decoupled_decay).sub_((mean / spread).mul_(lr / (1 - beta1**step)))
 
 
 def adamax(

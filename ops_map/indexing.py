@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ops_map.checks import as_int, checked_indices
-from ops_map.dtypes import INTEGERS, NAMES, WIDE_UNSIGNED, as_tensor, promote_all
+from ops_map.dtypes import INTEGERS, NAMES, WIDE_UNSIGNED, as_tensor, constant, promote_all
 from ops_map.registry import operation
 from ops_map.signatures import Operand, Ref
 
@@ -69,7 +69,7 @@ def _from_list(items: Any, device: torch.device) -> Tensor | _Constant:
         length = len(items)
         items = leaves = [i for i in range(length) if items[i]]
     span = (min(leaves), max(leaves)) if leaves else (0, -1)
-    return _Constant(torch.tensor(items, device=device, dtype=torch.int64), span, length)
+    return _Constant(constant(items, torch.int64, device), span, length)
 
 
 def _as_item(item: Any, device: torch.device) -> Any:

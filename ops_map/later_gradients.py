@@ -10,7 +10,7 @@ from torch import Tensor
 from ops_map import composed, margin_losses
 from ops_map.checks import as_int, as_shape, checked_indices, expect_dtype, expect_rank
 from ops_map.derivatives import pullback
-from ops_map.dtypes import FLOATS, promote, widen
+from ops_map.dtypes import FLOATS, WIDE_UNSIGNED, promote, widen
 from ops_map.environment import environment
 from ops_map.registry import primitive
 from ops_map.segments import unsorted_segment_sum
@@ -64,12 +64,12 @@ def _choosing(takes_first: Tensor, x1: Tensor, x2: Tensor, dx1: Tensor, dx2: Ten
     return torch.zeros_like(x1), torch.zeros_like(x2), chosen
 
 
-@primitive("MinimumGradGrad", differentiable=False)
+@primitive("MinimumGradGrad", differentiable=False, hosted=WIDE_UNSIGNED)
 def minimum_grad_grad(x1: Tensor, x2: Tensor, dx1: Tensor, dx2: Tensor) -> Many:
     return _choosing(widen(x1) <= widen(x2), x1, x2, dx1, dx2)
 
 
-@primitive("MaximumGradGrad", differentiable=False)
+@primitive("MaximumGradGrad", differentiable=False, hosted=WIDE_UNSIGNED)
 def maximum_grad_grad(
     x1: Tensor, x2: Tensor, dx1: Tensor, dx2: Tensor, *, grad_x: bool = True, grad_y: bool = True
 ) -> Many:

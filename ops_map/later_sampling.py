@@ -5,13 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, special
 
+from ops_map.assertions import assert_async
 from ops_map.checks import as_int, as_shape, expect_dtype, expect_rank
 from ops_map.dtypes import FLOATS, as_tensor, widen
 from ops_map.environment import current_device, environment
 from ops_map.registry import primitive
 from ops_map.sampling import gamma, multinomial, poisson, uniform
 from ops_map.signatures import Axes, Int, Ints, NonNegativeInt, Operand, PositiveInt
-from ops_map.torch_private import assert_async, leave_graph
+from ops_map.torch_private import leave_graph
 
 _SEEDED: Any = {"differentiable": False, "seeds": ("seed", "seed2"), "seed_type": NonNegativeInt}
 Source = torch.Generator | None

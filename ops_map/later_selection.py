@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ops_map import picking
 from ops_map.checks import as_int, checked_indices, expect_rank, normalize_axis, read
+from ops_map.dtypes import WIDE_UNSIGNED
 from ops_map.environment import current_device
 from ops_map.later_scattering import segment_sum
 from ops_map.registry import primitive
@@ -34,7 +35,7 @@ def identity_n(x: Sequence[Tensor]) -> tuple[Tensor, ...]:
     return tuple([item.clone() for item in x])
 
 
-@primitive("NthElement")
+@primitive("NthElement", hosted=WIDE_UNSIGNED)
 def nth_element(x: Tensor, n: Int, *, reverse: bool = False) -> Tensor:
     expect_rank(x, "x", 1, 8)
     n = as_int(n, "n")
@@ -53,7 +54,7 @@ def lower_bound(sorted_x: Tensor, values: Tensor, *, out_type: IndexType = torch
     return torch.searchsorted(sorted_x.contiguous(), values.contiguous()).to(out_type)
 
 
-@primitive("ListDiff", differentiable=False)
+@primitive("ListDiff", differentiable=False, hosted=WIDE_UNSIGNED)
 def list_diff(x: Tensor, y: Tensor, *, out_idx: IndexType = torch.int32) -> tuple[Tensor, Tensor]:
     """The elements of x that y lacks, and their places."""
     expect_rank(x, "x", 1)

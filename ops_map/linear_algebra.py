@@ -6,12 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map.arithmetic import add
+from ops_map.assertions import assert_async
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_shape
-from ops_map.dtypes import is_inexact, promote, widen
+from ops_map.dtypes import INTEGERS, is_inexact, promote
+from ops_map.integer_products import multilinear
 from ops_map.reductions import reduce_sum
 from ops_map.registry import operation, primitive
 from ops_map.signatures import NonNegativeInt, PositiveInt, non_negative
-from ops_map.torch_private import assert_async
 
 #: Without AVX-512, torch multiplies 16-bit matrices ten times more slowly than float32 ones.
 _HALVES_ARE_SLOW = torch.backends.cpu.get_cpu_capability() != "AVX512"
@@ -36,16 +38,7 @@ def _product(x: Tensor, y: Tensor) -> Tensor:
         )
     if _is_half_on_cpu(x) and (_HALVES_ARE_SLOW or _is_compiled_by_rows(x, y)):
         return torch.matmul(x.float(), y.float()).to(x.dtype)
-    if is_inexact(x.dtype):
-        return torch.matmul(x, y)
-    if x.device.type == "cpu" and x.dtype != torch.bool:
-        return torch.matmul(widen(x, modular=True), widen(y, modular=True)).to(x.dtype)
-    # Accelerators have no integer matrix product.
-    rows, columns = x.to(torch.int64), y.to(torch.int64)
-    if y.ndim == 1:
-        return (rows * columns).sum(-1).to(x.dtype)
-    columns = columns if x.ndim == 1 else columns.unsqueeze(-3)
-    return (rows.unsqueeze(-1) * columns).sum(-2).to(x.dtype)
+    return multilinear(torch.matmul, (x, y), x.shape[-1])
 
 
 @primitive("MatMul", plain="(x.T if transpose_a else x) @ (y.T if transpose_b else y)")
@@ -105,6 +98,9 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"an input of shape {tuple(x.shape)} does not fit in_channels={weight.shape[-1]}.\n"
             f"Give the last axis {weight.shape[-1]} elements, or change in_channels."
         )
+    if not is_inexact(x.dtype):
+        product = _product(x, weight.t())
+        return product if bias is None else add(product, bias)
     if _HALVES_ARE_SLOW and _is_half_on_cpu(x):
         return F.linear(x.float(), weight.float(), bias if bias is None else bias.float()).to(
             x.dtype
@@ -174,7 +170,7 @@ def det_triangle(x: Tensor, *, fill_mode: Literal[0, 1] = 0) -> Tensor:
     return x.diagonal(0, -2, -1).prod(-1)
 
 
-@primitive("UpdateThorGradient")
+@primitive("UpdateThorGradient", hosted=INTEGERS)
 def update_thor_gradient(
     x1: Tensor, x2: Tensor, x3: Tensor, *, split_dim: PositiveInt = 1
 ) -> Tensor:

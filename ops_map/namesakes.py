@@ -7,11 +7,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ops_map.checks import read
+from ops_map.dtypes import INTEGERS, WIDE_UNSIGNED
 from ops_map.environment import current_device
 from ops_map.registry import operation
 
 #: MindSpore's names for the arguments that torch calls otherwise.
 TORCH_NAMES = {"axis": "dim", "keepdims": "keepdim", "keep_dims": "keepdim", "epsilon": "eps"}
+#: What CUDA has no kernel for. Few functions have one for the wide unsigned dtypes.
+_HOSTED: dict[str, tuple[torch.dtype, ...]] = {
+    **dict.fromkeys(("angle", "histc"), (torch.float16, *WIDE_UNSIGNED)),
+    **dict.fromkeys(("addbmm", "addmm", "addmv", "baddbmm", "bilinear", "bmm", "dot"), INTEGERS),
+    **dict.fromkeys(("inner", "linear", "matrix_power", "mm", "mv", "vdot"), INTEGERS),
+    **dict.fromkeys(("avg_pool1d", "avg_pool2d", "avg_pool3d", "lp_pool1d", "lp_pool2d"), INTEGERS),
+}
 
 
 def namesake(
@@ -24,9 +33,14 @@ def namesake(
     native = operator.attrgetter(path)(torch)
     keys = tuple([TORCH_NAMES.get(key, key) for key in keywords])
 
-    @operation(path.rpartition(".")[2], view=view, integer_gradients=False)
+    name = path.rpartition(".")[2]
+    hosted = () if view or creates else _HOSTED.get(name, WIDE_UNSIGNED)
+
+    @operation(name, view=view, integer_gradients=False, hosted=hosted)
     def run(first: Tensor | Any, rest: Sequence[Tensor | Any]) -> Any:
         given = (first, *rest)
+        if name == "tensor_split" and isinstance(rest[0], Tensor):
+            given = (first, read(rest[0]), *rest[1:])
         count = len(given) - len(keys)
         named: dict[str, Any] = {
             key: given[count + i] for i, key in enumerate(keys) if given[count + i] is not None

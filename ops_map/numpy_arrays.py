@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from ops_map.dtypes import WIDE_UNSIGNED, as_tensor, is_inexact, number_dtype
+from ops_map.dtypes import WIDE_UNSIGNED, as_tensor, constant, is_inexact, number_dtype
 from ops_map.environment import current_device, environment
 from ops_map.registry import operation
 from ops_map.signatures import Operand, converter
@@ -90,7 +90,7 @@ def _exact(data: Any) -> Tensor:
     dtype = next(dtype for dtype in order if dtype in dtypes)
     dtype = environment.widest_float if dtype == torch.float32 else dtype
     if isinstance(data, (list, tuple)):
-        return torch.tensor(data, dtype=dtype, device=current_device())
+        return constant(data, dtype, current_device())
     return torch.full((), data, dtype=dtype, device=current_device())
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ops_map import creation
 from ops_map.checks import as_int, as_shape, expect_rank, normalize_axes, normalize_axis, read
-from ops_map.dtypes import is_inexact, widen
+from ops_map.dtypes import is_inexact, quotient, widen
 from ops_map.environment import current_device, environment
 from ops_map.numpy_arrays import ArrayLike, Flag, as_array, common, switch
 from ops_map.registry import operation
@@ -100,7 +100,7 @@ def linspace(
     first, last = _bounds(start, stop, dtype)
     (count,) = as_shape(as_int(num, "num"), "num")
     steps = count - int(switch("endpoint", endpoint))
-    step = (last - first) / max(steps, 1)
+    step = quotient(last - first, max(steps, 1))
     points = first + _counting(count, first.dtype).reshape((count,) + (1,) * first.ndim) * step
     if endpoint and count > 1:
         points = torch.cat([points[:-1], last.unsqueeze(0)])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ops_map import activations, arithmetic, comparison, unary
+from ops_map.assertions import assert_async
 from ops_map.checks import as_int, expect_dtype
 from ops_map.dtypes import NUMBERS, REALS, as_inexact, as_tensor, is_inexact, promote, widen
 from ops_map.generations import means_old
@@ -14,7 +15,6 @@ from ops_map.numpy_arrays import ArrayLike, Flag, as_long_array, common, half_or
 from ops_map.numpy_selecting import where
 from ops_map.registry import operation
 from ops_map.surrogates import at_least_float32
-from ops_map.torch_private import assert_async
 
 Kernel = Callable[..., Tensor]
 

@@ -2,14 +2,15 @@
 
 import torch
 from torch import Tensor
-from torch.linalg import vector_norm
 
-from ops_map.trust_ratios import lamb_apply_weight_assign
+from ops_map.buckets import Bucket
+from ops_map.update_rules import by_layer
 
 #: The least that AdaFactor divides by, and keeps as a mean square.
 _TINY = 1e-30
 
 
+@by_layer("end to end")
 def lamb(
     var: Tensor,
     m: Tensor,
@@ -24,20 +25,23 @@ def lamb(
     step: Tensor,
     *,
     ascend: bool,
+    layers: Bucket,
 ) -> None:
     """Except on Ascend, the trust ratio is at most 10 and has its epsilon under the root."""
     mean = m.lerp_(grad, 1 - beta1) / (1 - beta1**step)
     square = v.lerp_(grad * grad, 1 - beta2) / (1 - beta2**step)
     direction = mean / (square.sqrt() + epsilon) + decay * var
-    size = vector_norm(var)
+    size = layers.norms(var)
     if ascend:
-        lamb_apply_weight_assign(size, vector_norm(direction), lr, direction, var)
-        return
-    slope = vector_norm(mean * (square + epsilon).rsqrt() + decay_in_ratio * var)
-    ratio = torch.where((size > 0) & (vector_norm(grad) > 0), size / slope, 1).clamp(0, 10)
-    var.sub_(ratio * lr * direction)
+        slope = layers.norms(direction)
+        ratio = torch.where((size > 0) & (slope > 0), size / slope, 1)
+    else:
+        slope = layers.norms(mean * (square + epsilon).rsqrt() + decay_in_ratio * var)
+        ratio = torch.where((size > 0) & (layers.norms(grad) > 0), size / slope, 1).clamp(0, 10)
+    var.sub_(layers.spread(ratio * lr) * direction)
 
 
+@by_layer("end to end")
 def asgd(
     var: Tensor,
     mu: Tensor,
@@ -49,11 +53,13 @@ def asgd(
     alpha: Tensor,
     t0: Tensor,
     step: Tensor,
+    *,
+    layers: Bucket,
 ) -> None:
     """`eta` and `mu` are left as the next step will use them."""
-    rate = torch.where(step == 1, lr, eta)
+    rate, share = layers.spread(torch.where(step == 1, lr, eta)), layers.spread(mu)
     var.mul_(1 - lambd * rate).sub_(rate * grad)
-    average.copy_(torch.where(mu == 1, var, average + (var - average) * mu))
+    average.copy_(torch.where(share == 1, var, average + (var - average) * share))
     eta.copy_(lr / (1 + lambd * lr * step) ** alpha)
     mu.copy_(1 / (step - t0).clamp(min=1))
 
@@ -78,10 +84,12 @@ def rprop(
     var.sub_(previous.sign() * size)
 
 
-def _root_mean_square(x: Tensor) -> Tensor:
-    return x.square().mean().sqrt()
+def _root_mean_square(x: Tensor, layers: Bucket) -> Tensor:
+    axes = list(range(layers.leading, x.ndim))
+    return x.square().mean(axes, keepdim=True).sqrt() if axes else x.abs()
 
 
+@by_layer("stacked")
 def ada_factor(
     var: Tensor,
     moment: Tensor,
@@ -99,6 +107,7 @@ def ada_factor(
     *,
     scale_parameter: bool,
     first_moment: bool,
+    layers: Bucket,
 ) -> None:
     """With two axes or more, only the means over each of the last two are kept."""
     square = grad * grad + epsilon
@@ -106,7 +115,7 @@ def ada_factor(
     def blend(mean: Tensor, value: Tensor) -> Tensor:
         return mean.mul_(beta2).addcmul_(value, 1 - beta2)
 
-    if var.ndim > 1:
+    if var.ndim - layers.leading > 1:
         blend(rows, square.mean(-1))
         blend(columns, square.mean(-2)).clamp_(min=_TINY)
         shares = rows / rows.mean(-1, keepdim=True).clamp(min=_TINY)
@@ -114,9 +123,9 @@ def ada_factor(
     else:
         spread = blend(squares, square).clamp_(min=_TINY).sqrt()
     if scale_parameter:
-        lr = lr * torch.maximum(least_scale, _root_mean_square(var))
+        lr = lr * torch.maximum(least_scale, _root_mean_square(var, layers))
     update = grad / spread
-    update = update * (lr / (_root_mean_square(update) / threshold).clamp(min=1))
+    update = update * (lr / (_root_mean_square(update, layers) / threshold).clamp(min=1))
     if first_moment:
         update = moment.mul_(beta1).addcmul_(update, 1 - beta1)
     var.sub_(update + var * decay * lr)

@@ -4,43 +4,18 @@ Updates happen one at a time, so `use_locking` changes nothing. Half precision i
 float32 and rounded once.
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from ops_map import update_rules as rules
 from ops_map.checks import expect_shape
 from ops_map.generations import means_old
-from ops_map.registry import operation, primitive
-from ops_map.signatures import Operand, Ref, Refs
-from ops_map.torch_private import foreach_add, foreach_add_, foreach_mul, foreach_mul_, foreach_sub_
+from ops_map.registry import primitive
+from ops_map.signatures import Operand, Ref
 from ops_map.update_rules import apply_rule, as_scalar, as_settings
 
 Two = tuple[Tensor, Tensor]
 Three = tuple[Tensor, Tensor, Tensor]
-
-
-@operation("Momentum", differentiable=False)
-def momentum_step(
-    variables: Refs,
-    accumulations: Refs,
-    learning_rate: Operand,
-    gradients: Sequence[Tensor],
-    momentum: Operand,
-    *,
-    use_nesterov: bool,
-) -> None:
-    for variable, accumulation, gradient in zip(variables, accumulations, gradients, strict=True):
-        expect_shape(accumulation, "accumulation", variable.shape)
-        expect_shape(gradient, "gradient", variable.shape)
-    momentum = as_scalar(momentum, "momentum")
-    steps, gradients = list(accumulations), list(gradients)
-    foreach_mul_(steps, momentum)
-    foreach_add_(steps, gradients)
-    if use_nesterov:
-        steps = list(foreach_add(gradients, foreach_mul(steps, momentum)))
-    foreach_sub_(list(variables), foreach_mul(steps, as_scalar(learning_rate, "learning_rate")))
 
 
 @primitive("ApplyMomentum", differentiable=False)
@@ -64,9 +39,10 @@ def apply_momentum(
             "'gradient_scale' is not supported: MindSpore's own kernels disagree on it.\n"
             "Multiply the gradient yourself."
         )
-    momentum_step(
-        [variable], [accumulation], learning_rate, [gradient], momentum, use_nesterov=use_nesterov
-    )
+    expect_shape(accumulation, "accumulation", variable.shape)
+    expect_shape(gradient, "gradient", variable.shape)
+    settings = as_scalar(learning_rate, "learning_rate"), as_scalar(momentum, "momentum")
+    rules.momentum_descent(variable, accumulation, gradient, *settings, nesterov=use_nesterov)
     return variable
 
 

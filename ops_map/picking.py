@@ -145,7 +145,7 @@ def roll(x: Tensor, shifts: Ints, axes: Ints | None) -> Tensor:
     dims = () if axes is None else [normalize_axis(axis, x) for axis in as_ints(axes, "dims")]
     if len(steps) != max(len(dims), 1):
         raise ValueError(f"the shifts {steps} need one axis each, but the axes are {axes}.")
-    return torch.roll(x, steps, dims)
+    return torch.roll(widen(x, modular=True), steps, dims).to(x.dtype)
 
 
 @operation("masked_fill")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.checks import (
     as_int,
     as_ints,
@@ -16,12 +17,11 @@ from ops_map.checks import (
     normalize_axes,
     normalize_axis,
 )
-from ops_map.dtypes import FLOATS, NAMES, NUMBERS, REALS, is_inexact, widen
+from ops_map.dtypes import FLOATS, NAMES, NUMBERS, REALS, WIDE_UNSIGNED, is_inexact, widen
 from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.registry import primitive
 from ops_map.signatures import Axes, Int, Ints, PositiveInt
-from ops_map.torch_private import assert_async
 from ops_map.unary import at_least_float32
 
 #: The longest float16 scan that is worth one kernel for each term.
@@ -227,7 +227,7 @@ def centralization(x: Tensor, axis: Ints = ()) -> Tensor:
     return x - reduce_mean(x, axis, keep_dims=True)
 
 
-@primitive("ConfusionMulGrad")
+@primitive("ConfusionMulGrad", hosted=WIDE_UNSIGNED)
 def confusion_mul_grad(
     x: Tensor, dy: Tensor, y: Tensor, *, axis: Axes = (), keep_dims: bool = False
 ) -> tuple[Tensor, Tensor]:

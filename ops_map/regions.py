@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ops_map.checks import checked_indices, expect_dtype, expect_rank, expect_shape, read
 from ops_map.derivatives import pullback
-from ops_map.dtypes import FLOATS, REALS, WIDE_UNSIGNED
+from ops_map.dtypes import FLOATS, REALS, WIDE_UNSIGNED, quotient
 from ops_map.environment import environment
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints, PositiveInt, whole
@@ -47,7 +47,9 @@ def _interpolated(images: Tensor, items: Tensor, rows: Tensor, columns: Tensor) 
 def _corner_aligned(start: Tensor, end: Tensor, size: int, count: int) -> Tensor:
     if count == 1:
         return (start + end) * (0.5 * (size - 1))
-    offsets = torch.arange(count, device=start.device) * ((end - start) * (size - 1) / (count - 1))
+    offsets = torch.arange(count, device=start.device) * quotient(
+        (end - start) * (size - 1), count - 1
+    )
     if environment.target == "GPU":
         # That kernel rounds this sum once. The last bit decides whether an edge is extrapolated.
         start = start.to(environment.widest_float)
@@ -57,7 +59,7 @@ def _corner_aligned(start: Tensor, end: Tensor, size: int, count: int) -> Tensor
 def _centre_aligned(start: Tensor, end: Tensor, size: int, count: int) -> Tensor:
     first = (start * size).trunc()
     length = ((end * size).trunc() - first + 1).clamp(min=1)
-    at = (torch.arange(count, device=start.device) + 0.5) * (length / count) - 0.5
+    at = (torch.arange(count, device=start.device) + 0.5) * quotient(length, count) - 0.5
     return first + torch.minimum(at.clamp(min=0), length - 1)
 
 
@@ -108,14 +110,14 @@ def _bin_samples(
     start: Tensor, length: Tensor, size: int, bins: int, sample_num: int
 ) -> tuple[Tensor, Tensor]:
     """Positions along one axis, and their weights in a bin's mean: (region, bin, sample) each."""
-    start, step = start[:, None, None], length[:, None, None] / bins
+    start, step = start[:, None, None], quotient(length[:, None, None], bins)
     count: Any = sample_num
     if sample_num <= 0:
         count = step.floor().clamp(min=1)
         sample_num = int(read(count.max())) if count.numel() else 1
     samples = torch.arange(sample_num, device=start.device)
     at = start + torch.arange(bins, device=start.device)[:, None] * step
-    at = at + (samples + 0.5) * step / count
+    at = at + quotient((samples + 0.5) * step, count)
     return at, ((samples < count) & (at >= -1) & (at <= size)).to(at.dtype) / count
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ops_map import signatures
+from ops_map.hosting import on_host_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _KEPT_STATE = ("generator", "calls")
@@ -61,17 +62,22 @@ def operation(
     check: Callable[..., None] | None = None,
     integer_gradients: bool = True,
     plain: str = "",
+    hosted: Sequence[Any] = (),
 ) -> Callable[[Function], Function]:
-    """Describe a function that layers or Tensor methods call, and that is no primitive."""
+    """Describe a function that layers or Tensor methods call, and that is no primitive.
 
-    def describe(function: Function) -> Function:
+    With an input of a `hosted` dtype, for which accelerators have no kernel, it runs on the host.
+    """
+
+    def describe(function: Any) -> Any:
         # inspect.signature would make the import a tenth slower.
         code, given = inspect.unwrap(function).__code__, function.__annotations__
         keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
         inputs = [hint for key, hint in given.items() if key not in (*keywords, "return")]
         hints = {key: given[key] for key in keywords if key not in _KEPT_STATE}
         hints |= dict.fromkeys(seeds, seed_type)
-        function.spec = Spec(  # type: ignore[attr-defined]
+        function = on_host_for(hosted, function) if hosted else function
+        function.spec = Spec(
             name=name,
             function=function,
             also=tuple(also),
@@ -95,7 +101,8 @@ def primitive(name: str, **facts: Any) -> Callable[[Function], Function]:
     """Register a function as MindSpore's primitive `name`. `facts` are those of `operation`."""
 
     def register(function: Function) -> Function:
-        spec: Spec = operation(name, **facts)(function).spec  # type: ignore[attr-defined]
+        function = operation(name, **facts)(function)
+        spec: Spec = function.spec  # type: ignore[attr-defined]
         for key in (name, *spec.also):
             if key in PRIMITIVES:
                 raise ValueError(f"the primitive {key} is registered twice")

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.bit_masks import pack_bits, unpack_bits
 from ops_map.checks import as_int, as_shape, expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS, INTEGERS, NAMES, REALS, as_tensor
@@ -24,7 +25,6 @@ from ops_map.signatures import (
     Probability,
     within,
 )
-from ops_map.torch_private import assert_async
 
 KeepProbability: TypeAlias = Annotated[float, within(0, 1, ends="(]")]
 _SEEDS = ("seed", "seed2")

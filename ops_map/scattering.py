@@ -10,6 +10,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.assignment import fit_dtype
 from ops_map.checks import (
     as_ints,
@@ -23,12 +24,11 @@ from ops_map.checks import (
     normalize_axis,
     read,
 )
-from ops_map.dtypes import NUMBERS, is_inexact, widen
+from ops_map.dtypes import NUMBERS, constant, is_inexact, widen
 from ops_map.environment import environment
 from ops_map.gathering import as_rows, flat_positions_or_strays, in_range, skips_strays
 from ops_map.registry import primitive
 from ops_map.signatures import Axes, Index, Ints, Operand, Ref
-from ops_map.torch_private import assert_async
 
 #: `combine(rows, positions, updates)` gives new rows. There is one position for each update.
 Combine: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -67,6 +67,8 @@ def reducing(how: str) -> Combine:
     """Combines by one of the reductions of torch.scatter_reduce."""
 
     def combine(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
+        if rows.is_complex() and not rows.is_cpu:  # CUDA has no kernel for their product.
+            return combine(rows.cpu(), positions.cpu(), updates.cpu()).to(rows.device)
         return rows.scatter_reduce(0, _per_row(positions, updates), updates, how)
 
     return combine
@@ -158,7 +160,7 @@ def _at_fixed_rows(combine: Combine, x: Tensor, v: Tensor, indices: Axes) -> Ten
     rows = as_ints(indices, "indices")
     if not all(0 <= row < x.shape[0] for row in rows):
         raise ValueError(f"'indices' must lie in [0, {x.shape[0]}), but are {rows}.")
-    return scatter(combine, x, torch.tensor(rows, dtype=torch.int64, device=x.device), v)
+    return scatter(combine, x, constant(rows, torch.int64, x.device), v)
 
 
 @primitive("InplaceUpdate")

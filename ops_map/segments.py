@@ -6,6 +6,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from ops_map.assertions import assert_async
 from ops_map.checks import (
     as_int,
     as_shape,
@@ -29,7 +30,6 @@ from ops_map.scattering import (
     scatter,
 )
 from ops_map.signatures import Index, Int, Ints, PositiveInt, one_of
-from ops_map.torch_private import assert_async
 
 _BY_NAME = {NAMES[dtype].lower(): dtype for dtype in REALS}
 

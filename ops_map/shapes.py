@@ -16,7 +16,7 @@ from ops_map.checks import (
     normalize_axes,
     normalize_axis,
 )
-from ops_map.dtypes import INTEGERS, as_tensor
+from ops_map.dtypes import INTEGERS, WIDE_UNSIGNED, as_tensor, constant
 from ops_map.environment import current_device
 from ops_map.generations import means_old
 from ops_map.registry import operation, primitive
@@ -31,7 +31,7 @@ def shape(x: Tensor) -> tuple[int, ...]:
 @primitive("DynamicShape", also=("TensorShape",), differentiable=False)
 def dynamic_shape(x: Tensor) -> Tensor:
     """The shape as an int64 tensor."""
-    return torch.tensor(tuple(x.shape), dtype=torch.int64, device=x.device)
+    return constant(tuple(x.shape), torch.int64, x.device)
 
 
 @primitive("GpuConvertToDynamicShape")
@@ -202,7 +202,7 @@ def invert_permutation(x: Ints) -> tuple[int, ...]:
     return tuple([order.index(i) for i in range(len(order))])
 
 
-@primitive("DataFormatDimMap", differentiable=False)
+@primitive("DataFormatDimMap", differentiable=False, hosted=WIDE_UNSIGNED)
 def data_format_dim_map(
     x: Index, *, src_format: DataFormat = "NHWC", dst_format: DataFormat = "NCHW"
 ) -> Tensor:

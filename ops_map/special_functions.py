@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, special
 
 from ops_map import pointwise, rectifiers
+from ops_map.assertions import assert_async
 from ops_map.checks import expect_dtype, expect_same_dtype
 from ops_map.dtypes import FLOATS, INTEGERS, promote
 from ops_map.registry import primitive
 from ops_map.signatures import Operand, PositiveInt, non_negative
 from ops_map.surrogates import at_least_float32
-from ops_map.torch_private import assert_async
 
 Function = Callable[[Tensor], Tensor]
 

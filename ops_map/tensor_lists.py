@@ -1,4 +1,4 @@
-"""Arithmetic on all of a network's weights or gradients at once, with torch's foreach kernels."""
+"""Arithmetic on all of a network's weights or gradients at once."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,18 @@ import torch
 from torch import Tensor
 
 from ops_map import torch_private as kernels
+from ops_map.buckets import Bucket, buckets, map_buckets
 from ops_map.checks import expect_shape
 from ops_map.debugging import is_finite
 from ops_map.dtypes import as_tensor
+from ops_map.environment import environment
+from ops_map.reductions import centralization
 from ops_map.registry import operation
 from ops_map.signatures import Operand, Refs
 from ops_map.update_rules import as_scalar, update_all
+
+#: The most elements in one foreach operation on an accelerator, which bounds its temporaries.
+_MOST_TOGETHER = 1 << 26
 
 
 class TensorList:
@@ -65,8 +71,8 @@ class TensorList:
         kernels.foreach_addcmul_(self.tensors, first.tensors, second.tensors)
         return self
 
-    def addcdiv_(self, above: "TensorList", below: "TensorList", value: int = 1) -> "TensorList":
-        kernels.foreach_addcdiv_(self.tensors, above.tensors, below.tensors, value)
+    def addcdiv_(self, above: "TensorList", below: "TensorList") -> "TensorList":
+        kernels.foreach_addcdiv_(self.tensors, above.tensors, below.tensors)
         return self
 
 
@@ -79,8 +85,10 @@ def _as_addend(operand: Any) -> dict[str, Any]:
     return {"alpha": 1.0} if isinstance(operand, Tensor) else {}
 
 
-def _all_float32(*lists: Sequence[Tensor]) -> bool:
-    return all(tensor.dtype == torch.float32 for tensors in lists for tensor in tensors)
+def _suits_foreach(*lists: Sequence[Tensor]) -> bool:
+    return environment.has_foreach and all(
+        tensor.dtype == torch.float32 for tensors in lists for tensor in tensors
+    )
 
 
 def _expect_shapes(gradients: Sequence[Tensor], variables: Sequence[Tensor]) -> None:
@@ -99,21 +107,25 @@ def update_together(
 ) -> None:
     """`update_all`, for a rule that needs only the methods of a TensorList."""
     lists: list[Any] = [*states, gradients]
-    if not _all_float32(*lists):
+    if not _suits_foreach(*lists):
         update_all(states, gradients, settings, rule=rule, flags=flags)
         return
     _expect_shapes(gradients, lists[0])
     scalars = [as_scalar(value, "learning_rate", torch.float32) for value in settings]
-    rule(*[TensorList(tensors) for tensors in lists], *scalars, **flags)
+    if gradients[0].is_cpu:
+        rule(*[TensorList(tensors) for tensors in lists], *scalars, **flags)
+        return
+    for bucket in buckets(gradients, most=_MOST_TOGETHER):
+        rule(*[TensorList([each[i] for i in bucket.places]) for each in lists], *scalars, **flags)
 
 
 @operation("Optimizer")
 def scale_all(tensors: Sequence[Tensor], factor: Operand) -> list[Tensor]:
     """The factor is rounded to each tensor's dtype first."""
     factor = as_scalar(factor, "scale")
-    if len(tensors) > 1 and _all_float32(tensors):
+    if len(tensors) > 1 and _suits_foreach(tensors):
         return TensorList(tensors).mul(as_tensor(factor, torch.float32)).tensors
-    return [tensor * as_tensor(factor, tensor.dtype) for tensor in tensors]
+    return map_buckets(lambda _, x: x * as_tensor(factor, x.dtype), tensors)
 
 
 @operation("Optimizer")
@@ -121,19 +133,38 @@ def decay_all(
     gradients: Sequence[Tensor], variables: Sequence[Tensor], decay: Operand
 ) -> list[Tensor]:
     _expect_shapes(gradients, variables)
-    return TensorList(gradients).add(TensorList(scale_all(variables, decay))).tensors
+    if _suits_foreach(gradients, variables):
+        return TensorList(gradients).add(TensorList(scale_all(variables, decay))).tensors
+    factor = as_scalar(decay, "scale")
+    return map_buckets(lambda _, g, x: g + x * as_tensor(factor, x.dtype), gradients, variables)
+
+
+@operation("Optimizer")
+def centre_all(gradients: Sequence[Tensor]) -> list[Tensor]:
+    def centred(bucket: Bucket, x: Tensor) -> Tensor:
+        return centralization(x, tuple(range(bucket.leading + 1, x.ndim)))
+
+    return map_buckets(centred, gradients, stacked=True)
 
 
 @operation("all_finite", differentiable=False)
 def all_finite(tensors: Sequence[Tensor]) -> Tensor:
     if not tensors:
         return as_tensor(True)
-    return torch.stack([is_finite(tensor).all() for tensor in tensors]).all()
+    return torch.stack([is_finite(bucket.join(tensors)).all() for bucket in buckets(tensors)]).all()
+
+
+def save_all(variables: Sequence[Tensor]) -> list[Tensor]:
+    """Copies, in the form that `restore_if` takes."""
+    return [
+        bucket.join(variables) if len(bucket.places) > 1 else bucket.join(variables).clone()
+        for bucket in buckets(variables)
+    ]
 
 
 @operation("Optimizer", differentiable=False)
 def restore_if(variables: Refs, earlier: Sequence[Tensor], condition: Operand) -> None:
     """Undo an update with no branch on data."""
     condition = as_scalar(condition, "overflow", torch.bool)
-    for variable, value in zip(variables, earlier, strict=True):
-        variable.copy_(torch.where(condition, value, variable))
+    for bucket, value in zip(buckets(variables), earlier, strict=True):
+        bucket.write_back(variables, torch.where(condition, value, bucket.join(variables)))

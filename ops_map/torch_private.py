@@ -4,31 +4,36 @@ Dynamo takes seconds to import, so it is imported only inside the functions that
 """
 
 import contextlib
+import hashlib
 import logging
 import operator
 import os
 import platform
 import sys
+import warnings
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache, partial
 from types import CodeType, FunctionType
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar
 
 import torch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Failure = Literal["graph break", "limit", "back end", "trace"]
 
-assert_async = torch._assert_async
+device_assertion = torch._assert_async
 #: Whether `vmap` or another of torch.func's transforms is running.
 is_under_transform = torch._C._are_functorch_transforms_active
 foreach_add = torch._foreach_add
 foreach_add_ = torch._foreach_add_
 foreach_addcdiv_ = torch._foreach_addcdiv_
 foreach_addcmul_ = torch._foreach_addcmul_
+foreach_copy_ = torch._foreach_copy_
 foreach_div = torch._foreach_div
 foreach_mul = torch._foreach_mul
 foreach_mul_ = torch._foreach_mul_
+foreach_norm = torch._foreach_norm
 foreach_sqrt = torch._foreach_sqrt
 foreach_sqrt_ = torch._foreach_sqrt_
 foreach_sub_ = torch._foreach_sub_
@@ -48,6 +53,12 @@ def at_trace_time(function: Function) -> Function:
     return function
 
 
+@at_trace_time
+def is_exporting() -> bool:
+    """Dynamo 2.11 takes torch's own function to be true in any trace."""
+    return torch.compiler.is_exporting()
+
+
 def leave_graph() -> None:
     """End the trace in progress, if any: what follows needs a tensor's value."""
     if torch.compiler.is_dynamo_compiling():
@@ -65,6 +76,37 @@ def is_view(tensor: torch.Tensor) -> bool:
     return tensor._base is not None
 
 
+def version(tensor: torch.Tensor) -> int:
+    """It grows with each write to `tensor` or to a view of it."""
+    return tensor._version
+
+
+def is_plain(value: Any) -> TypeGuard[torch.Tensor]:
+    """Whether `value` is a tensor with memory of its own, that no gradient or transform holds."""
+    if type(value) is not torch.Tensor or value.requires_grad:
+        return False
+    return not is_transformed(value)
+
+
+def is_transformed(tensor: torch.Tensor) -> bool:
+    return torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
+@contextlib.contextmanager
+def for_real() -> Iterator[None]:
+    """Make ordinary tensors, even in a trace, under a transform or in inference mode."""
+    from torch.utils._python_dispatch import _disable_current_modes
+
+    with contextlib.ExitStack() as stack:
+        if torch._C._len_torch_dispatch_stack() or torch.compiler.is_compiling():
+            stack.enter_context(_disable_current_modes())
+        if torch.is_inference_mode_enabled():
+            stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch._C.DisableTorchFunction())
+        stack.enter_context(torch._C._DisableFuncTorch())
+        yield
+
+
 def traced_stack() -> list[Any]:
     """The frames that Dynamo is tracing, outermost first; empty when it is not."""
     context = torch._guards.TracingContext
@@ -77,6 +119,23 @@ def prepare_dynamo(wrapper: type) -> None:
         torch.compiler.allow_in_graph(_opaque.pop())
     _teach_operators(wrapper)
     _teach_loose_modules()
+    _teach_uploads(wrapper)
+
+
+@cache
+def _teach_uploads(wrapper: type) -> None:
+    """A wrapper may fill its `_t` when that is first read. Dynamo's guards and graphs do read it,
+    but a trace only looks, so each wrapper that a trace meets is filled beforehand."""
+    from torch._dynamo.variables import UserDefinedObjectVariable
+
+    plain = UserDefinedObjectVariable.__init__
+
+    def meet(variable: Any, value: Any, *args: Any, **kwargs: Any) -> None:
+        if issubclass(type(value), wrapper) and value._host is not None:
+            value._t  # noqa: B018
+        plain(variable, value, *args, **kwargs)
+
+    UserDefinedObjectVariable.__init__ = meet  # type: ignore[method-assign, assignment]
 
 
 @cache
@@ -367,7 +426,7 @@ def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | No
 
 @cache
 def as_pass(rewrite: Callable[[Any], None]) -> Any:
-    """`rewrite` as a pass of Inductor's, whose cache then follows the file that defines it."""
+    """`rewrite` as a pass of Inductor's, whose cache then follows its file and this one."""
     from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 
     class Pass(CustomGraphPass):
@@ -375,29 +434,52 @@ def as_pass(rewrite: Callable[[Any], None]) -> Any:
             rewrite(graph)
 
         def uuid(self) -> bytes:
-            return get_hash_for_files((rewrite.__code__.co_filename,))
+            return get_hash_for_files((rewrite.__code__.co_filename, __file__))
 
     return Pass()
 
 
-def build_with_inductor(graph: Any, inputs: list[Any], settings: dict[str, Any]) -> Any:
+@contextlib.contextmanager
+def _choosing_lstm(choose: Callable[..., Any]) -> Iterator[None]:
     from torch._decomp import decompositions
+
+    plain = decompositions.select_one_layer_lstm_function
+    decompositions.select_one_layer_lstm_function = partial(choose, plain)
+    try:
+        yield
+    finally:
+        decompositions.select_one_layer_lstm_function = plain
+
+
+def sound_lstm() -> contextlib.AbstractContextManager[None]:
+    """For a trace and its build. Before 2.13, oneDNN's LSTM gives wrong gradients when fused, so
+    every step is unrolled; and torch's unrolled one leaves an axis too many in the state."""
+    if torch.__version__ >= "2.13":
+        return contextlib.nullcontext()
+    from torch._decomp.decompositions import one_layer_lstm
+
+    def layer(x: Any, hidden: Any, *rest: Any, **named: Any) -> Any:
+        output, state = one_layer_lstm(x, hidden, *rest, **named)
+        return output, tuple(new.reshape(old.shape) for new, old in zip(state, hidden, strict=True))
+
+    return _choosing_lstm(lambda *_: layer)
+
+
+def build_with_inductor(graph: Any, inputs: list[Any], settings: dict[str, Any]) -> Any:
     from torch._inductor.compile_fx import compile_fx
 
     _teach_larger()
     # torch takes oneDNN's LSTM only for an input with no gradient, and else unrolls every step.
-    choose = decompositions.select_one_layer_lstm_function
-    decompositions.select_one_layer_lstm_function = lambda x, *rest: choose(x.detach(), *rest)
-    try:
+    choosing = _choosing_lstm(lambda plain, x, *rest: plain(x.detach(), *rest))
+    with choosing, warnings.catch_warnings():
+        # Its advice is for torch's switch, where the program has MindSpore's.
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")
         return compile_fx(graph, inputs, config_patches=settings)
-    finally:
-        decompositions.select_one_layer_lstm_function = choose
 
 
-def build_with_backend(name: str, graph: Any, inputs: list[Any]) -> Any:
-    from torch._dynamo.backends.registry import lookup_backend
-
-    return lookup_backend(name)(graph, inputs)
+def mark_unmoving(placeholder: Any) -> None:
+    """A CUDA graph may use this input's memory directly, and is recorded again if it does move."""
+    placeholder.meta.setdefault("tensor_dict", {})["_dynamo_static_input_type"] = "unguarded"
 
 
 def classify_failure(error: BaseException) -> Failure | None:
@@ -407,11 +489,18 @@ def classify_failure(error: BaseException) -> Failure | None:
 
     if isinstance(error, exc.FailOnRecompileLimitHit):
         return "limit"
-    if isinstance(error, (exc.BackendCompilerFailed, InductorError)):
+    if isinstance(error, (exc.BackendCompilerFailed, InductorError)) or lacks_triton(error):
         return "back end"
     if isinstance(error, (exc.Unsupported, exc.UserError)):
         return "graph break"
     return "trace" if isinstance(error, exc.TorchDynamoException) else None
+
+
+def lacks_triton(error: BaseException) -> bool:
+    from torch._inductor.exc import GPUTooOldForTriton, TritonMissing
+
+    cause = getattr(error, "inner_exception", error)
+    return isinstance(cause, (GPUTooOldForTriton, TritonMissing))
 
 
 def lacks_cpp_compiler(error: BaseException) -> bool:
@@ -470,3 +559,23 @@ def computing_in(dtype: torch.dtype) -> Any:
             return tree_map(lambda value: converted(value, dtype), result)
 
     return Mode()
+
+
+_groups_made: Counter[tuple[int, ...]] = Counter()
+
+
+def new_local_group(ranks: list[int]) -> Any:
+    """A process group that only its members make.
+
+    torch names one after how many groups this rank has, so members of overlapping groups would
+    wait for one another under different names.
+    """
+    c10d: Any = torch.distributed.distributed_c10d
+    members = tuple(sorted(ranks))
+    _groups_made[members] += 1
+    name = hashlib.sha256(repr((members, _groups_made[members])).encode()).hexdigest()[:40]
+    theirs, c10d._hash_ranks_to_str = c10d._hash_ranks_to_str, lambda _: name
+    try:
+        return c10d.new_group(ranks, use_local_synchronization=True)
+    finally:
+        c10d._hash_ranks_to_str = theirs

@@ -1,11 +1,14 @@
 """The primitives of LARS and LAMB, which size each layer's step by the norm of its weights."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
+from ops_map.buckets import Bucket, map_buckets
 from ops_map.checks import expect_dtype, expect_same_dtype, expect_shape
 from ops_map.dtypes import FLOATS
-from ops_map.registry import primitive
+from ops_map.registry import operation, primitive
 from ops_map.signatures import Operand, Ref
 from ops_map.update_rules import apply_rule, as_settings, gradient_descent, working_dtype
 
@@ -29,11 +32,50 @@ def lars_update(
     expect_shape(gradient, "gradient", weight.shape)
     norms = as_settings(weight, {"norm_weight": norm_weight, "norm_gradient": norm_gradient})
     decay, lr = as_settings(weight, {"weight_decay": weight_decay, "learning_rate": learning_rate})
-    size, slope = norms[0].sqrt(), norms[1].sqrt()
-    ratio = hyperpara * size / (slope + decay * size + epsilon)
-    if use_clip:
-        ratio = (ratio / lr).clamp(0, 1)
+    ratio = _lars_ratio(norms[0].sqrt(), norms[1].sqrt(), decay, lr, epsilon, hyperpara, use_clip)
     return (ratio * (gradient + decay * weight.to(working_dtype(weight)))).to(weight.dtype)
+
+
+def _lars_ratio(
+    size: Tensor,
+    slope: Tensor,
+    decay: Tensor,
+    lr: Tensor,
+    epsilon: float,
+    hyperpara: float,
+    use_clip: bool,
+) -> Tensor:
+    ratio = hyperpara * size / (slope + decay * size + epsilon)
+    return (ratio / lr).clamp(0, 1) if use_clip else ratio
+
+
+@operation("LARS", differentiable=False)
+def lars_all(
+    weights: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    weight_decay: Operand,
+    learning_rate: Operand,
+    *,
+    epsilon: float,
+    hyperpara: float,
+    use_clip: bool,
+) -> list[Tensor]:
+    """`lars_update` for many weights."""
+    for weight, gradient in zip(weights, gradients, strict=True):
+        expect_dtype(weight, "weight", FLOATS)
+        expect_same_dtype(weight, gradient)
+        expect_shape(gradient, "gradient", weight.shape)
+    settings = {"weight_decay": weight_decay, "learning_rate": learning_rate}
+
+    def adapted(layers: Bucket, weight: Tensor, gradient: Tensor) -> Tensor:
+        decay, lr = as_settings(weight, settings)
+        var, grad = weight.to(decay.dtype), gradient.to(decay.dtype)
+        ratio = _lars_ratio(
+            layers.norms(var), layers.norms(grad), decay, lr, epsilon, hyperpara, use_clip
+        )
+        return (layers.spread(ratio) * (grad + decay * var)).to(weight.dtype)
+
+    return map_buckets(adapted, weights, gradients)
 
 
 def _lamb_direction(v: Tensor, m: Tensor, grad: Tensor, *settings: Tensor) -> Tensor:

@@ -1,16 +1,19 @@
 """Optimizers' arithmetic, which dense primitives, sparse primitives and `nn` all share.
 
 A rule takes a variable and its state, then a gradient, a learning rate and other 0-d settings, all
-of one dtype. It updates the variable and the state in place. The rules of Adam, RMSProp and Adagrad
-also run on whole lists, so they keep to the methods of `tensor_lists.TensorList`.
+of one dtype. It updates the variable and the state in place. On an accelerator each of those is
+a bucket of many tensors, so a rule works element by element unless it is marked `by_layer`. The
+rules of Momentum, Adam, RMSProp and Adagrad also run on whole lists, so they keep to the methods of
+`tensor_lists.TensorList`.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
+from ops_map.buckets import buckets
 from ops_map.checks import expect_dtype, expect_shape
 from ops_map.dtypes import FLOATS, REALS, as_tensor
 from ops_map.environment import environment
@@ -83,18 +86,43 @@ def update_all(
     flags: Any,
 ) -> None:
     """Run `rule` on many variables. `states` holds the variables, then each kind of state."""
+    lists: Any = states
     scalars: dict[torch.dtype, list[Tensor]] = {}
-    for *state, gradient in zip(*states, gradients, strict=True):
+    for variable, gradient in zip(lists[0], gradients, strict=True):
+        expect_shape(gradient, "gradient", variable.shape)
+    layout = getattr(rule, "layout", None)
+    for bucket in buckets(*lists, gradients, stacked=layout == "stacked"):
+        state = [bucket.join(tensors) for tensors in lists]
         dtype = state[0].dtype
         if dtype not in scalars:
             expect_dtype(state[0], "parameter", FLOATS)
             wide = working_dtype(state[0])
             scalars[dtype] = [as_scalar(value, "learning_rate", wide) for value in settings]
-        run_rule(rule, state, gradient, scalars[dtype], **flags)
+        given = flags if layout is None else {**flags, "layers": bucket}
+        run_rule(rule, state, bucket.join(gradients), scalars[dtype], **given)
+        for tensors, updated in zip(lists, state, strict=True):
+            bucket.write_back(tensors, updated)
+
+
+def by_layer(layout: Literal["end to end", "stacked"]) -> Callable[[Rule], Rule]:
+    """Mark a rule that must tell one variable from the next. It is given their `layers`."""
+
+    def mark(rule: Rule) -> Rule:
+        rule.layout = layout  # type: ignore[attr-defined]
+        return rule
+
+    return mark
 
 
 def _average(mean: Tensor, value: Tensor, decay: Tensor) -> Tensor:
     return mean.mul_(decay).addcmul_(value, 1 - decay)
+
+
+def momentum_descent(
+    var: Tensor, accum: Tensor, grad: Tensor, lr: Tensor, momentum: Tensor, *, nesterov: bool
+) -> None:
+    step = accum.mul_(momentum).add_(grad)
+    var.sub_((grad.add(step.mul(momentum)) if nesterov else step).mul(lr))
 
 
 def sgd(
@@ -249,7 +277,7 @@ def adagrad(
     if update_slots:
         accum.addcmul_(grad, grad)
     root = accum.add(floor).sqrt_()
-    var.addcdiv_(grad.mul(lr), root.add_(epsilon) if epsilon else root, value=-1)
+    var.addcdiv_(grad.mul(-lr), root.add_(epsilon) if epsilon else root)
 
 
 def gradient_descent(var: Tensor, grad: Tensor, lr: Tensor) -> None:

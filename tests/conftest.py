@@ -24,8 +24,11 @@ def fresh_settings(request, monkeypatch):
     for name in [name for name in os.environ if name.startswith("MS2TORCH_")]:
         monkeypatch.delenv(name)
     options.mode = options.fuse = options.api = None
-    options.update(device=request.config.getoption("--device"), strict=False, explain=False)
-    context.restore({})
+    options.strict = options.explain = options.cuda_graphs = False
+    options.update(device=request.config.getoption("--device"))
+    # Many tests expect a check on data to fail, which would otherwise end CUDA's context.
+    blocks = options.device != "cpu" and request.path.parent.name == "tests"
+    context.restore({"pynative_synchronize": True} if blocks else {})
     yield
     notices.take_summary()
 

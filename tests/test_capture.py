@@ -7,7 +7,7 @@ import pytest
 
 import ms2torch as ms
 from ms2torch import Parameter, Tensor, nn, ops
-from ms2torch.capture import programs
+from ms2torch.capture import clocks, programs
 from ms2torch.capture.programs import RECOMPILE_LIMIT
 from ms2torch.core import notices
 from ms2torch.options import options
@@ -68,6 +68,7 @@ def test_inductor_builds_exactly_when_fusion_is_on(settings, override, builds):
 def test_by_default_a_graph_is_fused_once_it_has_used_the_time_of_a_build(monkeypatch):
     clock = SimpleNamespace(perf_counter=itertools.count(step=10.0).__next__)
     monkeypatch.setattr(programs, "time", clock)
+    monkeypatch.setattr(clocks, "time", clock)
     # On this clock the capture and each call take 10 s, so a build is expected to take 85.
     assert builds_per_call(Call(chain), 12) == [0] * 10 + [1, 0]
 

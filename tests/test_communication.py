@@ -136,3 +136,19 @@ def test_an_automatic_mode_becomes_data_parallel_or_is_refused(monkeypatch):
         ms.set_auto_parallel_context(pipeline_stages=2)
     ms.reset_auto_parallel_context()
     assert ms.get_auto_parallel_context("parallel_mode") == "stand_alone"
+
+
+def test_groups_may_overlap(tmp_path):
+    program = """
+        import mindspore as ms
+        from mindspore.communication import create_group, get_rank, init
+        init()
+        sums = []
+        for name, ranks in (("low", [0, 1]), ("high", [1, 2])):
+            if get_rank() in ranks:
+                create_group(name, ranks)
+                sums.append(float(ms.ops.AllReduce(group=name)(ms.Tensor([get_rank() + 1.0]))))
+        assert sums == [[3], [3, 5], [5]][get_rank()]
+        """
+    done = cli("run", "--device", "cpu", "--nproc", "3", write(tmp_path / "overlap.py", program))
+    assert done.returncode == 0, done.stderr

@@ -17,7 +17,8 @@ def machine(monkeypatch):
     def pretend(**counts):
         present = {"cpu": 1, "cuda": 0, "npu": 0, **counts}
         monkeypatch.setattr(devices, "count", present.get)
-        monkeypatch.setattr(devices, "_why_absent", lambda n: None if present[n] else "none here")
+        monkeypatch.setattr(devices, "why_absent", lambda n: None if present[n] else "none here")
+        monkeypatch.setattr(devices, "make_current", lambda device: None)
         options.update(device="auto", api="2.10")
 
     monkeypatch.delenv("DEVICE_ID", raising=False)
@@ -52,7 +53,7 @@ def test_a_replaced_device_is_said_once(machine, capsys):
     for _ in range(3):
         ms.set_context(device_target="CPU")
         ms.set_context(device_target="GPU")
-        f32([1])
+        f32([1]) + 1
     assert capsys.readouterr().err == "ms2torch: running on cpu, since none here.\n"
 
 
@@ -61,10 +62,10 @@ def test_an_absent_device_is_an_error_when_named_or_strict(machine):
     ms.set_context(device_target="GPU")
     options.update(strict=True)
     with pytest.raises(RuntimeError, match=r"(?s)GPU is absent.*test_devices.py.*--device"):
-        ms.Tensor([1])
+        ms.Tensor([1]) + 1
     options.update(device="cuda:3", strict=False)
     with pytest.raises(RuntimeError, match=r"(?s)cuda:3 is absent.*test_devices.py.*--device"):
-        ms.Tensor([1])
+        ms.Tensor([1]) + 1
 
 
 def test_a_tensor_made_before_the_device_changed_comes_along():
@@ -113,7 +114,8 @@ def test_ascend_is_torch_npu(tmp_path):
         waited = []
         torch.utils.rename_privateuse1_backend("npu")
         torch.npu = types.SimpleNamespace(
-            is_available=lambda: True, device_count=lambda: 4, synchronize=waited.append
+            is_available=lambda: True, device_count=lambda: 4, synchronize=waited.append,
+            set_device=lambda device: None,
         )
         """
     program = """

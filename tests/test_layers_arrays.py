@@ -4,6 +4,7 @@ from numpy.testing import assert_array_equal
 
 import ms2torch as ms
 from ms2torch import nn, ops
+from tests.support import rand, run
 
 TABLE = np.arange(1, 9, dtype=np.float32).reshape(4, 2)
 
@@ -51,3 +52,12 @@ def test_range(bounds, dtype, execution):
 def test_bad_arguments(make, error, match):
     with pytest.raises(error, match=match):
         make()
+
+
+def test_an_lstms_state_has_its_shape_while_it_is_traced(execution):
+    lstm = nn.LSTM(4, 3, 2)
+    assert run(lambda x: lstm(x)[1][0].reshape(lstm(x)[1][1].shape), rand(0, 5, 2, 4)).shape == (
+        2,
+        2,
+        3,
+    )

@@ -63,6 +63,7 @@ class ClippingStep(nn.TrainOneStepWithLossScaleCell):
 
 
 def test_clipping_does_not_hide_an_overflow():
+    ms.set_context(device_target="Ascend")
     net = dense()
     step = ClippingStep(net, nn.SGD(net.trainable_params()), f32(8))
     assert [bool(step(f32(x))) for x in (HUGE, FINE)] == [True, False]

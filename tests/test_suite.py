@@ -195,6 +195,7 @@ def test_a_baseline_fails_only_on_what_passed_before(tmp_path):
 )
 def test_workers_spread_over_the_devices_present(monkeypatch, option, expected):
     monkeypatch.setattr(devices, "count", {"cpu": 1, "cuda": 3, "npu": 0}.get)
+    monkeypatch.setattr(devices, "make_current", lambda device: None)
     monkeypatch.setattr(os, "environ", {})
     found = []
     for worker in range(4):

@@ -15,7 +15,8 @@ from ms2torch.core.parameter import Parameter
 from ms2torch.core.tape import NotBatchable, Tape
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in, wrap_tensor
 from ops_map import assignment, indexing, joining
-from ops_map.torch_private import assert_async, leave_graph
+from ops_map.assertions import assert_async
+from ops_map.torch_private import leave_graph
 
 
 def _axes(name: str, value: Any, axes: Any, added: int = 0) -> list[int | None]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ms2torch.core import shadows
+from ms2torch.core import launching, shadows
 from ms2torch.core.errors import located
 from ms2torch.core.hooks import run_tensor_hooks
 from ms2torch.core.sparse import Sparse
@@ -194,7 +194,7 @@ class Recording:
         if torch.compiler.is_dynamo_compiling():
             return torch.autograd.grad(*arguments, **options)
         # A bprop or hook needs this thread's state, and an accelerator has a thread of its own.
-        with torch.autograd.set_multithreading_enabled(False):
+        with torch.autograd.set_multithreading_enabled(False), launching.switched():
             return torch.autograd.grad(*arguments, **options)
 
     def pull(

@@ -177,16 +177,17 @@ class CellModule(torch.nn.Module):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         weights = self._weights()
         own = [ours._t for _, ours, _ in weights]
-        before = state.tape, state.inline, environment.device
+        before = state.tape, state.inline, environment.device, environment.checks
         # With a tape, writes, bprop and stop_gradient act as under any other gradient.
         tape = Tape()
         state.tape, state.inline = tape, True
+        environment.checks = "on the device"  # torch reads the results, and would not ask us.
         try:
             for _, ours, theirs in weights:
                 ours._t = theirs
             return as_theirs(self._run(weights, as_ours(args), as_ours(kwargs)))
         finally:
-            state.tape, state.inline, environment.device = before
+            state.tape, state.inline, environment.device, environment.checks = before
             try:
                 with torch.no_grad():
                     tape.close()

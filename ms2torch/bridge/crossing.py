@@ -7,10 +7,12 @@ from typing import Any
 
 import torch
 
+from ms2torch.core import residence
 from ms2torch.core.dtype import FROM_TORCH
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
+from ops_map.assertions import raise_failed
 
 
 def _converted(value: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
@@ -34,7 +36,9 @@ def _converted(value: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
 
 
 def as_theirs(value: Any) -> Any:
-    return _converted(value, TensorBase, lambda tensor: tensor._t)
+    if not torch.compiler.is_compiling():
+        raise_failed()
+    return _converted(value, TensorBase, residence.disown)
 
 
 def as_ours(value: Any) -> Any:
@@ -70,12 +74,12 @@ class Link:
     def follow_module(self, ours: TensorBase, theirs: torch.Tensor) -> None:
         if not _is_same_memory(ours._t, theirs):
             ours._t = theirs.detach()
-        self.theirs, self.agreed = theirs, ours._t
+        self.theirs, self.agreed = theirs, residence.disown(ours)
         vars(ours).setdefault("_followers", weakref.WeakSet()).add(self)
 
     def follow_cell(self, ours: TensorBase) -> None:
         """Through `data`, since optimizers know a torch parameter by its identity."""
-        self.theirs.data = self.agreed = ours._t
+        self.theirs.data = self.agreed = residence.disown(ours)
 
     def reconcile(self, ours: TensorBase) -> None:
         """Follow the side that was given other memory, if one was."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ms2torch.capture import rewriting
+from ms2torch.capture import cuda, npu, rewriting
 from ms2torch.core import devices
 from ops_map import torch_private
 from ops_map.environment import current_device
@@ -18,9 +18,8 @@ if torch.__version__ < "2.13":
 
 
 def fused(graph: Any, inputs: list[Any]) -> Any:
-    backend = devices.KINDS[current_device().type].backend
-    if backend != "inductor":
-        return torch_private.build_with_backend(backend, graph, inputs)
+    if devices.KINDS[current_device().type].backend == "npu":
+        return npu.built(graph, inputs)
     rewriting.read_operands_once(graph.graph)
     rewriting.fuse_attention(graph.graph)
     graph.recompile()
@@ -32,8 +31,14 @@ def fused(graph: Any, inputs: list[Any]) -> Any:
         settings["post_grad_custom_post_pass"] = rewriting.cpu_pass()
         if rewriting.trains_lstm(graph.graph):  # The size of its workspace is not known beforehand.
             settings["size_asserts"] = False
+    else:
+        settings |= cuda.settings(graph.graph)
+    if settings.get("triton.cudagraphs"):
+        cuda.pin_parameters(graph.graph, inputs)
     pairs = _lookalikes(graph)
     built = torch_private.build_with_inductor(graph, inputs, settings)
+    if settings.get("triton.cudagraphs"):
+        built = cuda.with_own_results(built)
     return _with_own_memory(built, pairs) if pairs else built
 
 

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 
 from ms2torch.autodiff.earlier_calls import scoped
-from ms2torch.capture import saving
+from ms2torch.capture import checks, saving
+from ms2torch.capture.clocks import Clock
 from ms2torch.capture.fusing import fused
 from ms2torch.capture.loops import LoopJudge
 from ms2torch.capture.reasons import Reason, recompile_words
@@ -23,6 +24,7 @@ from ms2torch.core.runner import Target
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ops_map import torch_private
+from ops_map.environment import current_device, environment
 
 #: The most graphs that one program may hold. Past it, a root is no longer captured whole.
 RECOMPILE_LIMIT = 32
@@ -82,7 +84,7 @@ class Program:
         self.unsaved: list[tuple[str, list[str]]] = []
         self._called_at = 0.0
         #: The time spent running graphs, by the kind of call.
-        self._used: defaultdict[Hashable, float] = defaultdict(float)
+        self._used: defaultdict[Hashable, Clock] = defaultdict(lambda: Clock(current_device()))
         torch_private.prepare_dynamo(TensorBase)
         # Dynamo keeps graphs by code object, and which sizes vary by that object's name.
         name = f"root_{next(_numbers)}"
@@ -95,7 +97,7 @@ class Program:
         """Whether calls of this kind have taken as long as fusing would. A program that has run so
         long will probably go on, and one that does not has lost at most half of its time."""
         build = BUILD_SECONDS + BUILD_PER_CAPTURE * self.seconds / (self.graphs or 1)
-        return self._used[kind] > min(build, LONGEST_WAIT)
+        return self._used[kind].seconds > min(build, LONGEST_WAIT)
 
     def __call__(
         self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], kind: Hashable
@@ -104,14 +106,11 @@ class Program:
         if graph is not None:
             if kind is None:
                 return graph(target, args, kwargs)
-            began = time.perf_counter()
-            result = graph(target, args, kwargs)
-            self._used[kind] += time.perf_counter() - began
-            return result
+            return self._used[kind].timed(graph, target, args, kwargs)
         undo = _settings()()
         self._called_at = time.perf_counter()
         try:
-            with deep_stack():
+            with deep_stack(), torch_private.sound_lstm():
                 return self._compiled(target, args, kwargs)
         finally:
             undo()
@@ -124,20 +123,21 @@ class Program:
 
     def _build(self, graph: Any, inputs: list[Any]) -> Any:
         _drop_unused_aliases(graph)
+        messages = [] if environment.checks == "on the device" else checks.as_outputs(graph)
         operations = sum(node.op.startswith("call") for node in graph.graph.nodes)
         with contextlib.ExitStack() as stack:
             if saving.is_wanted():
                 kernels: list[str] = []
                 self.unsaved.append((graph.print_readable(print_output=False), kernels))
                 stack.enter_context(torch_private.collecting_kernels(kernels))
-            built = fused(graph, inputs) if self.fused else graph.forward
+            built = fused(graph, inputs) if self.fused else _unfused(graph)
         if failures := torch_private.take_guard_failures(self._code):
             self.recompiles.append(Reason(recompile_words(failures), user_line()))
         self.graphs += 1
         Program.made += 1
         self.operations = max(self.operations, operations)
         self.count_time()
-        return built
+        return checks.checked(built, messages) if messages else built
 
 
 def _drop_unused_aliases(module: Any) -> None:
@@ -146,3 +146,16 @@ def _drop_unused_aliases(module: Any) -> None:
         if node.op.startswith("call") and node.target in _READ_ONLY and not node.users:
             module.graph.erase_node(node)
     module.recompile()
+
+
+def _unfused(module: Any) -> Any:
+    """An accelerator would wait, on every call, for each constant to be copied from the host."""
+    graph = module.graph
+    for node in graph.find_nodes(op="call_function", target=torch.tensor):
+        if not node.all_input_nodes and not node.meta["example_value"].is_cpu:
+            with torch_private.for_real(), graph.inserting_before(node):
+                module.register_buffer(f"kept_{node.name}", torch.tensor(*node.args, **node.kwargs))
+                kept = graph.get_attr(f"kept_{node.name}")
+            node.target, node.args, node.kwargs = torch.clone, (kept,), {}
+            module.recompile()
+    return module.forward

@@ -31,10 +31,10 @@ _STOPS = {
     "differentiate": "a gradient inside an uncompiled gradient",
     "_generator": "a random operator with a seed of its own",
     "_stop_before_unrolling": "a vmap that must go item by item",
-    "from_array": "a Tensor made from a NumPy array",
+    "host_array": "a Tensor made from a NumPy array",
     "_initialized": "a Tensor made by an initializer",
 }
-_SUPPORT = ("leave_graph", "read")
+_SUPPORT = ("leave_graph", "read", "readable", "shareable")
 
 
 def break_reason(error: BaseException) -> Reason:
@@ -50,6 +50,8 @@ def break_reason(error: BaseException) -> Reason:
     for name in names:
         if name in _READS:
             return Reason(_READS[name], line, is_inherent=True)
+    if re.search(r"operator `(float|int)` with argument types \['Tensor'\]", text):  # torch 2.11
+        return Reason(_READS["__float__"], line, is_inherent=True)
     if names and names[-1] in _STOPS:
         return Reason(_STOPS[names[-1]], line)
     if names and ours[-1].name == "leave_graph":

@@ -15,13 +15,23 @@ from ms2torch.core.errors import located, user_line
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, tensors_in
-from ops_map.torch_private import broken_objects, classify_failure, lacks_cpp_compiler
+from ops_map.environment import current_device, environment
+from ops_map.torch_private import broken_objects, classify_failure, lacks_cpp_compiler, lacks_triton
 
 #: A child with fewer operations than this, on inputs with fewer elements, is faster run eagerly.
 FEW_OPERATIONS, FEW_ELEMENTS = 16, 4096
 #: Inside this many split calls, code with no graph yet is not traced. A recursion that makes new
 #: Cells would otherwise pay for a trace at every level.
 DEEPEST_TRACE = 16
+
+_NO_CPP = (
+    "fusing needs a C++ compiler, and none was found",
+    "Install g++ or set CXX, or pass --fuse never.",
+)
+_NO_TRITON = (
+    "fusing needs Triton, which is missing or does not support this GPU",
+    "Install triton, or pass --fuse never.",
+)
 
 _log = logging.getLogger("ms2torch.capture")
 
@@ -36,8 +46,10 @@ class _Progress:
     splits = 0
     #: `compare` is making this call, and wants even the smallest Cells compiled.
     is_compared = False
-    #: Set once Inductor has found no C++ compiler.
-    no_compiler = False
+
+    def __init__(self) -> None:
+        #: By kind of device, what Inductor has found to be missing, with the way out.
+        self.no_compiler: dict[str, tuple[str, str]] = {}
 
 
 #: An instance, since a write to a class makes Python forget its cached look-ups.
@@ -94,7 +106,7 @@ class Root:
         unfused = self.programs.get(False)
         is_hot = kind is not None and unfused is not None and unfused.would_pay(kind)
         fused = self.not_fused_for is None and (fuse == "always" or is_hot)
-        if fused and Progress.no_compiler:
+        if fused and Progress.no_compiler and current_device().type in Progress.no_compiler:
             _note_no_compiler()
             fused = False
         if fused not in self.programs:
@@ -154,8 +166,10 @@ class Root:
         return operations == 1 or sum([t._t.numel() for t in tensors_in(args)]) < FEW_ELEMENTS
 
     def _stop_fusing(self, cause: Exception) -> None:
-        if lacks_cpp_compiler(cause):
-            Progress.no_compiler = True
+        if lacks_cpp_compiler(cause) or lacks_triton(cause):
+            Progress.no_compiler[current_device().type] = (
+                _NO_TRITON if lacks_triton(cause) else _NO_CPP
+            )
             _note_no_compiler()
         else:
             notices.substitute(
@@ -169,7 +183,7 @@ class Root:
 def _kind_of_call(target: Target, args: tuple[Any, ...]) -> Hashable:
     """Time is counted for each kind of input, since each kind has its own graph."""
     kinds = [(a._t.ndim, a._t.dtype) for a in args if isinstance(a, TensorBase)]
-    return (getattr(target, "training", None), state.tape is None, *kinds)
+    return (getattr(target, "training", None), state.tape is None, environment.device, *kinds)
 
 
 def _is_ready_cell(value: Any) -> bool:
@@ -178,11 +192,8 @@ def _is_ready_cell(value: Any) -> bool:
 
 
 def _note_no_compiler() -> None:
-    notices.substitute(
-        "fusing needs a C++ compiler, and none was found",
-        "ran graphs unfused",
-        "Install g++ or set CXX, or pass --fuse never.",
-    )
+    missing, way_out = Progress.no_compiler[current_device().type]
+    notices.substitute(missing, "ran graphs unfused", way_out)
 
 
 def _from_inside_graph(error: Exception) -> Exception:

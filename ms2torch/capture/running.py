@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ms2torch.autodiff.earlier_calls import scoped
 from ms2torch.capture.roots import Progress, root_for
-from ms2torch.core import context
+from ms2torch.core import context, launching
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
@@ -30,6 +30,13 @@ _current = _Current()
 
 
 def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if launching.switches.any:
+        with launching.switched():
+            return _run(target, args, kwargs)
+    return _run(target, args, kwargs)
+
+
+def _run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not state.graph_meaning and (target._always_graph or context.wants_graph()):
         return with_graph_meaning(target, args, kwargs, _execute)
     return _execute(target, args, kwargs)

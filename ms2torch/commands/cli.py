@@ -23,7 +23,8 @@ app = typer.Typer(
 
 
 def _option(name: str) -> Any:
-    return typer.Option(f"--{name}", help=f"{HELP[name]} [{variable(name)}]", show_default=False)
+    flag = f"--{name.replace('_', '-')}"
+    return typer.Option(flag, help=f"{HELP[name]} [{variable(name)}]", show_default=False)
 
 
 Device = Annotated[str | None, _option("device")]
@@ -32,6 +33,7 @@ Fuse = Annotated[str | None, _option("fuse")]
 Api = Annotated[str | None, _option("api")]
 Strict = Annotated[bool, _option("strict")]
 Explain = Annotated[bool, _option("explain")]
+CudaGraphs = Annotated[bool, _option("cuda_graphs")]
 Program = Annotated[
     list[str] | None,
     typer.Argument(metavar="SCRIPT [ARGS]...", help="A script, `-m module`, or any command."),
@@ -85,13 +87,22 @@ def run(
     fuse: Fuse = None,
     api: Api = None,
     strict: Strict = False,
+    cuda_graphs: CudaGraphs = False,
     explain: Explain = False,
     nproc: Annotated[
         int | None, typer.Option(min=1, help="Start this many processes, as one group.")
     ] = None,
 ) -> None:
     """Run a program with `mindspore` resolved to ms2torch, in its subprocesses too."""
-    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict, explain=explain)
+    chosen = _chosen(
+        device=device,
+        mode=mode,
+        fuse=fuse,
+        api=api,
+        strict=strict,
+        explain=explain,
+        cuda_graphs=cuda_graphs,
+    )
     words, variables = _command(program, chosen)
     words = words if nproc is None else launchers.torchrun(words, nproc)
     try:
@@ -110,12 +121,15 @@ def test(
     fuse: Fuse = None,
     api: Api = None,
     strict: Strict = False,
+    cuda_graphs: CudaGraphs = False,
 ) -> None:
     """Run MindSpore test files with pytest.
 
     Besides pytest's own options it takes --report FILE, --baseline FILE and --test-timeout SECONDS.
     """
-    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
+    chosen = _chosen(
+        device=device, mode=mode, fuse=fuse, api=api, strict=strict, cuda_graphs=cuda_graphs
+    )
     words = ["-m", "pytest", "-p", "ms2torch.commands.pytest_plugin", "--ms2torch"]
     from ms2torch.commands.suite_recovery import supervise
 
@@ -147,6 +161,7 @@ def compare(
     fuse: Fuse = None,
     api: Api = None,
     strict: Strict = False,
+    cuda_graphs: CudaGraphs = False,
     against: Annotated[
         str | None,
         typer.Option(
@@ -170,7 +185,9 @@ def compare(
     """
     from ms2torch.commands.comparing.programs import compare_program
 
-    chosen = _chosen(device=device, mode=mode, fuse=fuse, api=api, strict=strict)
+    chosen = _chosen(
+        device=device, mode=mode, fuse=fuse, api=api, strict=strict, cuda_graphs=cuda_graphs
+    )
     if program and (program[0] == "pytest" or ".py::" in program[0]):
         program = ["-m", "pytest", *program[program[0] == "pytest" :]]
     words, variables = _command(program, chosen)
@@ -272,6 +289,38 @@ def convert(
     except (ModuleNotFoundError, OSError, ValueError) as error:
         _fail(error)
     raise typer.Exit(status)
+
+
+@app.command()
+def doctor(
+    device: Device = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="Also keep the findings here.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=1, metavar="SECONDS", help="Allow more than a minute.")
+    ] = None,
+) -> None:
+    """Say which devices and compilers are usable, and try the best device against the CPU.
+
+    Exit status: 0 all is well, 1 a trial did not pass, 2 nothing was tried.
+    """
+    chosen = _chosen(device=device)
+    if report is not None and report.suffix != ".json":
+        _fail(f"--report takes a file that ends in .json, not {report}.")
+    if report is not None and not report.parent.is_dir():
+        _fail(f"there is no folder {report.parent} for the report.")
+    import ms2torch.core  # noqa: F401 (it must be the first to import torch)
+    from ms2torch.commands.doctor.report import SECONDS, examine
+
+    found = examine(chosen.get("device", options.device), timeout or SECONDS)
+    print(found)
+    try:
+        if report is not None:
+            report.write_text(found.as_json(), encoding="utf-8")
+    except OSError as error:
+        _fail(error)
+    raise typer.Exit(found.status)
 
 
 @app.command()

@@ -2,9 +2,11 @@
 
 import ast
 import inspect
+import json
 import textwrap
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -18,9 +20,12 @@ from ms2torch.ops import refused, structural
 from ops_map.registry import PRIMITIVES
 
 #: Modules that check and convert inputs. What they call says nothing about the operation.
-_SUPPORT = ("ops_map.checks", "ops_map.dtypes", "ops_map.environment", "ops_map.generations")
+_SUPPORT = [
+    f"ops_map.{name}" for name in ("assertions", "checks", "dtypes", "environment", "generations")
+]
 _PREFIXES = {"torch": "torch", "F": "F", "dist": "torch.distributed"}
 _QUESTIONS = ("numel", "is_floating_point", "dim", "size")
+NPU_GAPS = Path(__file__).with_name("npu_gaps.json")
 
 
 class Entry(NamedTuple):
@@ -58,6 +63,12 @@ def _sentence(documented: Any) -> str:
     return " ".join((documented.__doc__ or "").split())
 
 
+def npu_gaps() -> dict[str, dict[str, list[str]]]:
+    """By primitive, the aten operations that torch-npu lacks: "on the CPU" and "unfused"."""
+    table = json.loads(NPU_GAPS.read_bytes())
+    return {name: gaps for name, gaps in table.items() if isinstance(gaps, dict)}
+
+
 def entries() -> list[Entry]:
     rows = [Entry(name, "", _sentence(getattr(structural, name))) for name in structural.__all__]
     for name, spec in PRIMITIVES.items():
@@ -78,6 +89,17 @@ def as_markdown() -> str:
     ]
     for row in entries():
         lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |")
+    lines += [
+        "\n## On an NPU\n",
+        "These primitives, or their gradients, use an aten operation that torch-npu lacks. With no",
+        "kernel, the operation falls back to the CPU. With no TorchAir converter, a graph that",
+        "holds it runs unfused. [Devices](devices.md#ascend) gives the method.\n",
+        "| primitive | falls back to the CPU for | runs unfused for |",
+        "|---|---|---|",
+    ]
+    for name, gaps in npu_gaps().items():
+        cells = [", ".join(gaps.get(kind, ())) for kind in ("on the CPU", "unfused")]
+        lines.append(f"| {name} | {' | '.join(cells)} |")
     lines += ["\n## Refused\n", "| primitives | reason |", "|---|---|"]
     for reason in dict.fromkeys(refused.REASONS.values()):
         names = [name for name, why in refused.REASONS.items() if why == reason]
@@ -109,6 +131,8 @@ def show(name: str | None) -> None:
         print(f"{row.name}{_arguments(primitive.__init__)}{_arguments(primitive.__call__)}")
         print(f"  torch:   {row.torch_ops or 'none'}")
         print(f"  differs: {row.difference or 'only in implicit casts and argument checks'}")
+        for kind, operations in npu_gaps().get(row.name, {}).items():
+            print(f"  NPU:     runs {kind}, for {', '.join(operations)}")
 
 
 def _arguments(method: Callable[..., Any]) -> str:

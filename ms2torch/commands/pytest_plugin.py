@@ -54,11 +54,16 @@ def pytest_load_initial_conftests(
     if "MS2TORCH_PYTHON" not in os.environ:
         # Some tests start a script, which must get ms2torch too.
         os.environ.update(run.environment(chosen))
+    os.environ.update(run.NO_TF32)
+    # A kernel that fails must do so in the call that launched it, and so inside `pytest.raises`.
+    for name in ("CUDA_LAUNCH_BLOCKING", "ASCEND_LAUNCH_BLOCKING"):
+        os.environ.setdefault(name, "1")
     numpy_aliases.restore()
 
     from ms2torch.commands.suite import Suite
+    from ms2torch.commands.suite_devices import DeviceWatch
     from ms2torch.commands.suite_recovery import Recovery
     from ms2torch.commands.suite_summary import Summary
 
-    for plugin in (Suite(), Recovery(), Summary()):
+    for plugin in (Suite(), DeviceWatch(), Recovery(), Summary()):
         early_config.pluginmanager.register(plugin, f"ms2torch-{type(plugin).__name__.lower()}")

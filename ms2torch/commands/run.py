@@ -53,6 +53,10 @@ def environment(chosen: dict[str, str]) -> dict[str, str]:
     return found
 
 
+#: For `test` and `compare`. It also reaches the processes that they start, real MindSpore's too.
+NO_TF32 = {"NVIDIA_TF32_OVERRIDE": "0"}
+
+
 def command_line(words: list[str], variables: dict[str, str]) -> list[str]:
     """What to execute for a script, for `-m module`, or for any other command."""
     if not words:
@@ -117,4 +121,5 @@ def start_process() -> None:
         importlib.import_module("ms2torch.commands.compare").watch_process()
     if os.environ.get("MS2TORCH_RECORD"):
         follower = importlib.import_module("ms2torch.commands.comparing.follower")
+        importlib.import_module("ms2torch.core.launching").forbid_tf32()
         follower.Follower(importlib.import_module("mindspore")).install()

@@ -11,7 +11,6 @@ import pytest
 from ms2torch.commands import suite_imports
 from ms2torch.core import context, devices, notices, seeding
 from ms2torch.options import options
-from ops_map.environment import environment
 from ops_map.torch_private import shield_trace_log
 
 _PLATFORMS = (
@@ -63,6 +62,10 @@ class _File(pytest.Module):
         finally:
             self.settings = _Settings.take()
             before.restore()
+            if devices.is_lost():
+                pytest.exit(
+                    f"importing {self.path} left the device unusable. Pass --ignore for it."
+                )
 
     def setup(self) -> None:
         self.addfinalizer(_Settings.take().restore)
@@ -102,12 +105,6 @@ class Suite:
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> _File:
         return _File.from_parent(parent, path=module_path)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
-        report = yield
-        report.ms2torch_device = str(environment.device or "")
-        return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workeroutput"):

@@ -1,4 +1,4 @@
-"""Going on after a test crashes or hangs.
+"""Going on after a test crashes, hangs, or leaves its process unfit for the next.
 
 pytest-xdist replaces a worker that dies. Without it, `supervise` starts pytest again, which replays
 the results so far from a journal and fails the test that was running.
@@ -21,6 +21,9 @@ import pytest
 
 _JOURNAL = "MS2TORCH_JOURNAL"
 CRASHED, TIMED_OUT = "the test crashed its process", "the test ran past --test-timeout"
+#: A report with this attribute asks that its process be replaced when its test has ended.
+UNFIT = "ms2torch_unfit"
+DEVICE_LOST, OUT_OF_MEMORY = "the test left its device unusable", "the device ran out of memory"
 #: Ctrl-C reaches pytest twice: from the terminal, and then from `supervise`.
 _ECHO_SECONDS = 1.0
 
@@ -55,6 +58,10 @@ def supervise(words: list[str], variables: dict[str, str]) -> int:
                 status = process.wait()
             entries = _entries(journal)
             marks = [entry for entry in entries if "report" not in entry]
+            if not is_interrupted and marks and marks[-1].get("unfit"):
+                _append(journal, test=marks[-1]["test"], ended=True)
+                print(f"\nms2torch: starting afresh after {marks[-1]['test']}.", file=sys.stderr)
+                continue
             if is_interrupted or not marks or "started" not in marks[-1]:
                 return status if status >= 0 else 128 - status
             last = marks[-1]
@@ -70,6 +77,8 @@ class Recovery:
         self._journal = Path(path) if path else None
         self._earlier: dict[str, list[dict[str, Any]]] = {}
         self._began: dict[str, float] = {}
+        #: By test, why it has left its process unfit.
+        self._unfit: dict[str, str] = {}
         self._is_running = False
         self._interrupted_at = -math.inf
         for entry in _entries(self._journal) if self._journal else []:
@@ -108,6 +117,8 @@ class Recovery:
                 hook.pytest_runtest_logreport(report=report)
             hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         session.items[:] = [item for item in session.items if item.nodeid not in self._earlier]
+        if self._earlier and session.shouldfail:
+            raise session.Failed(session.shouldfail)
 
     def _reports(self, item: pytest.Item, entries: list[dict[str, Any]]) -> list[Any]:
         if "died" not in entries[-1]:
@@ -130,14 +141,31 @@ class Recovery:
             _append(self._journal, test=item.nodeid, started=time.time())
         self._is_running = True
         try:
-            return (yield)
+            result = yield
         finally:
             self._is_running = False
             faulthandler.cancel_dump_traceback_later()
             if self._journal is not None:
                 _append(self._journal, test=item.nodeid, ended=True)
+        if item.nodeid in self._unfit and self._journal is not None:
+            _append(self._journal, test=item.nodeid, unfit=True)
+            os._exit(0)
+        if self._unfit.get(item.nodeid) == DEVICE_LOST:
+            item.session.shouldstop = "the device was lost. `ms2torch test` or -n would go on."
+        return result
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        """A worker leaves in place of its last report, which `pytest_handlecrashitem` supplies."""
+        report = yield
+        is_worker = hasattr(self._config, "workerinput")
+        if is_worker and report.when == "teardown" and item.nodeid in self._unfit:
+            os._exit(0)
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if getattr(report, UNFIT, ""):
+            self._unfit[report.nodeid] = getattr(report, UNFIT)
         self._began.setdefault(report.nodeid, report.start)
         if self._journal is not None and self._is_running:
             data = self._config.hook.pytest_report_to_serializable(
@@ -146,7 +174,20 @@ class Recovery:
             _append(self._journal, test=report.nodeid, report=data)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
+        _do_not_repeat(crashitem, sched)
+        if crashitem in self._unfit:
+            report.when, report.outcome, report.longrepr = "teardown", "passed", None
+            return
         # The worker's clock started a moment before the one that is read here.
         seconds = time.time() - self._began.get(crashitem, time.time()) + 0.1
         report.longrepr = f"{self._cause(seconds)} ({report.longrepr})"
+
+
+def _do_not_repeat(test: str, scheduler: Any) -> None:
+    """With --dist loadfile and its like, xdist would give the test to the next worker, for ever."""
+    for scope, tests in list(getattr(scheduler, "workqueue", {}).items()):
+        if test in tests:
+            tests[test] = True
+            if all(tests.values()):
+                del scheduler.workqueue[scope]

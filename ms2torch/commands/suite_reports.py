@@ -19,6 +19,8 @@ class Result:
     missing: str = ""
     #: How many tests it stands for: more than one for a file that does not import.
     tests: int = 1
+    #: It ran on an accelerator, which was kept from using TF32.
+    tf32_off: bool = False
 
 
 Report = dict[str, Result]
@@ -74,6 +76,7 @@ def summary(report: Report) -> list[str]:
             missing[result.missing] += result.tests
     devices = sorted({result.device for result in report.values()} - {""})
     lines = [f"Ran on {', '.join(devices) or 'no device'}."]
+    lines += ["TF32 was off."] * any(result.tf32_off for result in report.values())
     if total:
         good = total - causes.total()
         lines.append(f"{good} of {total} test functions pass in every case ({good / total:.1%}).")

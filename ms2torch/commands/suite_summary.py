@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from ms2torch.commands import suite_reports
-from ms2torch.commands.suite_recovery import CRASHED, TIMED_OUT
+from ms2torch.commands.suite_recovery import CRASHED, DEVICE_LOST, OUT_OF_MEMORY, TIMED_OUT, UNFIT
 from ms2torch.commands.suite_reports import Report, Result
 
 _MISSING = re.compile(r"(\S+) is not supported by ms2torch")
@@ -15,6 +15,8 @@ _MISSING = re.compile(r"(\S+) is not supported by ms2torch")
 _CAUSES = {
     re.escape(TIMED_OUT): "time-out",
     re.escape(CRASHED): "crash",
+    re.escape(DEVICE_LOST): "device lost",
+    re.escape(OUT_OF_MEMORY): "out of memory",
     _MISSING.pattern: "missing name",
     "DID NOT RAISE": "expected an error",
     r"^(AssertionError|assert)(?s:.*)(\(shapes .* mismatch\)|\(dtypes .* mismatch\))": (
@@ -31,7 +33,8 @@ def _failure(report: Any, tests: int = 1) -> Result:
     message = crash.message if crash else str(report.longrepr)
     if report.when == "collect" and not crash:
         message = "\n".join(re.findall(r"^E +(.*)", message, re.MULTILINE)) or message
-    cause = next(cause for pattern, cause in _CAUSES.items() if re.search(pattern, message))
+    text = getattr(report, UNFIT, "") or message
+    cause = next(cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
     missing = _MISSING.search(message)
     return Result(
         "failed",
@@ -40,6 +43,7 @@ def _failure(report: Any, tests: int = 1) -> Result:
         " ".join(message.split())[:300],
         missing[1] if missing else "",
         tests,
+        getattr(report, "ms2torch_tf32_off", False),
     )
 
 
@@ -83,7 +87,11 @@ class Summary:
         if report.failed:
             self._report[name] = _failure(report)
         elif report.when == "call" or report.skipped:
-            self._report[name] = Result(report.outcome, getattr(report, "ms2torch_device", ""))
+            self._report[name] = Result(
+                report.outcome,
+                getattr(report, "ms2torch_device", ""),
+                tf32_off=getattr(report, "ms2torch_tf32_off", False),
+            )
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workerinput"):

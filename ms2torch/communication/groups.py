@@ -10,6 +10,7 @@ from ms2torch.core.errors import located
 from ops_map import collectives
 from ops_map.collectives import WORLD
 from ops_map.environment import current_device
+from ops_map.torch_private import new_local_group
 
 __all__ = [
     "HCCL_WORLD_COMM_GROUP",
@@ -120,7 +121,7 @@ def create_group(group: str, rank_ids: list[int]) -> None:
     if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(get_group_size())):
         raise located(ValueError, f"create_group: {ranks} must name different ranks of the world.")
     if get_rank() in ranks and group not in collectives.GROUPS:
-        collectives.GROUPS[group] = dist.new_group(ranks, use_local_synchronization=True)
+        collectives.GROUPS[group] = new_local_group(ranks)
 
 
 def destroy_group(group: str) -> None:

@@ -147,6 +147,8 @@ def root_attribute(name: str) -> Any:
     importlib.import_module("ms2torch.core")  # It must be the first to import torch.
     if name in ("compare", "Comparer"):
         return getattr(importlib.import_module("ms2torch.commands.compare"), name)
+    if name == "run_check":
+        return importlib.import_module("ms2torch.commands.doctor").run_check
     root = vars(sys.modules["ms2torch"])
     if name in ("to_torch", "from_torch"):
         # They may be called in a construct, where this function cannot be traced.

@@ -79,6 +79,8 @@ class Cell(CellState, CellSettings):
     _is_recorded = False
     _is_recomputed = False
     _precision_: str | None = None
+    #: The attributes that have held a Tensor. torch 2.11 cannot trace a walk over `vars(self)`.
+    _tensor_names_: tuple[str, ...] = ()
     _params: dict[str, Any]
     _cells: OrderedDict[str, Any]
     #: Compiled code, by key. `capture` fills it.
@@ -136,7 +138,8 @@ class Cell(CellState, CellSettings):
         everything = not (is_old or state.graph_meaning)
         if not everything:
             args, kwargs = precision.cast_floats((args, kwargs), dtype)
-        constants = [v for v in vars(self).values() if isinstance(v, Tensor)] if is_old else []
+        names = (*self._tensor_names_, *self._buffers) if is_old else ()
+        constants = [v for v in [getattr(self, n, None) for n in names] if isinstance(v, Tensor)]
         before = state.precision
         state.precision = precision.Precision(dtype, everything, tuple(constants))
         try:
@@ -205,6 +208,8 @@ class Cell(CellState, CellSettings):
         else:
             if name in self._cells:
                 del self._cells[name]
+            if isinstance(value, Tensor) and name not in self._tensor_names_:
+                object.__setattr__(self, "_tensor_names_", (*self._tensor_names_, name))
             object.__setattr__(self, name, value)
 
     def _adopt(self, name: str, value: "Parameter | ParameterTuple | Cell") -> None:
@@ -262,6 +267,7 @@ class Cell(CellState, CellSettings):
         attributes = vars(self)
         attributes.update(saved, _cells=_Children(attributes), _params=saved["_params"].copy())
         attributes["_buffers"] = dict(saved.get("_buffers", {}))
+        attributes["_tensor_names_"] = tuple(n for n, v in saved.items() if isinstance(v, Tensor))
         self._cells.update(saved["_cells"])
 
     def _check_new_name(self, name: str, existing: dict[str, Any], *, dots: bool) -> None:

@@ -6,10 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
-from ms2torch.core import devices, notices
+from ms2torch.core import devices, launching, notices, residence
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.state import state
+from ms2torch.core.wrapping import TensorBase
 from ms2torch.options import options
+from ops_map import assertions
 from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.signatures import NonNegativeInt, PositiveInt
@@ -51,6 +54,9 @@ SETTINGS = {
     "jit_level": _Setting(JitLevel, ""),
     "save_graphs": _Setting(bool | int, False),
     "save_graphs_path": _Setting(str, "."),
+    "deterministic": _Setting(Literal["ON", "OFF"], "OFF"),
+    "pynative_synchronize": _Setting(bool, False),
+    **_same(dict, {}, "ascend_config gpu_config"),
     # These tune MindSpore's own compiler, memory pool or logs.
     "max_call_depth": _Setting(PositiveInt, 1000),
     "jit_syntax_level": _Setting(Literal[0, 1, 2], LAX),
@@ -59,7 +65,7 @@ SETTINGS = {
         bool,
         False,
         "check_bprop enable_sparse save_compile_cache load_compile_cache enable_compile_cache "
-        "pynative_synchronize disable_format_transform support_binary",
+        "disable_format_transform support_binary",
     ),
     **_same(int, 0, "runtime_num_threads inter_op_parallel_num op_timeout debug_level"),
     **_same(
@@ -79,10 +85,11 @@ SETTINGS = {
         "enable_profiling jit_enable_inplace_ops",
         ignored=True,
     ),
-    **_same(dict, {}, "ascend_config gpu_config", ignored=True),
-    "deterministic": _Setting(Literal["ON", "OFF"], "OFF", ignored=True),
     "print_file_path": _Setting(str, "", ignored=True),
 }
+
+#: These choose among cuDNN's algorithms, as torch does by itself.
+_ALGORITHMS = ("conv_fprop_algo", "conv_dgrad_algo", "conv_wgrad_algo")
 
 _values: dict[str, Any] = {}
 
@@ -102,6 +109,9 @@ def set_context(**settings: Any) -> None:
             notices.substitute(
                 f"the setting {name}={value!r} is not supported", "ignored it", "Remove it."
             )
+    for name in checked.keys() & {"ascend_config", "gpu_config"}:
+        _check_device_config(name, checked[name])
+        checked[name] = {**_values.get(name, {}), **checked[name]}
     if "save_graphs_path" in checked:
         checked["save_graphs_path"] = os.path.abspath(checked["save_graphs_path"])
     values = {**_values, **checked}
@@ -112,6 +122,16 @@ def set_context(**settings: Any) -> None:
         with contextlib.suppress(OSError):
             os.makedirs(values["save_graphs_path"], exist_ok=True)
     restore(values)
+
+
+def _check_device_config(name: str, config: dict[str, Any]) -> None:
+    for key, value in config.items():
+        if key in launching.TF32_OPTIONS:
+            argument("set_context", key, value, bool)
+        elif key not in _ALGORITHMS:
+            notices.substitute(
+                f"the setting {name}={ {key: value}!r} is not supported", "ignored it", "Remove it."
+            )
 
 
 def get_context(attr_key: str) -> Any:
@@ -164,11 +184,29 @@ def snapshot() -> dict[str, Any]:
 
 def restore(values: dict[str, Any]) -> None:
     """Replace all settings."""
-    if any(values.get(name) != _values.get(name) for name in ("device_target", "device_id")):
-        environment.device = None
+    moves = any(values.get(name) != _values.get(name) for name in ("device_target", "device_id"))
     environment.target = values.get("device_target")
     _values.clear()
     _values.update(values)
+    if moves:
+        _forget_device()
+    launching.follow_context(_values)
+
+
+def _forget_device() -> None:
+    """The next operation chooses again. If it will choose another, the Tensors follow it."""
+    old, environment.device = environment.device, None
+    launching.follow_device(None)
+    if old is None or old.type not in devices.KINDS or state.tape is not None or state.inline:
+        return
+    assertions.raise_failed()
+    with contextlib.suppress(RuntimeError, ValueError):  # The next operation reports it.
+        if options.device == "auto":
+            new = devices.closest(_values.get("device_target"), _device_id())
+        else:
+            new = devices.named(options.device, _device_id())
+        if new != old:
+            residence.leave(old, TensorBase)
 
 
 def _device_id() -> int:
@@ -179,17 +217,27 @@ def _device_id() -> int:
 
 
 def _choose_device() -> torch.device:
-    if options.device == "auto":
+    if devices.is_forked() and not devices.is_cpu_wanted():
+        device = devices.for_forked_process()
+    elif options.device == "auto":
         device = devices.for_target(_values.get("device_target"), _device_id())
     else:
         device = devices.named(options.device, _device_id())
-    environment.widest_float = devices.widest_float(device)
+    take_up(device)
     return device
+
+
+def take_up(device: torch.device) -> None:
+    """Compute on `device` from now on."""
+    devices.make_current(device)
+    environment.device, environment.widest_float = device, devices.widest_float(device)
+    environment.has_foreach = devices.KINDS[device.type].has_foreach
+    launching.follow_device(device)
 
 
 def _follow_options() -> None:
     environment.release = options.release
-    environment.device = None
+    _forget_device()
 
 
 environment.choose_device = _choose_device

@@ -7,6 +7,7 @@ import torch
 
 from ms2torch.core import devices
 from ms2torch.core.errors import located
+from ops_map.dtypes import constant
 from ops_map.environment import current_device
 from ops_map.generations import means_old
 from ops_map.torch_private import leave_graph
@@ -14,8 +15,19 @@ from ops_map.torch_private import leave_graph
 
 def from_array(array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Tensor:
     """A copy of `array` on the current device."""
+    return _on_device(host_array(array, dtype))
+
+
+def _on_device(values: torch.Tensor) -> torch.Tensor:
+    device = current_device()
+    stored = values.to(devices.storable(values.dtype, device))
+    return devices.upload(stored, device, overlapped=False)
+
+
+def host_array(array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """A copy of `array` on the host."""
     if array.dtype.name == "bfloat16":
-        return from_array(array.astype(np.float32), dtype or torch.bfloat16)
+        return host_array(array.astype(np.float32), dtype or torch.bfloat16)
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
         raise located(
             TypeError,
@@ -25,8 +37,7 @@ def from_array(array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Ten
     # Naming the dtype by kind and size also makes longlong the int64 that torch knows.
     native = np.dtype(f"{array.dtype.kind}{array.dtype.itemsize}")
     tensor = torch.from_numpy(np.array(array, dtype=native, order="C").view(native))
-    device = current_device()
-    return tensor.to(devices.storable(dtype or tensor.dtype, device)).to(device)
+    return tensor.to(dtype or tensor.dtype)
 
 
 def _python_dtype(data: Any) -> torch.dtype | None:
@@ -45,15 +56,19 @@ def _narrowed(dtype: torch.dtype) -> torch.dtype:
 
 
 def from_data(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
-    """What `Tensor(data, dtype)` holds."""
+    """What `Tensor(data, dtype)` holds, on the current device."""
     if torch.compiler.is_dynamo_compiling():
         own = _python_dtype(data)
         if own is not None:
-            device = current_device()
-            return torch.tensor(data, dtype=own, device=device).to(dtype or _narrowed(own))
+            return constant(data, own, current_device()).to(dtype or _narrowed(own))
         leave_graph()
+    return _on_device(host_data(data, dtype))
+
+
+def host_data(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """What `Tensor(data, dtype)` holds, on the host."""
     if isinstance(data, (np.ndarray, np.generic)):
-        return from_array(np.asarray(data), dtype)
+        return host_array(np.asarray(data), dtype)
     if not isinstance(data, (list, tuple, bool, int, float, complex)):
         raise located(
             TypeError,
@@ -66,4 +81,4 @@ def from_data(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
         raise located(TypeError, "Tensor: the rows of the input differ in length.") from None
     if dtype is None and array.dtype == np.float64:
         dtype = _narrowed(torch.float64)
-    return from_array(array, dtype)
+    return host_array(array, dtype)

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from ms2torch.core import shadows, writes
+from ms2torch.core import launching, shadows, writes
 from ms2torch.core.diagnosis import explain
+from ms2torch.core.launching import switches
 from ms2torch.core.precision import cast_operands
 from ms2torch.core.state import state
 from ms2torch.core.tape import Tape, untaped
@@ -22,6 +23,8 @@ from ops_map.torch_private import is_under_transform
 def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
     """Run an `ops_map` function. Inputs are unwrapped; attributes are passed as they are."""
     spec = function.spec
+    if not is_dynamo_compiling() and switches.any and not state.switched:
+        return _call_switched(function, args, attributes)
     if state.precision is not None:
         args = cast_operands(spec, args)
     try:
@@ -49,6 +52,17 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
     return result if state.watcher is None else state.watcher(spec.name, result)
 
 
+def _call_switched(function: Any, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
+    state.switched = True
+    try:
+        with launching.switched():
+            return call(function, *args, **attributes)
+    except RuntimeError as error:
+        raise explain(error, function.spec, args) from None
+    finally:
+        state.switched = False
+
+
 def call_arithmetic(function: Any, x: Any, y: Any, long_way: Any = call) -> Any:
     """`call` for + - * and /, which takes a short way when a float needs no promotion."""
     tape = state.tape
@@ -61,7 +75,13 @@ def call_arithmetic(function: Any, x: Any, y: Any, long_way: Any = call) -> Any:
         else:
             second = y
             is_plain = type(y) is float or type(y) is int
-            if is_plain and y and dtype == torch.float32 and not is_dynamo_compiling():
+            if (
+                is_plain
+                and y
+                and dtype == torch.float32
+                and not is_dynamo_compiling()
+                and first.is_cpu
+            ):
                 second = _constant(y)
         if is_plain and dtype.is_floating_point and state.watcher is None:
             try:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from ms2torch.core import devices
+from ms2torch.core.residence import readable
 from ms2torch.core.tensor import Tensor
 from ops_map.environment import current_device
 from ops_map.torch_private import leave_graph
@@ -46,7 +47,7 @@ class Generator:
         return Tensor(self.stream().get_state().numpy())
 
     def set_state(self, state: Any) -> None:
-        self.stream().set_state(state._t.cpu())
+        self.stream().set_state(readable(state).cpu())
 
 
 class _DefaultGenerator(Generator):

@@ -70,10 +70,10 @@ class Parameter(Tensor):
                 "Pass a Tensor, a NumPy array, a list or a number.",
             )
         if isinstance(default_input, Tensor):
-            self._t = default_input._t.detach().clone(memory_format=torch.contiguous_format)
+            self._take_copy_of(default_input)
             self.init = default_input.init
         else:
-            self._t = _as_tensor(default_input)._t
+            self._take_copy_of(_as_tensor(default_input))
         self.name = name
         self.requires_grad = requires_grad
         self.layerwise_parallel = argument(self, "layerwise_parallel", layerwise_parallel, bool)
@@ -117,11 +117,12 @@ class Parameter(Tensor):
                 "Wrap it with Tensor(...).",
             )
         self._expect_fit(data, slice_shape)
-        data = call(shapes.cast, data, self.dtype)
+        if not (isinstance(data, Tensor) and data.dtype is self.dtype):
+            data = call(shapes.cast, data, self.dtype)
         if state.tape is not None or torch.compiler.is_dynamo_compiling():
             call(assignment.assign, self, data)
         else:
-            self._t = data._t.detach().clone(memory_format=torch.contiguous_format)
+            self._take_copy_of(data)
             for link in self._followers:
                 link.follow_cell(self)
         return self

@@ -15,6 +15,8 @@ class Placeholder(Tensor):
 
     __slots__ = ()
 
+    _has_values = False
+
     def __init__(self, dtype: mstype.Type, shape: Sequence[int | None] | None) -> None:
         sizes = (ANY_RANK,) if shape is None else shape
         self._shape = tuple([ANY_SIZE if size is None else size for size in sizes])

@@ -156,21 +156,35 @@ def _tune(*args: Any, **keywords: Any) -> None:
     """It tunes MindSpore's own threads, memory pool or kernels, and changes no result."""
 
 
-launch_blocking = set_memory = set_cpu_affinity = dispatch_threads_num = set_cur_stream = _tune
+set_memory = set_cpu_affinity = dispatch_threads_num = set_cur_stream = _tune
 set_kernel_launch_group = conv_fprop_algo = conv_dgrad_algo = conv_wgrad_algo = threads_num = _tune
 
 
-def _ignored(name: str, harmless: Any) -> Callable[[Any], None]:
-    def function(value: Any) -> None:
-        if value != harmless:
-            notices.substitute(f"{name}({value!r}) is not supported", "ignored it", "Remove it.")
-
-    return function
+def launch_blocking() -> None:
+    """Wait for each operation, so that a failure on the device is raised at its own line."""
+    context.set_context(pynative_synchronize=True)
 
 
-conv_allow_tf32 = _ignored("conv_allow_tf32", True)
-matmul_allow_tf32 = _ignored("matmul_allow_tf32", False)
-precision_mode = _ignored("precision_mode", "must_keep_origin_dtype")
+def conv_allow_tf32(value: bool) -> None:
+    context.set_context(gpu_config={"conv_allow_tf32": value})
+
+
+def matmul_allow_tf32(value: bool) -> None:
+    context.set_context(gpu_config={"matmul_allow_tf32": value})
+
+
+def conv_allow_hf32(value: bool) -> None:
+    context.set_context(ascend_config={"conv_allow_hf32": value})
+
+
+def matmul_allow_hf32(value: bool) -> None:
+    context.set_context(ascend_config={"matmul_allow_hf32": value})
+
+
+def precision_mode(mode: str) -> None:
+    if mode != "must_keep_origin_dtype":
+        notices.substitute(f"precision_mode({mode!r}) is not supported", "ignored it", "Remove it.")
+
 
 __all__ = [
     name

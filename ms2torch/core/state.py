@@ -22,6 +22,8 @@ class State(threading.local):
         self.tape: Tape | None = None
         #: Inside a Cell that was given a precision by `to_float`.
         self.precision: Precision | None = None
+        #: Inside an operation that runs under `launching.switched`.
+        self.switched = False
         #: While `compare` looks for a primitive: given each one's name and result, to pass on.
         self.watcher: Any = None
 

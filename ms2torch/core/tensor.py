@@ -8,30 +8,31 @@ import torch
 
 from ms2torch.core import (
     context,  # noqa: F401 (it tells ops_map the device and the release)
+    residence,
     writes,
 )
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
-from ms2torch.core.conversion import from_array, from_data
+from ms2torch.core.conversion import from_data, host_array, host_data
 from ms2torch.core.devices import KINDS
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
 from ms2torch.core.hooks import HookHandle, register_tensor_hook
 from ms2torch.core.printing import describe
+from ms2torch.core.residence import nearest
 from ms2torch.core.state import state
 from ms2torch.core.tensor_methods import TensorMethods
 from ms2torch.core.tensor_operators import TensorOperators
 from ms2torch.core.tensor_updates import TensorUpdates
-from ms2torch.core.wrapping import TensorBase, unwrap, wrap_tensor
+from ms2torch.core.wrapping import TensorBase, unwrap, wrap_host
 from ops_map import assignment, shapes
-from ops_map.checks import read
 from ops_map.environment import current_device
 from ops_map.generations import means_old
 from ops_map.torch_private import leave_graph
 
 __all__ = ["Tensor", "tensor"]
 
-_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks")
+_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks", "_host")
 
 
 class Tensor(TensorOperators, TensorUpdates, TensorMethods):
@@ -69,39 +70,42 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
             self.__class__ = Placeholder
             Placeholder.__init__(self, dtype, shape)  # type: ignore[arg-type]
         elif init is not None or shape is not None:
-            self._t = _initialized(input_data, dtype, shape, init)
+            residence.place(self, _initialized(input_data, dtype, shape, init))
             self.init = init
         elif isinstance(input_data, TensorBase):
             writes.take_place_of(self, call(shapes.cast, input_data, dtype or input_data._t.dtype))
-        else:
+        elif torch.compiler.is_dynamo_compiling():
             self._t = from_data(input_data, unwrap(dtype))
+        else:
+            residence.place(self, host_data(input_data, unwrap(dtype)))
 
     @staticmethod
     def from_numpy(array: np.ndarray) -> "Tensor":
-        """On a CPU, the Tensor shares the memory of a contiguous, writable array."""
+        """It shares the memory of a contiguous, writable array, until an accelerator uses it."""
+        leave_graph()
         if array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative:
-            return wrap_tensor(torch.from_numpy(array).to(current_device()))
+            return wrap_host(torch.from_numpy(array), is_shared=True)
         return Tensor(array)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._t.shape)
+        return tuple(nearest(self).shape)
 
     @property
     def dtype(self) -> mstype.Type:
-        return mstype.FROM_TORCH[self._t.dtype]
+        return mstype.FROM_TORCH[nearest(self).dtype]
 
     @property
     def ndim(self) -> int:
-        return self._t.ndim
+        return nearest(self).ndim
 
     @property
     def size(self) -> int:
-        return self._t.numel()
+        return nearest(self).numel()
 
     @property
     def itemsize(self) -> int:
-        return self._t.element_size()
+        return nearest(self).element_size()
 
     @property
     def nbytes(self) -> int:
@@ -114,7 +118,7 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
     @property
     def device(self) -> str:
         """The target's name, with the number of any device but a CPU."""
-        where = self._t.device
+        where = current_device() if residence.is_waiting(self) else self._t.device
         return KINDS[where.type].target + ("" if where.index is None else f":{where.index}")
 
     @property
@@ -126,21 +130,21 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         return self.detach()
 
     def dim(self) -> int:
-        return self._t.ndim
+        return nearest(self).ndim
 
     def numel(self) -> int:
-        return self._t.numel()
+        return nearest(self).numel()
 
     ndimension, nelement = dim, numel
 
     def is_floating_point(self) -> bool:
-        return self._t.is_floating_point()
+        return nearest(self).is_floating_point()
 
     def is_complex(self) -> bool:
-        return self._t.is_complex()
+        return nearest(self).is_complex()
 
     def is_contiguous(self) -> bool:
-        return self._t.is_contiguous()
+        return nearest(self).is_contiguous()
 
     def set_const_arg(self, const_arg: bool = True) -> "Tensor":
         self.const_arg = argument("Tensor", "const_arg", const_arg, bool)
@@ -160,12 +164,12 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
     to_tensor = init_check = init_data
 
     def asnumpy(self) -> np.ndarray:
-        """On a CPU, the array shares the memory of a contiguous Tensor."""
-        leave_graph()
-        if self._t.dtype == torch.bfloat16:
-            bits = self._t.detach().contiguous().view(torch.int16).numpy(force=True)
+        """The array shares the memory of a contiguous Tensor that no accelerator has used."""
+        values = residence.shareable(self)
+        if values.dtype == torch.bfloat16:
+            bits = values.detach().contiguous().view(torch.int16).numpy(force=True)
             return bits.view(mstype.dtype_to_nptype(self.dtype))
-        return self._t.contiguous().numpy(force=True)
+        return values.contiguous().numpy(force=True)
 
     numpy = asnumpy
 
@@ -174,7 +178,7 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
     def tolist(self) -> Any:
-        return read(self._t)
+        return residence.readable(self).tolist()
 
     def item(self, index: Any = None) -> Any:
         if index is not None and not (isinstance(index, tuple) and not index):
@@ -189,14 +193,23 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         if state.tape is not None or torch.compiler.is_dynamo_compiling():
             call(assignment.assign, self, value)
         else:
-            self._t = Tensor(value)._t.clone()
+            self._take_copy_of(value if isinstance(value, TensorBase) else Tensor(value))
         return self
+
+    def _take_copy_of(self, source: TensorBase) -> None:
+        """Values that are on the host stay there."""
+        copy = nearest(source).detach().clone(memory_format=torch.contiguous_format)
+        if residence.on_host(source) is None:
+            self._t = copy
+        else:
+            residence.place(self, copy)
 
     def register_hook(self, hook: Any) -> HookHandle:
         return register_tensor_hook(self, hook)
 
     def _printable(self) -> np.ndarray:
-        return (self.float() if self._t.dtype == torch.bfloat16 else self).asnumpy()
+        values = residence.readable(self).detach()
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
     def __str__(self) -> str:
         return str(self._printable())
@@ -208,6 +221,9 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         return format(self._number("value"), spec) if spec else str(self)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_t" and not torch.compiler.is_dynamo_compiling():
+            residence.upload(self)
+            return object.__getattribute__(self, name)
         if name.startswith("_") or torch.compiler.is_dynamo_compiling():
             raise AttributeError(name)
         raise unsupported(AttributeError, "Tensor", name, dir(type(self)))
@@ -218,7 +234,7 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         return {"version": 1, "values": self._printable(), "dtype": self.dtype.name, "extra": extra}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        self._t = from_array(saved["values"], mstype.parse_dtype(saved["dtype"]).torch)
+        residence.place(self, host_array(saved["values"], mstype.parse_dtype(saved["dtype"]).torch))
         vars(self).update(saved["extra"])
 
 
@@ -241,7 +257,7 @@ def _initialized(data: Any, dtype: mstype.Type | None, shape: Any, init: Any) ->
     array = np.zeros(shape, numpy_dtype)
     if init is not None:
         init(array)
-    return from_array(array, dtype.torch)
+    return host_array(array, dtype.torch)
 
 
 def tensor(input_data: Any = None, dtype: mstype.Type | None = None, **keywords: Any) -> Tensor:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ms2torch.core import writes
+from ms2torch.core import residence, writes
 from ms2torch.core.conversion import from_data
 from ms2torch.core.dispatch import call, call_arithmetic
 from ms2torch.core.errors import located
+from ms2torch.core.residence import nearest
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, tensors_in, wrap_tensor
 from ops_map import arithmetic, comparison, indexing, joining, linear_algebra, shapes, unary
@@ -54,8 +55,10 @@ def _is_comparable(other: Any) -> bool:
 def _as_int_if_scalar(item: Any) -> Any:
     if isinstance(item, tuple):
         return tuple([_as_int_if_scalar(part) for part in item])
-    is_scalar = isinstance(item, TensorBase) and item._t.ndim == 0 and item._t.dtype in INTEGERS
-    return read(item._t) if is_scalar else item
+    index = nearest(item) if isinstance(item, TensorBase) else None
+    return (
+        read(index) if index is not None and index.ndim == 0 and index.dtype in INTEGERS else item
+    )
 
 
 def _gathers(index: Any) -> bool:
@@ -169,13 +172,14 @@ class TensorOperators(TensorBase):
         return self.round(ndigits or 0)
 
     def _number(self, what: str) -> Any:
-        if self._t.numel() != 1:
+        values = residence.readable(self)
+        if values.numel() != 1:
             raise located(
                 ValueError,
-                f"a Tensor of shape {tuple(self._t.shape)} has no single {what}.\n"
+                f"a Tensor of shape {tuple(values.shape)} has no single {what}.\n"
                 "Reduce it to one element first, as with .all(), .any() or .sum().",
             )
-        return read(self._t.reshape(()))
+        return values.reshape(()).tolist()
 
     def __bool__(self) -> bool:
         return bool(self._number("truth value"))
@@ -190,14 +194,15 @@ class TensorOperators(TensorBase):
         return complex(self._number("value"))
 
     def __index__(self) -> int:
-        if is_inexact(self._t.dtype):
+        if is_inexact(nearest(self).dtype):
             raise located(ValueError, "only a Tensor of integers can be an index.")
         return int(self._number("index"))
 
     def __len__(self) -> int:
-        if self._t.ndim == 0:
+        shape = nearest(self).shape
+        if not shape:
             raise located(TypeError, "a 0-d Tensor has no length, and cannot be iterated over.")
-        return self._t.shape[0]
+        return shape[0]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))

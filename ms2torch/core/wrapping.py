@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import torch
 
+from ms2torch.core import residence
 from ms2torch.core.conversion import from_array
 from ms2torch.core.dtype import FROM_TORCH, Type
 from ms2torch.core.state import state
@@ -19,7 +20,11 @@ class TensorBase:
 
     __slots__ = ("__dict__", "__weakref__", "_t")
 
+    #: Reading it uploads a Tensor that is still on the host; `residence` says how.
     _t: torch.Tensor
+    _host: residence.HostCopy | None = None
+    #: False for a placeholder.
+    _has_values: ClassVar[bool] = True
     #: The class that results are made of.
     _result_class: ClassVar[type["Tensor"]]
     _is_parameter: ClassVar[bool] = False
@@ -44,6 +49,13 @@ def wrap_tensor(tensor: torch.Tensor) -> "Tensor":
     tape = state.tape
     if tape is not None:
         tape.track(wrapper)
+    return wrapper
+
+
+def wrap_host(values: torch.Tensor, *, is_shared: bool = False, is_batch: bool = False) -> "Tensor":
+    """A Tensor over memory of the host's, which stays there until an operation needs it."""
+    wrapper = object.__new__(TensorBase._result_class)
+    residence.place(wrapper, values, is_shared=is_shared, is_batch=is_batch)
     return wrapper
 
 

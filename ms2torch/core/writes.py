@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ms2torch.core import notices
+from ms2torch.core import notices, residence
 from ms2torch.core.errors import Line, is_users_file, user_line
 from ms2torch.core.second_names import second_name
 from ms2torch.core.state import state
@@ -100,6 +100,7 @@ def make_writable(target: TensorBase, shadow_dtype: torch.dtype | None = None) -
             target._shadow = target._t.to(shadow_dtype)
         tape.track(target)
         _retake(target)
+    residence.note_write(target)
 
 
 @lru_cache(maxsize=256)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.tensor import Tensor
+from ms2torch.core.wrapping import wrap_host
 
 
 class Row(NamedTuple):
@@ -62,7 +64,8 @@ def as_tensor(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         # Naming the dtype by kind and size makes longlong the int64 that torch knows.
         native = value.astype(f"{value.dtype.kind}{value.dtype.itemsize}", copy=False)
-        return Tensor.from_numpy(native.view(native.dtype.str))
+        array = np.require(native.view(native.dtype.str), requirements=("C", "W"))
+        return wrap_host(torch.from_numpy(array), is_batch=True)
     return value
 
 

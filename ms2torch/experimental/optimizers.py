@@ -118,14 +118,18 @@ class _RuleOptimizer(Optimizer):
         for i, group in enumerate(self.param_groups):
             start, end = self.group_start_id[i : i + 2]
             states = [list(getattr(self, kind))[start:end] for kind in ("parameters", *self._kinds)]
-            grads = [-g if group.get("maximize") else g for g in gradients[start:end]]
+            grads = list(gradients[start:end])
+            if group.get("maximize"):
+                grads = call(tensor_lists.scale_all, grads, -1)
             if self._couples_decay and group["weight_decay"]:
                 grads = call(tensor_lists.decay_all, grads, states[0], group["weight_decay"])
             if group["lr"] is not self.lrs[i]:  # The program has put a number there.
                 assign(self.lrs[i], group["lr"])
             rule, rest, flags = self._rule(group)
             settings = self._settings(self.lrs[i], step, rest)
-            call(update_rules.update_all, states, grads, settings, rule=rule, flags=flags)
+            is_listed = grads and rule is grouped_rules.adam and not flags["amsgrad"]
+            run = tensor_lists.update_together if is_listed else update_rules.update_all
+            call(run, states, grads, settings, rule=rule, flags=flags)
         return True
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NoReturn
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.tensor import Tensor
@@ -14,7 +15,7 @@ from ms2torch.nn.rule_optimizer import Beta, RuleOptimizer
 from ms2torch.nn.schedules import NonNegativeFloat, PositiveFloat, float_only
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
-from ops_map import optimizer_rules
+from ops_map import optimizer_rules, trust_ratios
 from ops_map.environment import environment
 from ops_map.generations import is_before, means_old
 from ops_map.signatures import Probability, within
@@ -92,7 +93,6 @@ class LARS(Optimizer):
         optimizer.reciprocal_scale = 1.0
         self.lars_flag = tuple(bool(lars_filter(parameter)) for parameter in self.parameters)
         self.lars = P.LARSUpdate(epsilon, coefficient, use_clip)
-        self.square_sum_all = P.SquareSumAll()
 
     _TAKEN_OVER = (
         "param_length",
@@ -112,11 +112,18 @@ class LARS(Optimizer):
         if self.use_clip:
             rates = self._each(self.opt._current_rate(), self.opt.is_group_lr)
         decays, adapted = self._flagged_decays(), list(self.scale_grad(gradients))
-        for i, weight in enumerate(self.parameters):
-            if self.lars_flag[i]:
-                squares = self.square_sum_all(weight, adapted[i])
-                decay = decays[i] / self.loss_scale
-                adapted[i] = self.lars(weight, adapted[i], squares[0], squares[1], decay, rates[i])
+        for batch in self._batches:
+            # A program may set the decay flags after the batches were made.
+            for is_decayed in (False, True):
+                places = [
+                    i for i in batch if self.lars_flag[i] and self.decay_flags[i] == is_decayed
+                ]
+                if places:
+                    own = [[each[i] for i in places] for each in (self.parameters, adapted)]
+                    settings = decays[places[0]] / self.loss_scale, rates[places[0]]
+                    results = call(trust_ratios.lars_all, *own, *settings, **self.lars._checked)
+                    for i, result in zip(places, results, strict=True):
+                        adapted[i] = result
         return self.opt(tuple(adapted))
 
 

@@ -88,7 +88,7 @@ def _writes_only_its_parameters(optimizer: Any) -> bool:
     """True of the built-in optimizers. A program's own may keep state anywhere."""
     if isinstance(optimizer, LARS) and not _writes_only_its_parameters(optimizer.opt):
         return False
-    return type(optimizer).__module__.startswith("ms2torch.nn.")
+    return type(optimizer).__module__.startswith("ms2torch.")
 
 
 class TrainOneStepWithLossScaleCell(TrainOneStepCell):
@@ -132,10 +132,13 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return found.output[1], overflow, self.scale_sense
 
     def _update_unless(self, overflow: Any, gradients: Sequence[Any]) -> None:
-        if self._can_undo and torch.compiler.is_dynamo_compiling():
-            # A branch on data would split the step, so the update is made and then taken back.
+        if self._can_undo and (
+            torch.compiler.is_dynamo_compiling() or not self.scale_sense._t.is_cpu
+        ):
+            # A branch on data would split a graph, or wait for the device. So the update is made,
+            # and then taken back.
             state = list(self.optimizer.get_parameters())
-            earlier = [parameter._t.clone() for parameter in state]
+            earlier = tensor_lists.save_all([parameter._t for parameter in state])
             self.optimizer(gradients)
             call(tensor_lists.restore_if, state, earlier, overflow)
         elif not overflow:

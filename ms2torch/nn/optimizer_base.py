@@ -18,7 +18,7 @@ from ms2torch.nn.schedules import LearningRateSchedule
 from ms2torch.ops import functions as F
 from ms2torch.ops import generated as P
 from ms2torch.ops.mapping import HyperMap, Map
-from ops_map import reductions, tensor_lists
+from ops_map import tensor_lists
 from ops_map.generations import is_before
 from ops_map.signatures import non_negative, positive
 
@@ -346,9 +346,12 @@ class Optimizer(Cell):
     def gradients_centralization(self, gradients: Sequence[Any]) -> Sequence[Any]:
         """As in MindSpore, only gradients whose second axis is a multiple of 16 are centred."""
         centred = list(gradients)
-        for i, (g, flag) in enumerate(zip(gradients, self.grad_centralization_flags, strict=True)):
-            if flag and g.ndim > 1 and g.shape[1] % 16 == 0:
-                centred[i] = call(reductions.centralization, g, tuple(range(1, g.ndim)))
+        pairs = enumerate(zip(gradients, self.grad_centralization_flags, strict=True))
+        places = [i for i, (g, flag) in pairs if flag and g.ndim > 1 and g.shape[1] % 16 == 0]
+        if places:
+            results = call(tensor_lists.centre_all, [gradients[i] for i in places])
+            for i, result in zip(places, results, strict=True):
+                centred[i] = result
         return tuple(centred)
 
     def scale_grad(self, gradients: Sequence[Any]) -> Sequence[Any]:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
-from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.tensor import Tensor
@@ -14,7 +13,7 @@ from ms2torch.nn.layerwise_optimizers import LARS, AdaFactor, Lamb, thor
 from ms2torch.nn.optimizer_base import NonNegative, opt_init_args_register
 from ms2torch.nn.rule_optimizer import Beta, RuleOptimizer
 from ms2torch.nn.schedules import NonNegativeFloat, PositiveFloat, float_only
-from ops_map import optimizer_rules, optimizer_updates, update_rules
+from ops_map import optimizer_rules, update_rules
 from ops_map.generations import is_before, means_old
 from ops_map.signatures import within
 
@@ -61,15 +60,10 @@ class Momentum(RuleOptimizer):
         self.moments = self.parameters.clone("moments", "zeros")
 
     def construct(self, gradients: Sequence[Any]) -> Any:
-        gradients = self._prepared(gradients)
-        rates = self._begin_step()
-        for places in self._batches:
-            params, moments, grads = [
-                [each[i] for i in places] for each in (self.params, self.moments, gradients)
-            ]
-            inputs = (params, moments, rates[places[0]], grads, self.momentum)
-            call(optimizer_updates.momentum_step, *inputs, use_nesterov=self.use_nesterov)
-        return (True,) * self.param_length
+        inputs = ((self.moments,), gradients, (self.momentum,))
+        return self._step(
+            update_rules.momentum_descent, *inputs, together=True, nesterov=self.use_nesterov
+        )
 
 
 class SGD(RuleOptimizer):

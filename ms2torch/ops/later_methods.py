@@ -3,6 +3,7 @@
 from typing import Any
 
 from ms2torch.core.dispatch import call
+from ms2torch.core.residence import disown
 from ms2torch.core.tables import define
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.tensor_updates import in_place
@@ -93,7 +94,7 @@ class _Methods(Tensor):
         return self._t.storage_offset()
 
     def data_ptr(self) -> int:
-        return self._t.data_ptr()
+        return disown(self).data_ptr()
 
     def is_signed(self) -> bool:
         return self._t.is_signed()

@@ -8,14 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ms2torch.core import dtype as mstype
+from ms2torch.core import residence
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
-from ms2torch.core.wrapping import wrap_tensor
+from ms2torch.core.wrapping import wrap_host, wrap_tensor
 from ms2torch.formats import ckpt, safetensors_files
 from ms2torch.formats.ckpt_encryption import Key
 from ms2torch.formats.weights import Weights
@@ -178,8 +177,11 @@ def _update_param(param: Parameter, new_param: Parameter, strict_load: bool = Fa
         if strict_load or not any(dtypes <= group for group in _CONVERTIBLE):
             raise located(RuntimeError, f"{both}.\nConvert it with astype before loading it.")
         log.warning("%s, so it is converted.", both)
-    values: torch.Tensor = new_param._t.reshape(param.shape).to(param._t.device)
-    param.set_data(wrap_tensor(values))
+    values = residence.readable(new_param).reshape(param.shape).to(residence.nearest(param).dtype)
+    if param._followers:  # Its torch Module may have been moved to another device.
+        param.set_data(wrap_tensor(values.to(param._t.device)))
+    else:
+        param.set_data(wrap_host(values) if values.is_cpu else wrap_tensor(values))
 
 
 def _check_value(name: Any, value: Any, kinds: tuple[type, ...]) -> None:

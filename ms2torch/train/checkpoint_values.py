@@ -11,15 +11,14 @@ import numpy as np
 import torch
 
 from ms2torch.bridge.crossing import parameter_over
-from ms2torch.core import devices
 from ms2torch.core import dtype as mstype
+from ms2torch.core import residence
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import is_located, located
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.formats.ckpt_encryption import Key
 from ms2torch.formats.weights import Int4, Value
-from ops_map.environment import current_device
 
 Format = Literal["ckpt", "safetensors"]
 
@@ -60,8 +59,8 @@ def as_loaded(name: str, value: Value) -> Any:
     if not isinstance(value, (torch.Tensor, Int4)):
         return value
     tensor = value.packed if isinstance(value, Int4) else value
-    device = current_device()
-    parameter = parameter_over(tensor.to(devices.storable(tensor.dtype, device)).to(device), name)
+    parameter = parameter_over(tensor, name)
+    residence.place(parameter, tensor.detach())
     if isinstance(value, Int4):
         log.warning("%r is Int4. Operations will see each pair of its values as one int8.", name)
         parameter.__class__ = _Int4Parameter
@@ -74,7 +73,8 @@ def as_saved(name: Any, value: Any) -> Value:
     if isinstance(value, np.ndarray):
         value = Tensor(value)
     if isinstance(value, Tensor):
-        return Int4(value._t) if value.dtype is INT4 else value._t
+        values = residence.readable(value)
+        return Int4(values) if value.dtype is INT4 else values
     is_map = isinstance(value, list) and [type(item) for item in value] == [np.ndarray] * 3
     if isinstance(value, (str, bytes)) or is_map:
         return value

@@ -8,11 +8,13 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
-from ms2torch.core import context
+from ms2torch.core import context, residence
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.wrapping import tensors_in
+from ops_map.environment import current_device
 from ops_map.signatures import PositiveInt
 
 __all__ = ["DatasetHelper", "connect_network_with_dataset", "data_sink"]
@@ -49,16 +51,38 @@ class DatasetHelper:
         #: How many steps one call of a connected network runs.
         self.steps_per_call = self._size if self._sinks and context.wants_graph() else 1
         self.iter = dataset.create_tuple_iterator(num_epochs=-1)
+        self._rows = self.iter
+        #: What `send_ahead` has read: a row, None for the end of an epoch, or an exception.
+        self._ahead: list[Any] = []
 
     def __iter__(self) -> Iterator[Any]:
-        return iter([()] * (self._size // self.steps_per_call) if self._sinks else self.iter)
+        if self._sinks:
+            return iter([()] * (self._size // self.steps_per_call))
+        self._rows = iter(self.iter)
+        return iter(self._read, None)
 
     def __next__(self) -> Any:
         return () if self._sinks else next(self.iter)
 
+    def _read(self) -> Any:
+        found = self._ahead.pop() if self._ahead else next(self._rows, None)
+        if isinstance(found, Exception):
+            raise found
+        return found
+
+    def send_ahead(self) -> None:
+        """Start the next row on its way to an accelerator, which is busy with this step."""
+        if not self._ahead and current_device().type != "cpu":
+            try:
+                self._ahead.append(next(self._rows, None))
+            except Exception as error:
+                self._ahead.append(error)
+            for tensor in tensors_in(self._ahead):
+                residence.upload(tensor)
+
     def next_row(self) -> Any:
         """After the last row of an epoch comes the first of the next."""
-        row = next(self.iter, None) or next(self.iter, None)
+        row = self._read() or self._read()
         if row is None:
             raise located(ValueError, "the dataset has no rows.")
         return row
@@ -76,7 +100,7 @@ class DatasetHelper:
         return self._size
 
     def continue_send(self) -> None:
-        """Rows are read when they are needed, so there is no queue to resume or pause."""
+        """Rows are read one at a time, so there is no queue to resume or pause."""
 
     stop_send = continue_send
 

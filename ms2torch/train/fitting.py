@@ -14,6 +14,7 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.nn.evaluation.by_name import get_metrics
 from ms2torch.train.callbacks import CallbackManager, InternalCallbackParam, RunContext
 from ms2torch.train.feeding import DatasetHelper, SinkSize, can_sink, connect_network_with_dataset
+from ms2torch.train.loss_scalers import tell_of_step
 from ms2torch.train.mixed_precision import build_train_network
 from ops_map.generations import means_old
 from ops_map.signatures import PositiveInt, within
@@ -223,8 +224,9 @@ class Model:
             if not self._network.training:
                 self._train_network.set_train()
             params.net_outputs = step(*row)
+            helper.send_ahead()
             if manager is not None and manager.get_drop_overflow_update():
-                manager.update_loss_scale(bool(params.net_outputs[1]))
+                tell_of_step(manager, params.net_outputs[1])
             listeners.on_train_step_end(run)
             if run.get_stop_requested():
                 break

@@ -3,18 +3,21 @@
 from abc import ABC, abstractmethod
 from typing import Annotated, Any
 
+from ms2torch.autodiff.recording import refilled
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
-from ms2torch.core.wrapping import map_tensors
+from ms2torch.core.tensor import Tensor
+from ms2torch.core.wrapping import tensors_in
 from ms2torch.nn.loss_scaling import (
     DynamicLossScaleUpdateCell,
     FixedLossScaleUpdateCell,
     all_finite,
 )
-from ms2torch.nn.optimizer_base import scale_gradient
 from ms2torch.ops import functions as F
+from ops_map import tensor_lists
 from ops_map.signatures import PositiveInt, positive, within
 
 __all__ = [
@@ -61,7 +64,28 @@ class FixedLossScaleManager(LossScaleManager):
         return FixedLossScaleUpdateCell(self._loss_scale) if self._drop_overflow_update else None
 
 
+class _Settled:
+    """An attribute that first takes in the steps whose overflow has not been read yet."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, manager: Any, owner: type) -> Any:
+        if manager is None:
+            return self
+        manager._settle()
+        return vars(manager)[self._name]
+
+    def __set__(self, manager: Any, value: Any) -> None:
+        manager._settle()
+        vars(manager)[self._name] = value
+
+
 class DynamicLossScaleManager(LossScaleManager):
+    loss_scale, cur_iter, last_overflow_iter, bad_step = (_Settled() for _ in range(4))
+    #: Whether each of the latest steps overflowed, as Tensors that are still on the device.
+    _unread: tuple[Any, ...] = ()
+
     def __init__(
         self, init_loss_scale: float = 2**24, scale_factor: float = 2, scale_window: int = 2000
     ) -> None:
@@ -94,8 +118,25 @@ class DynamicLossScaleManager(LossScaleManager):
             )
         self.cur_iter += 1
 
+    def _settle(self) -> None:
+        unread, self._unread = self._unread, ()
+        for overflow in unread:
+            self.update_loss_scale(bool(overflow))
+
     def get_update_cell(self) -> Cell:
         return DynamicLossScaleUpdateCell(self.loss_scale, self.scale_factor, self.scale_window)
+
+
+def tell_of_step(manager: Any, overflow: Any) -> None:
+    """`update_loss_scale`. The built-in managers do not make the host wait for the device."""
+    is_away = type(overflow) is Tensor and not overflow._t.is_cpu
+    if type(manager) is DynamicLossScaleManager and is_away:
+        manager._unread += (overflow,)
+        # It raises an error after this many bad steps in a row, so it must look that often.
+        if len(manager._unread) > manager.bad_step_max - vars(manager)["bad_step"]:
+            manager._settle()
+    elif type(manager) is not FixedLossScaleManager:
+        manager.update_loss_scale(bool(overflow))
 
 
 class LossScaler(ABC):
@@ -109,17 +150,20 @@ class LossScaler(ABC):
     def adjust(self, grads_finite: Any) -> Any: ...
 
 
+def _scaled(inputs: Any, factor: Any) -> Any:
+    return refilled(inputs, call(tensor_lists.scale_all, tensors_in(inputs), factor))
+
+
 class _ScalerWithValue(LossScaler):
     def __init__(self, scale_value: float) -> None:
         argument(self, "scale_value", scale_value, Annotated[float, within(1)])
         self.scale_value = Parameter(float(scale_value), "scale_value")
 
     def scale(self, inputs: Any) -> Any:
-        return map_tensors(lambda x: scale_gradient(self.scale_value, x), inputs)
+        return _scaled(inputs, self.scale_value)
 
     def unscale(self, inputs: Any) -> Any:
-        factor = F.reciprocal(self.scale_value)
-        return map_tensors(lambda x: scale_gradient(factor, x), inputs)
+        return _scaled(inputs, F.reciprocal(self.scale_value))
 
 
 class StaticLossScaler(_ScalerWithValue):

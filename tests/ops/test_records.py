@@ -135,6 +135,11 @@ def with_gradients(op, inputs):
     return lambda: ms.ops.GradOperation(get_all=True)(weighted)(*chosen)
 
 
+def summed_gradients(op, inputs):
+    """The plainest gradient, which adds no operation of a test's own."""
+    return ms.ops.GradOperation(get_all=True)(op)(*inputs)
+
+
 def expected_gradients(case, sample):
     wide = map_arrays(lambda a: a.astype("f8") if a.dtype.kind == "f" else a, sample.inputs)
 
@@ -235,9 +240,8 @@ def test_on_meta_device(case):
 
 
 @each("case, error", ERRORS)
-def test_rejects(case, error, request):
-    if error.raises is RuntimeError and request.config.getoption("--device") != "cpu":
-        pytest.skip("a failed check on the data ends an accelerator's context")
+def test_rejects(case, error):
+    ms.runtime.launch_blocking()  # Else a failed check on the data would end CUDA's context.
     with pytest.raises(error.raises, match=f"(?s){case.name}.*{error.match}") as caught:
         op, inputs = build(case, error)
         op(*inputs)

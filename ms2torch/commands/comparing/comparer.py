@@ -28,6 +28,7 @@ from ms2torch.commands.comparing.subjects import AllGradients, Function
 from ms2torch.core import notices
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ops_map.environment import current_device
 
 #: A call that takes no gradient itself has its gradients compared once in this many calls.
 _GRADIENTS_EVERY = 16
@@ -79,6 +80,8 @@ class Comparer:
         """Compare a call. `for_good`, the first side's run is the program's, and is returned."""
         history = self._histories[name]
         history.calls += 1
+        used = (current_device(), self._second.device)
+        self.comparison.tf32_off |= any(device and device.type != "cpu" for device in used)
         start = Snapshot([call.target, getattr(call.target, "body", None), *call[1:3]])
         second = self._timed_attempt(call, start, name)
         first = self._first.run(call, start) if for_good else self._first.attempt(call, start)

@@ -99,6 +99,8 @@ class Comparison:
     #: Why the comparison is incomplete, if it is.
     failure: str = ""
     repro: str = ""
+    #: An accelerator took part, and so was kept from using TF32.
+    tf32_off: bool = False
 
     def __post_init__(self) -> None:
         self._places = {(row.target, row.value): i for i, row in enumerate(self.rows)}
@@ -121,6 +123,7 @@ class Comparison:
             self.first_difference, self.layers = other.first_difference, other.layers
         self.sides, self.repro = other.sides, self.repro or other.repro
         self.failure = self.failure or other.failure
+        self.tf32_off |= other.tf32_off
 
     @property
     def status(self) -> int:
@@ -170,10 +173,11 @@ class Comparison:
         if not compared:
             cause = self.rows[0].note if self.rows else "no Cell or gradient function was called"
             return f"Nothing was compared: {cause}."
+        how = ", with TF32 off" * self.tf32_off
         if DIFFERENT in verdicts:
-            return f"{both} differ in {verdicts.count(DIFFERENT)} of {compared} values."
+            return f"{both} differ in {verdicts.count(DIFFERENT)} of {compared} values{how}."
         rest = f"; {left} more were not compared" if left else ""
-        return f"{both} agree on all {compared} values{rest}."
+        return f"{both} agree on all {compared} values{how}{rest}."
 
     def __repr__(self) -> str:
         tables = [t for t in (self.value_table(_SHOWN), self.gain_table()) if len(t) > 1]
@@ -208,6 +212,7 @@ class Comparison:
             [Gain(**gain) for gain in data["gains"]],
             data["failure"],
             data["repro"],
+            data.get("tf32_off", False),
         )
 
 

@@ -28,13 +28,14 @@ class Follower(recorder.Recorder):
         leader = Path(json.loads(os.environ[recorder.VARIABLE])["leader"])
         theirs, arrays = recorder.load(leader, self.number) or ({}, {})
         self._random = devices.random_state(current_device())
+        self.record["device"] = current_device().type
         if theirs.get("call") != self.record["call"]:
             self.record["obstacle"] = f"MindSpore called {theirs.get('call', 'nothing')} instead"
             return args
         for parameter in cell.get_parameters():
             value = arrays.get(f"before {parameter.name}")
             if value is not None and value.size == parameter.size:
-                parameter._t.data.copy_(from_array(value).reshape(parameter.shape))
+                parameter._t.detach().copy_(from_array(value).reshape(parameter.shape))
         return self._replaced("input", args, arrays)
 
     def _replaced(self, name: str, value: Any, arrays: dict[str, Any]) -> Any:

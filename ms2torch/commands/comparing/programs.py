@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from ms2torch.commands.comparing.findings import Comparison
-from ms2torch.commands.run import COMPARE_VARIABLE, UsageError
+from ms2torch.commands.run import COMPARE_VARIABLE, NO_TF32, UsageError
 
 _OURS = ("cpu", "cuda", "npu", "float16", "bfloat16", "float32", "float64")
 
@@ -63,6 +63,7 @@ def compare_program(
 ) -> int:
     reports = reports or []
     _check_reports(reports)
+    variables = variables | NO_TF32
     wants_layers = any(path.suffix.lower() == ".html" for path in reports)
     if against is None or against.partition(":")[0] in _OURS:
         folder = repro and str(repro.absolute())

@@ -14,12 +14,12 @@ from ms2torch.autodiff import engine
 from ms2torch.capture import running
 from ms2torch.capture.roots import Progress
 from ms2torch.commands.comparing.snapshots import Snapshot
-from ms2torch.core import devices
+from ms2torch.core import context, devices, launching
 from ms2torch.core.runner import Target
 from ms2torch.core.wrapping import TensorBase
 from ms2torch.options import checked, options
 from ops_map import torch_private
-from ops_map.environment import current_device, environment
+from ops_map.environment import current_device
 
 PRECISIONS = {name: getattr(torch, name) for name in ("float16", "bfloat16", "float32", "float64")}
 
@@ -71,7 +71,8 @@ class Side:
         devices.synchronize(device)
         devices.take_peak_memory(device)
         began = time.perf_counter()
-        result = running.run_as(self.execution, call.target, call.args, call.kwargs)
+        with launching.without_tf32(device):
+            result = running.run_as(self.execution, call.target, call.args, call.kwargs)
         devices.synchronize(device)
         seconds = time.perf_counter() - began
         return Trial(
@@ -90,7 +91,7 @@ class Side:
         """Make the call silently, and undo it."""
         home = current_device()
         try:
-            environment.device = self.device or home
+            context.take_up(self.device or home)
             is_converted = self.device or self.precision or self.nudge
             if is_converted:
                 generator = torch.Generator().manual_seed(0)
@@ -102,7 +103,7 @@ class Side:
                 trial.own_its_values()
             return trial
         finally:
-            environment.device = home
+            context.take_up(home)
             start.restore()
 
     def _computing(self) -> Any:

@@ -176,6 +176,7 @@ def _compare(runs: _Runs, scratch: Path, comparison: Comparison, wants_layers: b
             comparison.add(added)
             wrong = wrong or ((number, added) if added.verdict == DIFFERENT else None)
         is_blocked = is_blocked or bool(record["obstacle"])
+        comparison.tf32_off |= record.get("device", "cpu") != "cpu"
     if wrong is None and not (wants_layers and comparison):
         return
     number, row = wrong or (0, None)

@@ -9,7 +9,14 @@ from typing import Any, TypeAlias
 
 RULES = "ms2torch.commands.porting.rules"
 #: What `ops_map` asks of a running program, which a port answers by itself.
-_STAND_INS = ("assert_async", "leave_graph", "environment", "current_device")
+_STAND_INS = (
+    "assert_async",
+    "raise_failed",
+    "is_exporting",
+    "leave_graph",
+    "environment",
+    "current_device",
+)
 
 
 @dataclass(frozen=True, eq=False)

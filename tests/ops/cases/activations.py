@@ -1,7 +1,14 @@
 import numpy as np
 
+import ms2torch as ms
 from tests.ops.cases.unary import small, unary
 from tests.ops.harness import OpCase, Rejects, Sample, floats, ints
+
+
+def relu(x):
+    """MindSpore's CPU kernel makes 0 of NaN, and its GPU kernel keeps it."""
+    larger = np.fmax if ms.get_context("device_target") == "CPU" else np.maximum
+    return larger(x, np.zeros_like(x))
 
 
 def softmax(x, axis=-1):
@@ -50,7 +57,7 @@ BAD = [
 ]
 
 CASES = [
-    unary("ReLU", lambda x: np.fmax(x, np.zeros_like(x)), Sample("ints", ints(5))),
+    unary("ReLU", relu, Sample("ints", ints(5))),
     unary("Sigmoid", lambda x: np.reciprocal(np.ones_like(x) + np.exp(-x)), refuses=ints(2)),
     unary("Tanh", np.tanh, refuses=ints(2)),
     OpCase(

@@ -87,7 +87,7 @@ CASES = [
         [Sample("three", [floats(2, 3) for _ in range(3)]), Sample("one", (floats(2),))],
         errors=[Rejects([floats(2), floats(1)], raises=ValueError, match=r"shape \(2,\)")],
     ),
-    binary("SquaredDifference", lambda a, b: (a - b) ** 2, SIGNS),
+    binary("SquaredDifference", lambda a, b: np.square(a - b), SIGNS),
     binary(
         "Atan2", np.arctan2, errors=[Rejects(ints(1), ints(1), raises=TypeError, match="Int32")]
     ),

@@ -283,7 +283,7 @@ CASES = [
         [
             Sample(
                 "uneven mesh",
-                *(SPREAD, CHARGE, *NEIGHBOURS, np.float32(BOX) / 2**32, *EXCLUSIONS),
+                *(SPREAD, CHARGE, *NEIGHBOURS, np.float32(BOX) / np.float32(2**32), *EXCLUSIONS),
                 # The scaler is smaller than a finite difference's step.
                 check_grad=False,
                 **EXCLUDING,

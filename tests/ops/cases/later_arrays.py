@@ -113,7 +113,7 @@ CASES = [
     fixed("Zeta", special.zeta, *positives(2, 3) + 1),
     fixed(
         "Betainc",
-        special.betainc,
+        lambda a, b, x: special.betainc(a.astype("f8"), b, x).astype(a.dtype),
         *np.float32([[0.5, 2, 5000, 1, 1], [0.5, 30, 5000, 2, 2], [0.9, 0.01, 0.501, 0, 1]]),
         reads_data="its terms are too many for a graph",
     ),

@@ -87,9 +87,13 @@ def lists_of(title, *, calls=0, moved=0.0, width=MOLECULES, make=Sample, **attri
     box = np.full(3, SIDE, np.float32)
     inputs = (
         *(zeros(CELLS + 1), zeros(CELLS + 1, 64) - 1, crd, box, np.int32([3, 3, 3]), 3 / box),
-        *(zeros(MOLECULES), crd + np.float32(moved), 2**32 / box),
+        *(zeros(MOLECULES), crd + np.float32(moved), np.float32(2**32) / box),
         *(zeros(MOLECULES, 3, dtype=np.uint32), pointers, zeros(MOLECULES)),
-        *(zeros(MOLECULES, width), box / 2**32, np.int32([0, 11] + [13] * (MOLECULES - 2))),
+        *(
+            zeros(MOLECULES, width),
+            box / np.float32(2**32),
+            np.int32([0, 11] + [13] * (MOLECULES - 2)),
+        ),
         *(np.int32([*range(1, MOLECULES), 2, 5]), barred, zeros(1), np.array(calls, np.int32)),
     )
     attributes |= {"grid_numbers": CELLS + 1, "atom_numbers": MOLECULES, "nxy": 9}
@@ -117,7 +121,7 @@ CASES = [
         [
             Sample(
                 "past both walls",
-                np.float32([1, 2, 4]) * 2**28,
+                np.float32([2**28, 2**29, 2**30]),
                 np.float32([[0.3, 3.9, 2.5], [-1, 0, 1.7]]),
                 check_grad=False,
                 atom_numbers=2,

@@ -21,6 +21,14 @@ def leave_graph() -> None:
     pass
 
 
+def is_exporting() -> bool:
+    return torch.compiler.is_exporting()
+
+
+def raise_failed() -> None:
+    pass
+
+
 def assert_async(condition: torch.Tensor, message: str) -> None:
     if not torch.compiler.is_compiling() and not condition:
         raise RuntimeError(message)
