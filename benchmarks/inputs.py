@@ -1,6 +1,7 @@
 """The data and weights of the workloads, which every side shares."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,16 +10,30 @@ import numpy as np
 #: Does one call, and gives its result.
 Step = Callable[[], np.ndarray]
 
-TITLES = {
-    "small": "120 elementwise ops on 8 floats",
-    "large": "24 elementwise ops on 2048x2048",
-    "lenet": "LeNet training step, 32x1x32x32",
-    "resnet_inference": "ResNet-18 inference, 8x3x128x128",
-    "resnet_training": "ResNet-18 training step, 8x3x128x128",
-    "transformer": "Transformer training step, 8x128 tokens",
-    "lstm": "LSTM training step, 32x64x128",
-    "varying": "Transformer inference, 40 to 128 tokens",
+#: `run.py --sizes` sets this for the processes that it starts.
+SIZES_VARIABLE = "BENCHMARK_SIZES"
+#: Each workload's title, and the shape of its input on a CPU and on a GPU.
+_WORKLOADS = {
+    "small": ("120 elementwise ops on {} floats", (8,), (8,)),
+    "large": ("24 elementwise ops on {}", (2048, 2048), (4096, 4096)),
+    "lenet": ("LeNet training step, {}", (32, 1, 32, 32), (256, 1, 32, 32)),
+    "resnet_inference": ("ResNet-18 inference, {}", (8, 3, 128, 128), (64, 3, 224, 224)),
+    "resnet_training": ("ResNet-18 training step, {}", (8, 3, 128, 128), (64, 3, 224, 224)),
+    "transformer": ("Transformer training step, {} tokens", (8, 128), (32, 512)),
+    "lstm": ("LSTM training step, {}", (32, 64, 128), (256, 64, 128)),
+    "varying": ("Transformer inference, 40 to 128 tokens", (8,), (256,)),
 }
+
+
+def shape(workload: str) -> tuple[int, ...]:
+    return _WORKLOADS[workload][2 if os.environ.get(SIZES_VARIABLE) == "gpu" else 1]
+
+
+def title(workload: str) -> str:
+    return _WORKLOADS[workload][0].format("x".join(map(str, shape(workload))))
+
+
+TITLES = {workload: title(workload) for workload in _WORKLOADS}
 #: Small, so that the loss is still falling when the run ends and no gradient has decayed into the
 #: slow subnormal range.
 RATE, MOMENTUM = 1e-4, 0.9
@@ -42,7 +57,9 @@ def weights(place: int, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def sentences(convert: Callable[[np.ndarray], Any]) -> Iterator[Any]:
-    return itertools.cycle([convert(ints(WORDS, 8, length)) for length in (128, 40, 96, 72)])
+    return itertools.cycle(
+        [convert(ints(WORDS, *shape("varying"), length)) for length in (128, 40, 96, 72)]
+    )
 
 
 def chain(x: Any, y: Any, relu: Callable[[Any], Any], operations: int) -> Any:

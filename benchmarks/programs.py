@@ -18,6 +18,7 @@ from inputs import (
     floats,
     ints,
     sentences,
+    shape,
     weights,
 )
 from mindspore import nn, ops
@@ -125,8 +126,8 @@ def training(net: Any, data: np.ndarray) -> Step:
     return lambda: step(x, labels).asnumpy()
 
 
-def _elementwise(operations: int, *shape: int) -> Step:
-    return inference(Chain(operations), floats(0, *shape), floats(1, *shape))
+def _elementwise(operations: int, *sizes: int) -> Step:
+    return inference(Chain(operations), floats(0, *sizes), floats(1, *sizes))
 
 
 def _varying() -> Step:
@@ -141,12 +142,12 @@ def _stacked(layers: int) -> Step:
 
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "small": partial(_elementwise, 120, 8),
-    "large": partial(_elementwise, 24, 2048, 2048),
-    "lenet": lambda: training(lenet(), floats(0, 32, 1, 32, 32)),
-    "resnet_inference": lambda: inference(ResNet(), floats(0, 8, 3, 128, 128)),
-    "resnet_training": lambda: training(ResNet(), floats(0, 8, 3, 128, 128)),
-    "transformer": lambda: training(Transformer(), ints(WORDS, 8, 128)),
-    "lstm": lambda: training(Recurrent(), floats(0, 32, 64, 128)),
+    "large": partial(_elementwise, 24, *shape("large")),
+    "lenet": lambda: training(lenet(), floats(0, *shape("lenet"))),
+    "resnet_inference": lambda: inference(ResNet(), floats(0, *shape("resnet_inference"))),
+    "resnet_training": lambda: training(ResNet(), floats(0, *shape("resnet_training"))),
+    "transformer": lambda: training(Transformer(), ints(WORDS, *shape("transformer"))),
+    "lstm": lambda: training(Recurrent(), floats(0, *shape("lstm"))),
     "varying": _varying,
     "shallow": partial(_stacked, 20),
     "deep": partial(_stacked, 200),

@@ -5,13 +5,15 @@ Each side has a process of its own, and starts with an empty compile cache. Peak
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-from inputs import TITLES
+from inputs import SIZES_VARIABLE, TITLES, title
 from turns import report, speeds, take_turns
 from worker import Worker, on_ms2torch
 
@@ -19,15 +21,19 @@ RATIOS = (
     ("fused against eager", "fused", "eager"),
     ("eager against PyTorch", "eager", "PyTorch"),
     ("fused against torch.compile", "fused", "torch.compile"),
+    ("CUDA graphs against fused", "CUDA graphs", "fused"),
     ("eager against MindSpore", "eager", "MindSpore pynative"),
     ("fused against MindSpore", "fused", "MindSpore graph"),
 )
 #: The workloads that the geometric means cover.
 MAIN = list(TITLES)[:6]
+BOUND_BY_LAUNCHES = ("small", "lenet")
 
 
-def _started(workload: str, given: argparse.Namespace, caches: Path) -> dict[str, Worker]:
-    """Each side after its first call. A MindSpore that cannot run the workload is left out."""
+def _start(
+    workload: str, given: argparse.Namespace, caches: Path, pool: ThreadPoolExecutor
+) -> dict[str, "Future[Worker]"]:
+    """Each side, which is ready once it has made its first call."""
     ours = on_ms2torch("--device", given.device, "--fuse", "always", "--strict")
     sides = {
         "eager": (ours, "pynative"),
@@ -35,26 +41,37 @@ def _started(workload: str, given: argparse.Namespace, caches: Path) -> dict[str
         "fused": (ours, "graph"),
         "torch.compile": ([sys.executable], "compiled"),
     }
+    if given.device.startswith("cuda") and workload in BOUND_BY_LAUNCHES:
+        sides["CUDA graphs"] = ([*ours, "--cuda-graphs"], "graph")
     for number, python in enumerate(given.mindspore):
         sides |= {f"MindSpore {mode} {number}": ([python], mode) for mode in ("pynative", "graph")}
-    workers = {}
+    started = {}
     for name, (python, kind) in sides.items():
         if given.sides and name not in given.sides:
             continue
         # With AVX-512, MindSpore's convolutions run 70 times slower on some processors.
         limit = {"ONEDNN_MAX_CPU_ISA": "AVX2"} if name.startswith("MindSpore") else {}
-        cache = {"TORCHINDUCTOR_CACHE_DIR": str(caches / kind)}
+        cache = {"TORCHINDUCTOR_CACHE_DIR": str(caches / workload / name.replace(" ", "_"))}
+        started[name] = pool.submit(Worker, python, kind, workload, given.device, **limit, **cache)
+    return started
+
+
+def measure(
+    workload: str,
+    given: argparse.Namespace,
+    started: dict[str, "Future[Worker]"],
+    faults: list[str],
+) -> dict[str, Any]:
+    """A side that cannot run the workload is left out. Unless it is MindSpore, that is a fault."""
+    workers = {}
+    for name, future in started.items():
         try:
-            workers[name] = Worker(python, kind, workload, given.device, **limit, **cache)
+            workers[name] = future.result()
         except ChildProcessError as error:
-            if not name.startswith("MindSpore"):
-                raise
             print(f"  {name} is left out: {error}")
-    return workers
-
-
-def measure(workload: str, given: argparse.Namespace, caches: Path) -> dict[str, Any]:
-    workers = _started(workload, given, caches)
+            faults += [] if name.startswith("MindSpore") else [f"{workload}: {name} did not run"]
+    if not workers:
+        return {}
     times = take_turns(workers, given.rounds)
     for mode in ("MindSpore pynative", "MindSpore graph"):
         if releases := [found for name, found in times.items() if name.startswith(mode)]:
@@ -64,7 +81,7 @@ def measure(workload: str, given: argparse.Namespace, caches: Path) -> dict[str,
         name: f"first call {worker.first_call:6.2f} s   peak {worker.last['peak']:5.0f} MiB"
         for name, worker in workers.items()
     }
-    report(TITLES[workload], times, ratios, notes)
+    report(title(workload), times, ratios, notes)
     for worker in workers.values():
         worker.close()
     return {label: statistics.median(speeds(times[a], times[b])) for label, a, b in ratios}
@@ -78,17 +95,37 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="*", default=list(TITLES), choices=list(TITLES))
     parser.add_argument("--sides", nargs="*", help="Only these, such as: eager PyTorch")
     parser.add_argument("--json", type=Path, help="Keep the ratios here, for chart.py.")
+    parser.add_argument("--sizes", default="cpu", choices=("cpu", "gpu"))
+    parser.add_argument(
+        "--at-once", action="store_true", help="Build all sides together, before any is timed."
+    )
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as caches:
-        found = {name: measure(name, given, Path(caches, name)) for name in given.workloads}
+    os.environ[SIZES_VARIABLE] = given.sizes
+    found: dict[str, Any] = {}
+    faults: list[str] = []
+    titles = {name: title(name) for name in given.workloads}
+    with (
+        tempfile.TemporaryDirectory() as caches,
+        ThreadPoolExecutor(os.cpu_count() if given.at_once else 1) as pool,
+    ):
+        early = {n: _start(n, given, Path(caches), pool) for n in titles if given.at_once}
+        wait([future for sides in early.values() for future in sides.values()])
+        for name in titles:
+            started = early.get(name) or _start(name, given, Path(caches), pool)
+            try:
+                found[name] = measure(name, given, started, faults)
+            except (AssertionError, ChildProcessError) as error:
+                faults.append(f"{name}: {error}")
+            if given.json:
+                saved = {"version": 1, "titles": titles, "ratios": found, "faults": faults}
+                given.json.write_text(json.dumps(saved))
     if set(MAIN) <= found.keys():
         print("Geometric means of the first six")
         for label, *_ in RATIOS:
             if all(label in found[workload] for workload in MAIN):
                 mean = statistics.geometric_mean(found[workload][label] for workload in MAIN)
                 print(f"  {label:28} {mean:8.2f} x")
-    if given.json:
-        given.json.write_text(json.dumps({"version": 1, "ratios": found}))
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":

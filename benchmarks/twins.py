@@ -18,6 +18,7 @@ from inputs import (
     floats,
     ints,
     sentences,
+    shape,
     weights,
 )
 from torch import Tensor, nn
@@ -136,8 +137,8 @@ class Twins:
 
         return step
 
-    def elementwise(self, operations: int, *shape: int) -> Step:
-        return self.inference(Chain(operations), floats(0, *shape), floats(1, *shape))
+    def elementwise(self, operations: int, *sizes: int) -> Step:
+        return self.inference(Chain(operations), floats(0, *sizes), floats(1, *sizes))
 
     def varying(self) -> Step:
         forward, batches = self.wrap(self.filled(Transformer()).eval()), sentences(self.tensor)
@@ -147,11 +148,13 @@ class Twins:
 
 WORKLOADS: dict[str, Callable[[Twins], Step]] = {
     "small": lambda twins: twins.elementwise(120, 8),
-    "large": lambda twins: twins.elementwise(24, 2048, 2048),
-    "lenet": lambda twins: twins.training(lenet(), floats(0, 32, 1, 32, 32)),
-    "resnet_inference": lambda twins: twins.inference(ResNet(), floats(0, 8, 3, 128, 128)),
-    "resnet_training": lambda twins: twins.training(ResNet(), floats(0, 8, 3, 128, 128)),
-    "transformer": lambda twins: twins.training(Transformer(), ints(WORDS, 8, 128)),
-    "lstm": lambda twins: twins.training(Recurrent(), floats(0, 32, 64, 128)),
+    "large": lambda twins: twins.elementwise(24, *shape("large")),
+    "lenet": lambda twins: twins.training(lenet(), floats(0, *shape("lenet"))),
+    "resnet_inference": lambda twins: twins.inference(
+        ResNet(), floats(0, *shape("resnet_inference"))
+    ),
+    "resnet_training": lambda twins: twins.training(ResNet(), floats(0, *shape("resnet_training"))),
+    "transformer": lambda twins: twins.training(Transformer(), ints(WORDS, *shape("transformer"))),
+    "lstm": lambda twins: twins.training(Recurrent(), floats(0, *shape("lstm"))),
     "varying": Twins.varying,
 }
