@@ -12,7 +12,8 @@ from ms2torch.core import notices
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
-from ms2torch.formats.files import from_extra, replacing
+from ms2torch.formats import exported
+from ms2torch.formats.files import Damaged, from_extra, replacing
 from ops_map.environment import current_device
 from ops_map.generations import is_before
 
@@ -77,7 +78,7 @@ def export(
 
 
 def load(file_name: Any, **kwargs: Any) -> Cell:
-    """What `export` wrote as MINDIR or AIR, for `nn.GraphCell`. It may run code from the file."""
+    """What `export` wrote as MINDIR or AIR, for `nn.GraphCell`. It runs no code from the file."""
     path = Path(argument("load", "file_name", file_name, str | os.PathLike))
     for name in [name for name, value in kwargs.items() if value is not None]:
         raise located(NotImplementedError, f"load: {name!r} is not supported by ms2torch.")
@@ -89,8 +90,12 @@ def load(file_name: Any, **kwargs: Any) -> Cell:
             f"'{path}' was not written by ms2torch, or is cut short. MindSpore's own MindIR is not "
             "supported.\nBuild the network from its source, and load a checkpoint into it.",
         )
-    with path.open("rb") as file:
-        module = torch.export.load(file).module()
+    try:
+        module = exported.read(path).module()
+    except Damaged as error:
+        raise located(
+            ValueError, f"'{path}' cannot be loaded: {error}.\nExport it again."
+        ) from None
     # Its mode was fixed when it was exported, and torch refuses to set one.
     del module.train, module.eval
     return from_torch(module.to(current_device()))
