@@ -17,11 +17,12 @@ from google.protobuf import descriptor_pool
 import ms2torch as ms
 from ms2torch import Parameter, nn
 from ms2torch.formats import ckpt, ckpt_encryption
+from ms2torch.formats.files import replacing
 from ms2torch.train import checkpoint_saving, serialization
 from ms2torch.train.checkpoint_pb2 import Checkpoint
 from tests.recorded import checkpoints as recorded
 from tests.recorded.checkpoints import APPENDED, ARRAYS, FOLDER, KEY, MODES
-from tests.support import assert_close, f32
+from tests.support import assert_close, f32, python
 
 
 @pytest.fixture
@@ -327,3 +328,37 @@ def test_slices_merge_and_graph_files_are_refused():
     assert (merged.name, merged.tolist()) == ("w", [[1, 2], [3, 4]])
     with pytest.raises(NotImplementedError, match="automatic parallelism"):
         serialization.build_searched_strategy("strategy.ckpt")
+
+
+def test_a_failed_save_in_the_background_is_raised_by_the_next(path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint_saving, "write", lambda *job: 1 / 0)
+        ms.save_checkpoint([Parameter(f32([1]), "w")], path, async_save=True)
+        with pytest.raises(RuntimeError, match=f"{path.name}' in the background failed"):
+            ms.save_checkpoint([Parameter(f32([1]), "w")], path)
+    ms.save_checkpoint([Parameter(f32([2]), "w")], path)
+    assert ms.load_checkpoint(path)["w"].tolist() == [2]
+
+
+def test_a_failed_last_save_fails_the_run_and_loses_no_other_file(tmp_path):
+    program = """
+import resource, ms2torch as ms
+log = open("log", "w")
+log.write("not flushed")
+resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+ms.save_checkpoint(ms.nn.Dense(99, 99), "last.ckpt", async_save=True)
+"""
+    done = python("-B", "-c", program, cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "log").read_text()) == (1, "not flushed")
+    assert "last.ckpt' in the background failed" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "asked", "after"), [(0o600, None, 0o600), (0o666, 0o400, 0o400)]
+)
+def test_a_replaced_file_is_never_open_to_more_people(path, before, asked, after):
+    path.touch()
+    path.chmod(before)
+    with replacing(path, asked) as draft:
+        assert draft.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == after

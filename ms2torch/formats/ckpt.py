@@ -263,12 +263,19 @@ def why_not_held(value: Value) -> str | None:
     return None
 
 
-def write(path: Path, weights: Weights, *, key: Key | None = None, crc: bool = False) -> None:
+def write(
+    path: Path,
+    weights: Weights,
+    *,
+    key: Key | None = None,
+    crc: bool = False,
+    mode: int | None = None,
+) -> None:
     pieces: Iterable[bytes | memoryview]
     pieces = (piece for name, value in weights.items() for piece in _records_of(name, value))
     if crc:
         pieces = _with_checksum(pieces)
     if key is not None:
         pieces = encrypted(pieces, key)
-    with replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path, mode) as draft, draft.open("wb") as file:
         file.writelines(pieces)

@@ -5,6 +5,7 @@ import importlib
 import os
 import re
 import secrets
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -72,13 +73,20 @@ def unreadable(path: Path, expected: str, problem: object, advice: str = _GET_AG
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is complete."""
+def replacing(path: Path, mode: int | None = None) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only once it is complete.
+
+    It ends with the permissions `mode`, or those of the old file, and is never open to more people.
+    """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".ms2torch-{secrets.token_hex(6)}.tmp")
     try:
-        draft.touch(exist_ok=False)
+        if mode is None and target.exists():
+            mode = stat.S_IMODE(target.stat().st_mode)
+        draft.touch(0o666 if mode is None else mode | stat.S_IWUSR, exist_ok=False)
+        mode = stat.S_IMODE(draft.stat().st_mode) if mode is None else mode
         yield draft
+        draft.chmod(mode)
         draft.replace(target)
     except OSError as error:
         if error.errno is None:

@@ -62,7 +62,14 @@ def why_not_held(value: Value) -> str | None:
     return None
 
 
-def write(path: Path, weights: Weights, *, crc: bool = False, framework: str = "pt") -> None:
+def write(
+    path: Path,
+    weights: Weights,
+    *,
+    crc: bool = False,
+    framework: str = "pt",
+    mode: int | None = None,
+) -> None:
     library = from_extra("safetensors")
     metadata = {"format": framework}
     tensors: dict[str, torch.Tensor] = {}
@@ -81,7 +88,7 @@ def write(path: Path, weights: Weights, *, crc: bool = False, framework: str = "
         for name, tensor in tensors.items():
             found = _summed(name, tensor, found)
         metadata["crc_num"] = str(found)
-    with replacing(path) as draft:
+    with replacing(path, mode) as draft:
         mode = stat.S_IMODE(draft.stat().st_mode)
         try:
             from_extra("safetensors.torch").save_file(tensors, draft, metadata)

@@ -1,8 +1,11 @@
 """`save_checkpoint`."""
 
+import atexit
+import ctypes
 import errno
 import os
 import stat
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -31,6 +34,8 @@ _FURTHER_KEYWORDS = ("incremental", "global_step_num", "remove_redundancy")
 
 
 _Background = Literal["thread", "process"]
+#: The error of a save in the background, until the program has been told of it.
+_failures: list[Exception] = []
 
 
 def _saving_threads() -> list[threading.Thread]:
@@ -43,9 +48,31 @@ def async_ckpt_thread_status() -> bool:
 
 
 def wait_for_saves() -> None:
+    """Raises the error of one that failed."""
     for thread in _saving_threads():
         if thread is not threading.current_thread():
             thread.join()
+    if _failures:
+        raise _failures.pop()
+
+
+def _write_in_background(path: Path, *rest: Any) -> None:
+    try:
+        write(path, *rest)
+    except Exception as error:
+        failure = RuntimeError(f"saving '{path}' in the background failed: {error}")
+        failure.__cause__ = error
+        _failures.append(failure)
+
+
+@atexit.register
+def _fail_the_run() -> None:
+    """Python ignores an error at exit. C's own handler sets the status once Python has flushed
+    every file."""
+    if _failures:
+        print(f"ms2torch: {_failures.pop()}", file=sys.stderr)
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
 
 
 def _named(save_obj: Any) -> list[tuple[Any, Any]]:
@@ -126,10 +153,9 @@ def check_held(weights: Weights, format: str) -> None:
 
 def write(path: Path, weights: Weights, format: str, key: Key | None, crc: bool) -> None:
     if format == "ckpt":
-        ckpt.write(path, weights, key=key, crc=crc)
+        ckpt.write(path, weights, key=key, crc=crc, mode=stat.S_IRUSR)
     else:
-        safetensors_files.write(path, weights, crc=crc, framework="ms")
-    path.chmod(stat.S_IRUSR)
+        safetensors_files.write(path, weights, crc=crc, framework="ms", mode=stat.S_IRUSR)
 
 
 def _snapshot(value: Value) -> Value:
@@ -175,6 +201,8 @@ def save_checkpoint(
         weights = {name: _snapshot(value) for name, value in weights.items()}
         # Python waits for it at exit, as it is no daemon.
         job = (path, weights, format, key, crc_check)
-        threading.Thread(target=write, args=job, name=_THREAD_NAME, daemon=False).start()
+        threading.Thread(
+            target=_write_in_background, args=job, name=_THREAD_NAME, daemon=False
+        ).start()
     else:
         write(path, weights, format, key, crc_check)
