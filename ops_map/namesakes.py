@@ -10,6 +10,7 @@ from torch import Tensor
 from ops_map.checks import read
 from ops_map.dtypes import INTEGERS, WIDE_UNSIGNED
 from ops_map.environment import current_device
+from ops_map.normalization import flat_maps
 from ops_map.registry import operation
 
 #: MindSpore's names for the arguments that torch calls otherwise.
@@ -49,6 +50,9 @@ def namesake(
             del named["keepdim"]
         if "generator" in named:
             named["generator"] = named["generator"].stream()
+        if name == "group_norm":
+            flat = flat_maps(first, named.get("weight"))
+            return native(flat, *given[1:count], **named).view(first.shape)
         if creates:
             named["device"] = current_device()
         return _resolved(native(*given[:count], **named))

@@ -31,6 +31,14 @@ def _prepare(x: Tensor, data_format: str, **per_channel: Tensor) -> Tensor:
     return x if dtype == torch.float32 and x.dtype != torch.float64 else x.to(dtype)
 
 
+def flat_maps(x: Tensor, weight: Tensor | None) -> Tensor:
+    """`x` as torch's CPU kernels normalise it rightly under a gradient. With an axis of size 1,
+    they mistake the layout of an image or of its gradient; with three axes they cannot."""
+    is_taped = x.requires_grad or (weight is not None and weight.requires_grad)
+    is_ambiguous = x.is_cpu and x.ndim > 3 and any(size == 1 for size in x.shape)
+    return x.flatten(2) if is_taped and is_ambiguous else x
+
+
 @operation("BatchNorm")
 def normalize_batch(
     x: Tensor,
@@ -52,7 +60,9 @@ def normalize_batch(
         result = torch.batch_norm(twice, scale, bias, mean, variance.clone(), *rest)[:1]
         variance.fill_(math.nan)
     else:
-        result = torch.batch_norm(ready, scale, bias, mean, variance, True, momentum, epsilon, True)
+        rest = (True, momentum, epsilon, True)
+        flat = torch.batch_norm(flat_maps(ready, scale), scale, bias, mean, variance, *rest)
+        result = flat if flat.ndim == ready.ndim else flat.view(ready.shape)
     return restore_format(as_tensor(result, x.dtype), data_format)
 
 
@@ -69,7 +79,9 @@ def normalize_frozen(
 ) -> Tensor:
     ready = _prepare(x, data_format, scale=scale, bias=bias, mean=mean, variance=variance)
     scale, bias = as_tensor(scale, mean.dtype), as_tensor(bias, mean.dtype)
-    result = F.batch_norm(ready, mean.detach(), variance.detach(), scale, bias, eps=epsilon)
+    statistics = mean.detach(), variance.detach()
+    flat = F.batch_norm(flat_maps(ready, scale), *statistics, scale, bias, eps=epsilon)
+    result = flat if flat.ndim == ready.ndim else flat.view(ready.shape)
     return restore_format(as_tensor(result, x.dtype), data_format)
 
 
@@ -343,7 +355,9 @@ def group_norm(x: Tensor, gamma: Tensor, beta: Tensor, *, groups: int, epsilon: 
         raise ValueError(f"'x' must have {len(gamma)} channels, but has shape {tuple(x.shape)}.")
     dtype = torch.promote_types(x.dtype, gamma.dtype)
     # F.group_norm refuses a single value per group, and MindSpore does not.
-    return torch.group_norm(x.to(dtype), groups, gamma.to(dtype), beta.to(dtype), epsilon)
+    flat = flat_maps(x.to(dtype), gamma)
+    result = torch.group_norm(flat, groups, gamma.to(dtype), beta.to(dtype), epsilon)
+    return result if flat.ndim == x.ndim else result.view(x.shape)
 
 
 def _layer_axes(

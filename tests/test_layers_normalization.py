@@ -1,11 +1,15 @@
 """Normalisation, loss and LSTM layers, and what their primitives do by target and release."""
 
+import itertools
+
 import numpy as np
 import pytest
+import torch
 
 import ms2torch as ms
 from ms2torch import nn, ops
 from ms2torch.core import context
+from ms2torch.core.wrapping import wrap
 from ms2torch.options import options
 from tests.ops.cases import alignment, fused_lstm, losses, normalization, recurrent
 from tests.support import assert_close, f32, i32, rand, run
@@ -164,3 +168,26 @@ def test_lstm_on_the_ascend_target(execution, old_release):
             ends.append((found[1][-1], found[2][-1]))
         y = np.concatenate(outputs, 2)
     assert_close(layer(x, (h, c)), (y, tuple(np.stack(ends, 1))), 4e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 2, 3), (2, 4, 1, 3), (2, 4, 1, 1)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.BatchNorm2d(4).set_train(),
+        lambda: nn.BatchNorm2d(4),
+        lambda: nn.GroupNorm(1, 4),
+        lambda: lambda x: ms.ops.group_norm(x, 1),
+    ],
+)
+def test_a_gradient_does_not_depend_on_the_layout(make, shape):
+    x, dy = rand(0, *shape), rand(1, *shape)
+    gradient = ms.ops.GradOperation(sens_param=True)(make())
+    want = gradient(x, dy).asnumpy()
+
+    def layouts(value):
+        for order in itertools.permutations(range(4)):
+            yield wrap(torch.empty_permuted(shape, order).to(value._t).copy_(value._t))
+
+    for given in itertools.product(layouts(x), layouts(dy)):
+        np.testing.assert_allclose(gradient(*given).asnumpy(), want, atol=1e-3)
