@@ -73,7 +73,7 @@ def real_div(x: Tensor, y: Tensor) -> Tensor:
 @primitive(
     "Div", plain="... if is_before('int_division') and not known(type(y) is float) else x / y"
 )
-@promoting(weak_scalars="weak_divisor")
+@promoting(weak_scalars="weak_divisor", whole_numbers="int_division")
 def div(x: Tensor, y: Tensor) -> Tensor:
     """Integers give float32, or in older releases integers rounded towards zero."""
     if is_inexact(x.dtype) or means_old("int_division"):

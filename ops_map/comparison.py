@@ -13,37 +13,37 @@ _BITS = (torch.bool, *INTEGERS)
 
 
 @primitive("Equal", differentiable=False, plain="x == y")
-@promoting(modular=True)
+@promoting(modular=True, whole_numbers=True)
 def equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.eq(x, y)
 
 
 @primitive("NotEqual", differentiable=False, plain="x != y")
-@promoting(modular=True)
+@promoting(modular=True, whole_numbers=True)
 def not_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ne(x, y)
 
 
 @primitive("Less", differentiable=False, plain="x < y")
-@promoting()
+@promoting(whole_numbers=True)
 def less(x: Tensor, y: Tensor) -> Tensor:
     return torch.lt(x, y)
 
 
 @primitive("LessEqual", differentiable=False, plain="x <= y")
-@promoting()
+@promoting(whole_numbers=True)
 def less_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.le(x, y)
 
 
 @primitive("Greater", differentiable=False, plain="x > y")
-@promoting()
+@promoting(whole_numbers=True)
 def greater(x: Tensor, y: Tensor) -> Tensor:
     return torch.gt(x, y)
 
 
 @primitive("GreaterEqual", differentiable=False, plain="x >= y")
-@promoting()
+@promoting(whole_numbers=True)
 def greater_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ge(x, y)
 

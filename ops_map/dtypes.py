@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ops_map.assertions import assert_async
 from ops_map.environment import current_device, environment
-from ops_map.generations import means_old
+from ops_map.generations import is_before, means_old
 from ops_map.signatures import Number, Operand
 
 NAMES = {
@@ -159,13 +159,24 @@ def widen(x: Tensor, *, modular: bool = False) -> Tensor:
     return wide
 
 
+def _fits(value: Operand, dtype: torch.dtype) -> bool:
+    if type(value) is not int or dtype not in INTEGERS or dtype.itemsize == 8:
+        return True
+    return torch.iinfo(dtype).min <= value <= torch.iinfo(dtype).max
+
+
 def promoting(
-    *, number_second: bool = True, modular: bool = False, weak_scalars: str | None = None
+    *,
+    number_second: bool = True,
+    modular: bool = False,
+    weak_scalars: str | None = None,
+    whole_numbers: bool | str = False,
 ) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
     """Give a function of two inputs MindSpore's implicit casts.
 
     It receives a tensor, and a tensor of the same dtype or, with `number_second`, a number. From
     the change that `weak_scalars` names, a 0-d tensor gives way to one of its kind that has axes.
+    With `whole_numbers`, or from the change that it names, an int that does not fit is not wrapped.
     """
 
     def decorate(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -174,6 +185,9 @@ def promoting(
             dtype = result_dtype(x, y)
             if weak_scalars and isinstance(x, Tensor) and isinstance(y, Tensor):
                 dtype = dtype if x.dtype == y.dtype else _with_weak_scalar(x, y, weak_scalars)
+            if whole_numbers and not (_fits(x, dtype) and _fits(y, dtype)):
+                is_wrapped = isinstance(whole_numbers, str) and is_before(whole_numbers)
+                dtype = dtype if is_wrapped else torch.int64
             if dtype in WIDE_UNSIGNED:
                 x, y = (widen(as_tensor(v, dtype), modular=modular) for v in (x, y))
                 result = function(x, y, **attributes)

@@ -223,3 +223,13 @@ def test_set_data_keeps_the_dtype_and_earlier_arrays():
     weight.set_data(i32([5, 6]))
     assert (weight.dtype, weight.tolist(), before.tolist()) == (ms.float32, [5, 6], [0, 1])
     assert (Parameter(1).dtype, Parameter(1.5).dtype) == (ms.int32, ms.float32)
+
+
+@pytest.mark.parametrize(("dtype", "n"), [(ms.uint8, 256), (ms.uint8, -2), (ms.int8, 200)])
+def test_an_int_that_does_not_fit_divides_and_compares_whole(execution, dtype, n):
+    found = run(
+        lambda x: (x / n, n / x, x < n, x >= n, x == n + 100 - n % 256), ms.Tensor([100], dtype)
+    )
+    assert found[0].dtype == ms.float32
+    want = [100 / n, n / 100, n > 100, n <= 100, n == n % 256]
+    assert [result.item() for result in found] == pytest.approx(want)
