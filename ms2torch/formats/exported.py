@@ -124,7 +124,7 @@ def read(path: Path) -> torch.export.ExportedProgram:
         except (zipfile.BadZipFile, json.JSONDecodeError, RecursionError) as error:
             raise Damaged(f"it is damaged ({error})") from None
         file.seek(0)
-        return torch.export.load(file)  # type: ignore[arg-type]
+        return torch.export.load(file)
 
 
 def _expect_whole(parts: dict[str, str]) -> None:
