@@ -35,7 +35,8 @@ def flat_maps(x: Tensor, weight: Tensor | None) -> Tensor:
     """`x` as torch's CPU kernels normalise it rightly under a gradient. With an axis of size 1,
     they mistake the layout of an image or of its gradient; with three axes they cannot."""
     is_taped = x.requires_grad or (weight is not None and weight.requires_grad)
-    is_ambiguous = x.is_cpu and x.ndim > 3 and any(size == 1 for size in x.shape)
+    # The simulated GPU computes with those kernels too, and cuDNN's have not been tried.
+    is_ambiguous = (x.is_cpu or x.is_cuda) and x.ndim > 3 and any(size == 1 for size in x.shape)
     return x.flatten(2) if is_taped and is_ambiguous else x
 
 
