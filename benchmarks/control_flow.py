@@ -9,7 +9,7 @@ from turns import Side, report, take_turns
 
 import ms2torch as ms
 from ms2torch import nn, ops
-from ops_map.torch_private import compiler_counters
+from ms2torch.capture.dynamo_private import compiler_counters
 
 ROWS, WIDTH = 512, 256
 

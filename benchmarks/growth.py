@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 
+from inputs import TITLES
 from turns import report, take_turns
 from worker import Worker, on_ms2torch
 
@@ -80,8 +81,19 @@ def default() -> None:
         worker.close()
 
 
+def start() -> None:
+    """The first three steps in graph mode with no option, each time in a new process."""
+    for workload in list(TITLES)[:6]:
+        times: dict[str, list[float]] = {"graph": [], "pynative": []}
+        for mode in [*times] * 3:
+            worker = Worker(on_ms2torch("--device", "cpu"), mode, workload, "cpu")
+            times[mode].append(worker.first_call + 2 * worker.seconds(2))
+            worker.close()
+        report(TITLES[workload], times, [("graph mode against PyNative", "graph", "pynative")])
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (imports, cache, depth, memory, default)}
+    parts = {part.__name__: part for part in (imports, start, cache, depth, memory, default)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", default=list(parts), choices=list(parts))
     for name in parser.parse_args().parts:

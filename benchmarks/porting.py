@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from turns import Side, report, take_turns
 from twins import Twins, lenet, normed
 
-from ms2torch.commands.porting import projects
+from ms2torch.commands.port import projects
 
 
 def strided(ins: int, outs: int, kernel: int) -> nn.Module:

@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Callable
-from typing import Any
 
 NEWEST = (2, 10)
+#: Passes an inferred release on to the rest of a run's processes. It is UNKNOWN if nothing told.
+INFERRED, UNKNOWN = "MS2TORCH_INFERRED_API", "unknown"
 
 HELP = {
     "device": "auto, cpu, cuda[:N] or npu[:N]. auto follows the program's device_target.",
     "mode": "pynative or graph. Overrides how the program is executed, never what it means.",
-    "fuse": "hot, always or never: when Inductor compiles a captured graph.",
-    "api": "The MindSpore release that the program was written for, 1.3 to 2.10.",
+    "fuse": "hot, always or never: when a graph is fused. Until it is hot, a call runs eagerly.",
+    "verify_fusion": "sampled, always or never: which calls of a fused graph are checked.",
+    "api": "The MindSpore release that the program was written for, 1.3 to 2.10. "
+    "By default it is inferred from the project.",
     "strict": "Make any substitution an error.",
     "explain": "End with a table of what was captured and fused, and why anything was not.",
     "cuda_graphs": "Replay small fused graphs as CUDA graphs.",
@@ -21,6 +24,7 @@ _PATTERNS = {
     "device": (r"auto|cpu|(cuda|npu)(:\d+)?", "auto, cpu, cuda, cuda:N, npu or npu:N"),
     "mode": ("pynative|graph", "pynative or graph"),
     "fuse": ("hot|always|never", "hot, always or never"),
+    "verify_fusion": ("sampled|always|never", "sampled, always or never"),
     "api": (r"(1\.([3-9]|10)|2\.(\d|10))(\.\d+)?", "a MindSpore release from 1.3 to 2.10"),
     **dict.fromkeys(_SWITCHES, ("1|0|true|false|yes|no|on|off", "1 or 0")),
 }
@@ -30,7 +34,7 @@ def variable(name: str) -> str:
     return f"MS2TORCH_{name.upper()}"
 
 
-def checked(name: str, value: Any, source: str | None = None) -> str:
+def checked(name: str, value: object, source: str | None = None) -> str:
     """An option's value as the text that its environment variable holds."""
     if name not in _PATTERNS:
         raise TypeError(f"{name!r} is not an option. The options are {', '.join(_PATTERNS)}.")
@@ -50,10 +54,15 @@ class Options:
         self.device = "auto"
         self.mode: str | None = None
         self.fuse: str | None = None
+        self.verify_fusion = "sampled"
         self.api: str | None = None
+        #: What the project's source shows, for when `api` is not given.
+        self.inferred: str | None = None
         self.strict = False
         self.explain = False
         self.cuda_graphs = False
+        #: A test run sets this, since it asks about capture. Graphs are still fused only when hot.
+        self.captures_at_once = False
         self.listeners: list[Callable[[], None]] = []
         self._has_read_environment = False
 
@@ -63,9 +72,10 @@ class Options:
             given = {name: os.environ.get(variable(name)) for name in HELP}
             values = {n: checked(n, text, variable(n)) for n, text in given.items() if text}
             self._has_read_environment = True
+            self.inferred = os.environ.get(INFERRED) or None
             self.update(**values)
 
-    def update(self, **values: Any) -> None:
+    def update(self, **values: object) -> None:
         texts = {name: checked(name, v) for name, v in values.items() if v is not None}
         self.read_environment()
         for name, text in texts.items():
@@ -74,10 +84,14 @@ class Options:
             listener()
 
     @property
+    def known_api(self) -> str | None:
+        self.read_environment()
+        return self.api or (None if self.inferred == UNKNOWN else self.inferred)
+
+    @property
     def version(self) -> str:
         """What `mindspore.__version__` reports."""
-        self.read_environment()
-        parts = self.api.split(".") if self.api else [str(part) for part in NEWEST]
+        parts = self.known_api.split(".") if self.known_api else [str(part) for part in NEWEST]
         return ".".join([*parts, "0"][:3])
 
     @property

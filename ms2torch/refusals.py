@@ -1,6 +1,6 @@
 """Names that import, and raise when they are used, with the reason and the way out.
 
-Refused primitives are in `ops/refused.py`. This module does not import torch.
+Refused primitives are in `ops/operations/refused.py`. This module does not import torch.
 """
 
 _PARALLEL = "parallel._transformer"

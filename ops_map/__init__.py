@@ -1,6 +1,7 @@
 """MindSpore's operations as typed functions: torch tensors in, torch tensors out.
 
-Each module holds one family. Importing this package imports them all, which fills the registry.
+Each folder holds one subject, and each module one family. Importing this package imports them
+all, which fills the registry.
 """
 
 import importlib
@@ -8,5 +9,5 @@ import pkgutil
 
 from ops_map.registry import PRIMITIVES, Spec
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

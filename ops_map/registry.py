@@ -4,18 +4,20 @@ A function's positional parameters are its primitive's inputs, and its keyword-o
 the primitive's attributes, under MindSpore's names and in MindSpore's order. Two keywords are no
 attributes, but state that the primitive keeps: `generator`, made from its seeds, and `calls`, a 0-d
 tensor in which the function may count its calls.
+
+The other public names of an operation are in its declaration too; `spellings.py` gives their form.
 """
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ops_map import signatures
 from ops_map.hosting import on_host_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_KEPT_STATE = ("generator", "calls")
+KEPT_STATE = ("generator", "calls")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,11 @@ class Spec:
     integer_gradients: bool = True
     #: The same on floats, as the expression that `port` writes. `...` is where there is none.
     plain: str = ""
+    #: Its names as a function or a method, by their place.
+    public: dict[str, str] = field(default_factory=dict)
 
 
+OPERATIONS: list[Spec] = []
 PRIMITIVES: dict[str, Spec] = {}
 
 
@@ -63,8 +68,9 @@ def operation(
     integer_gradients: bool = True,
     plain: str = "",
     hosted: Sequence[Any] = (),
+    **public: str,
 ) -> Callable[[Function], Function]:
-    """Describe a function that layers or Tensor methods call, and that is no primitive.
+    """Declare an operation that is no primitive.
 
     With an input of a `hosted` dtype, for which accelerators have no kernel, it runs on the host.
     """
@@ -74,7 +80,7 @@ def operation(
         code, given = inspect.unwrap(function).__code__, function.__annotations__
         keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
         inputs = [hint for key, hint in given.items() if key not in (*keywords, "return")]
-        hints = {key: given[key] for key in keywords if key not in _KEPT_STATE}
+        hints = {key: given[key] for key in keywords if key not in KEPT_STATE}
         hints |= dict.fromkeys(seeds, seed_type)
         function = on_host_for(hosted, function) if hosted else function
         function.spec = Spec(
@@ -91,7 +97,9 @@ def operation(
             older_order=tuple(older_order),
             integer_gradients=integer_gradients,
             plain=plain,
+            public=public,
         )
+        OPERATIONS.append(function.spec)
         return function
 
     return describe

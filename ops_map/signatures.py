@@ -9,6 +9,7 @@ from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
+import torch
 from torch import Tensor
 
 Converter: TypeAlias = Callable[[str, Any], Any]
@@ -157,3 +158,10 @@ AxisTuple: TypeAlias = Annotated[int | Sequence[int], as_tuple]
 Pair: TypeAlias = Annotated[int | Sequence[int], per_axis(2)]
 DataFormat: TypeAlias = Literal["NCHW", "NHWC"]
 Reduction: TypeAlias = Literal["none", "mean", "sum"]
+
+
+Two: TypeAlias = tuple[Tensor, Tensor]
+Many: TypeAlias = tuple[Tensor, ...]
+
+
+IndexType: TypeAlias = Annotated[torch.dtype, one_of(torch.int32, torch.int64)]

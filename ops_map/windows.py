@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from torch import Tensor
 
 from ops_map.checks import as_shape
-from ops_map.signatures import Converter, Ints, non_negative, per_axis, whole
+from ops_map.signatures import Axes, Converter, Ints, non_negative, per_axis, whole
 
 #: The padding before and after each spatial axis.
 Padding: TypeAlias = list[tuple[int, int]]
@@ -95,3 +95,7 @@ def window_counts(sizes: Sequence[int], spans: Any, strides: Any, pairs: Padding
 def last_axis_first(pairs: Sequence[tuple[int, int]]) -> list[int]:
     """The order in which torch's `pad` takes them."""
     return [amount for pair in reversed(pairs) for amount in pair]
+
+
+def spatial_sizes(sizes: Axes, count: int) -> tuple[int, ...]:
+    return (sizes,) * count if isinstance(sizes, int) else tuple(sizes)[-count:]

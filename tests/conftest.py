@@ -3,9 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from ms2torch.capture import progress
+from ms2torch.capture.dynamo_private import shield_trace_log
 from ms2torch.core import context, notices
 from ms2torch.options import options
-from ops_map.torch_private import shield_trace_log
 
 shield_trace_log()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -23,11 +24,13 @@ def fresh_settings(request, monkeypatch):
     """Each test starts as a new program does, on the chosen device."""
     for name in [name for name in os.environ if name.startswith("MS2TORCH_")]:
         monkeypatch.delenv(name)
-    options.mode = options.fuse = options.api = None
+    options.mode = options.fuse = options.api = options.inferred = None
+    options.verify_fusion, options.captures_at_once = "sampled", True
+    monkeypatch.setattr(progress, "PATIENCE", 3600)
     options.strict = options.explain = options.cuda_graphs = False
     options.update(device=request.config.getoption("--device"))
     # Many tests expect a check on data to fail, which would otherwise end CUDA's context.
-    blocks = options.device != "cpu" and request.path.parent.name == "tests"
+    blocks = options.device != "cpu" and request.path.parent.name not in ("ops", "accelerators")
     context.restore({"pynative_synchronize": True} if blocks else {})
     yield
     notices.take_summary()

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import numpy as np
 
 import ms2torch as ms
-from ms2torch.capture.roots import Progress
-from ops_map.torch_private import compiler_counters
+from ms2torch.capture.dynamo_private import compiler_counters
+from ms2torch.core.state import state
 
 ROOT = Path(__file__).parents[1]
 
@@ -68,7 +68,7 @@ def _counts():
     return {
         "graphs": counters["stats"]["unique_graphs"],
         "builds": sum(counters["inductor"][f"fxgraph_cache_{outcome}"] for outcome in outcomes),
-        "graph_calls": Progress.fused_calls + Progress.unfused_calls,
+        "graph_calls": state.fused_calls + state.unfused_calls,
     }
 
 

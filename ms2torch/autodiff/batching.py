@@ -11,15 +11,16 @@ from ms2torch.autodiff.transforms import GradientFunction
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.gradients.tape import NotBatchable, Tape
+from ms2torch.core.hints import Nested
 from ms2torch.core.parameter import Parameter
-from ms2torch.core.tape import NotBatchable, Tape
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in, wrap_tensor
-from ops_map import assignment, indexing, joining
+from ops_map.arrays import assignment, indexing, joining
 from ops_map.assertions import assert_async
 from ops_map.torch_private import leave_graph
 
 
-def _axes(name: str, value: Any, axes: Any, added: int = 0) -> list[int | None]:
+def _axes(name: str, value: object, axes: object, added: int = 0) -> list[int | None]:
     """The axis, from 0 up, of each Tensor in `value`."""
     if isinstance(axes, (tuple, list)):
         items = value if isinstance(value, (tuple, list)) else (value,)
@@ -57,7 +58,13 @@ def _part_of(whole: Any, item: TensorBase) -> Any:
     return part
 
 
-def _batched(tape: Tape, function: Any, args: Any, in_axes: list[Any], out_axes: Any) -> Any:
+def _batched(
+    tape: Tape,
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    in_axes: list[Any],
+    out_axes: Nested,
+) -> Any:
     tensors = tensors_in(args)
     mapped = [i for i, axis in enumerate(in_axes) if axis is not None]
     mark, made, found = len(tape.rebound), len(tape.made), []
@@ -94,7 +101,12 @@ def _expect_same(values: Sequence[torch.Tensor], what: str) -> None:
 
 
 def _looped(
-    tape: Tape, functions: list[Any], args: Any, in_axes: list[Any], out_axes: Any, share: bool
+    tape: Tape,
+    functions: list[Any],
+    args: tuple[Any, ...],
+    in_axes: list[Any],
+    out_axes: Nested,
+    share: bool,
 ) -> Any:
     """With `share`, the items see the same Parameters, so a write to one takes effect once."""
     tensors = tensors_in(args)
@@ -135,7 +147,7 @@ def _item(tensor: TensorBase, axis: int, index: int) -> Any:
     return _part_of(tensor, rewrap(item))
 
 
-def map_over(function: Any, args: tuple[Any, ...], in_axes: Any, out_axes: Any) -> Any:
+def map_over(function: Any, args: tuple[Any, ...], in_axes: Nested, out_axes: Nested) -> Any:
     axes = _axes("in_axes", args, in_axes)
     sizes = [t._t.shape[a] for t, a in zip(tensors_in(args), axes, strict=True) if a is not None]
 
@@ -176,14 +188,14 @@ def _is_ensemble(function: Any) -> bool:
 class _Mapped(GradientFunction):
     _transform_ = "vmap"
 
-    def __init__(self, function: Callable[..., Any], in_axes: Any, out_axes: Any) -> None:
+    def __init__(self, function: Callable[..., Any], in_axes: Nested, out_axes: Nested) -> None:
         super().__init__(function, None)
         self.in_axes, self.out_axes = in_axes, out_axes
 
-    def _forward_(self, /, *args: Any) -> Any:
+    def _forward_(self, /, *args: object) -> Any:
         return map_over(self.function, args, self.in_axes, self.out_axes)
 
 
-def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> GradientFunction:
+def vmap(fn: Callable[..., Any], in_axes: Nested = 0, out_axes: Nested = 0) -> GradientFunction:
     """The function that applies `fn` to each item along an axis, and stacks the results."""
     return _Mapped(fn, in_axes, out_axes)

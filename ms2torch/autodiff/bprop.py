@@ -7,11 +7,13 @@ from typing import Any
 import torch
 
 from ms2torch.autodiff.recording import refilled
-from ms2torch.core import context, shadows
+from ms2torch.core import context
 from ms2torch.core.errors import located
+from ms2torch.core.gradients import integer_gradients
+from ms2torch.core.gradients.tape import NotBatchable, Tape, is_taped
 from ms2torch.core.sparse import Sparse
 from ms2torch.core.state import state
-from ms2torch.core.tape import NotBatchable, Tape, is_taped
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase, map_tensors, tensors_in, wrap_tensor
 from ops_map.dtypes import NAMES, is_inexact
 from ops_map.environment import environment
@@ -27,15 +29,11 @@ def in_backward(function: Callable[..., Any]) -> Callable[..., Any]:
     if torch.compiler.is_dynamo_compiling():
         # Dynamo traces the backward pass at once, and allows it no side effect.
         return function
-    meaning = state.graph_meaning, state.precision
+    meaning = state.meaning()
 
     def run(*args: Any) -> Any:
-        before = state.inline, state.graph_meaning, state.precision
-        state.inline, (state.graph_meaning, state.precision) = True, meaning
-        try:
+        with state.changed(inline=True, **meaning):
             return function(*args)
-        finally:
-            state.inline, state.graph_meaning, state.precision = before
 
     return run
 
@@ -46,12 +44,12 @@ def _rejoined(exact: torch.Tensor, carrier: torch.Tensor) -> Any:
         return wrap_tensor(carrier)
     result = wrap_tensor(exact)
     if state.tape is not None and torch.is_grad_enabled() and is_taped(carrier):
-        shadows.attach(state.tape, result, carrier)
+        integer_gradients.attach(state.tape, result, carrier)
     return result
 
 
 def as_gradient(dtype: torch.dtype, gradient: torch.Tensor) -> Any:
-    exact = gradient if is_inexact(dtype) else shadows.truncated(gradient, dtype)
+    exact = gradient if is_inexact(dtype) else integer_gradients.truncated(gradient, dtype)
     return _rejoined(exact, gradient)
 
 
@@ -59,7 +57,7 @@ class _Bprop(torch.autograd.Function):
     """Gives values that were computed already the gradient that `pull` computes."""
 
     @staticmethod
-    def forward(ctx: Any, pull: Any, count: int, *tensors: torch.Tensor) -> Any:
+    def forward(ctx: Any, pull: object, count: int, *tensors: torch.Tensor) -> Any:
         results = [
             value.clone() if is_inexact(value.dtype) else value.to(environment.widest_float)
             for value in tensors[count:]
@@ -74,7 +72,7 @@ class _Bprop(torch.autograd.Function):
         return None, None, *ctx.pull(ctx.saved_tensors, gradients), *[None for _ in gradients]
 
 
-def _fitted(name: str, like: torch.Tensor, result: Any) -> torch.Tensor | None:
+def _fitted(name: str, like: torch.Tensor, result: object) -> torch.Tensor | None:
     if isinstance(result, Sparse):
         result = result.to_dense()
     is_checked = context.get_context("check_bprop")
@@ -84,7 +82,7 @@ def _fitted(name: str, like: torch.Tensor, result: Any) -> torch.Tensor | None:
         return torch.full_like(like, result)
     if not isinstance(result, TensorBase):
         return None
-    gradient = shadows.carrier(result)
+    gradient = integer_gradients.carrier(result)
     if gradient.shape != like.shape:
         pairs = zip(reversed(like.shape), reversed(gradient.shape), strict=False)
         is_broadcast = like.ndim <= gradient.ndim and all(a in (1, b) for a, b in pairs)
@@ -103,7 +101,7 @@ def _fitted(name: str, like: torch.Tensor, result: Any) -> torch.Tensor | None:
     return gradient
 
 
-def _matched(arg: Any, result: Any) -> list[Any]:
+def _matched(arg: object, result: object) -> list[Any]:
     """One item of `result` for each Tensor in `arg`."""
     if isinstance(arg, TensorBase):
         return [result]
@@ -114,7 +112,9 @@ def _matched(arg: Any, result: Any) -> list[Any]:
     return [None] * len(tensors_in(arg))
 
 
-def _one_for_each(name: str, inputs: Sequence[Any], weights: list[Any], results: Any) -> list[Any]:
+def _one_for_each(
+    name: str, inputs: Sequence[Any], weights: list[Any], results: Sequence[Tensor]
+) -> list[Any]:
     """A bprop gives the inputs' gradients, or those and a dict of the Parameters'."""
     by_weight: list[Any] = []
     results = results if isinstance(results, (tuple, list)) else (results,)
@@ -133,7 +133,9 @@ def _one_for_each(name: str, inputs: Sequence[Any], weights: list[Any], results:
     return found
 
 
-def _with_defaults(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+def _with_defaults(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
     """A bprop takes all of its function's inputs by position."""
     if not kwargs and not function.__defaults__:
         return args
@@ -152,11 +154,11 @@ def call_with_bprop(owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         # Dynamo gives a traced backward pass no derivative of its own.
         leave_graph()
     inputs = _with_defaults(owner.construct, args, kwargs)
-    inputs = map_tensors(lambda t: _rejoined(t._t, shadows.carrier(t)), inputs)
+    inputs = map_tensors(lambda t: _rejoined(t._t, integer_gradients.carrier(t)), inputs)
     weights = list(getattr(owner, "internal_params", None) or owner._all_parameters())
     sources = [*tensors_in(inputs), *weights]
     exacts = [source._t for source in sources]
-    carriers = [shadows.carrier(source) for source in sources]
+    carriers = [integer_gradients.carrier(source) for source in sources]
     needed = [is_taped(carrier) for carrier in carriers]
     with torch.no_grad():
         output = owner.construct(*args, **kwargs)
@@ -189,6 +191,6 @@ def hook_taped_tensor(tensor: TensorBase, hook: Callable[[Any], Any]) -> None:
     dtype = tensor._t.dtype
 
     def change(gradient: torch.Tensor) -> torch.Tensor:
-        return shadows.carrier(hook(as_gradient(dtype, gradient))).to(gradient.dtype)
+        return integer_gradients.carrier(hook(as_gradient(dtype, gradient))).to(gradient.dtype)
 
-    shadows.carrier(tensor).register_hook(in_backward(change))
+    integer_gradients.carrier(tensor).register_hook(in_backward(change))

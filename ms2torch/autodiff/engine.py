@@ -5,12 +5,19 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ms2torch.autodiff import earlier_calls
+from ms2torch.autodiff import set_grad
 from ms2torch.autodiff.recording import detached, record
-from ms2torch.core import overflow
+from ms2torch.core import context
+from ms2torch.core import dtype as mstype
+from ms2torch.core.cell import Cell
+from ms2torch.core.gradients.tape import Tape
+from ms2torch.core.hardware import overflow
+from ms2torch.core.hints import Nested
 from ms2torch.core.state import state
-from ms2torch.core.tape import Tape
+from ms2torch.core.tensor import Tensor
 from ops_map.torch_private import leave_graph
+
+_DTYPES = {int: mstype.int64, float: mstype.float32}
 
 
 class Gradients(NamedTuple):
@@ -23,6 +30,8 @@ class Gradients(NamedTuple):
 class Count:
     #: How many gradients have been taken uncompiled.
     gradients = 0
+    #: For `compare`: it is given the arguments of each outermost `differentiate`, but for `sens`.
+    listener: Callable[..., None] | None = None
 
 
 def taping(body: Callable[[Tape, bool], Any], *, nested: bool = False, kept: bool = False) -> Any:
@@ -36,7 +45,7 @@ def taping(body: Callable[[Tape, bool], Any], *, nested: bool = False, kept: boo
         leave_graph()
     if not torch.compiler.is_dynamo_compiling():
         Count.gradients += 1
-    tape = Tape() if outer is None else outer
+    tape = Tape(in_place=not kept) if outer is None else outer
     was_nested = tape.nested
     tape.nested = nested or outer is not None
     state.tape = tape
@@ -48,7 +57,13 @@ def taping(body: Callable[[Tape, bool], Any], *, nested: bool = False, kept: boo
         tape.nested = was_nested
         state.tape = outer
         if outer is None:
-            tape.close(in_place=not kept)
+            tape.is_over = True
+            tape.close()
+
+
+def is_varied_number(value: object) -> bool:
+    is_number = type(value) in (int, float)
+    return is_number and state.graph_meaning and context.get_context("grad_for_scalar")
 
 
 def differentiate(
@@ -57,14 +72,23 @@ def differentiate(
     kwargs: dict[str, Any],
     positions: Sequence[int],
     weights: Sequence[Any],
-    sens: Any = 1,
+    sens: Nested = 1,
     has_aux: bool = False,
 ) -> Gradients:
     """Call `function` once, and take its gradient for `weights` and the inputs at `positions`.
 
     Positions count through `args` and then `kwargs`.
     """
-    earlier = None if has_aux else earlier_calls.take(function, args, kwargs, positions, weights)
+    numbers = {i: type(x) for i, x in enumerate(args) if i in positions and is_varied_number(x)}
+    if numbers:
+        args = [Tensor(x, _DTYPES[type(x)]) if i in numbers else x for i, x in enumerate(args)]
+        found = differentiate(function, args, kwargs, positions, weights, sens, has_aux)
+        pairs = zip(positions, found.inputs, strict=True)
+        inputs = tuple([numbers[i](g) if i in numbers else g for i, g in pairs])
+        return Gradients(found.output, inputs, found.weights)
+    if not torch.compiler.is_dynamo_compiling() and Count.listener and state.tape is None:
+        Count.listener(function, args, kwargs, positions, weights, has_aux)
+    earlier = None if has_aux else set_grad.take(function, args, kwargs, positions, weights)
 
     def run(tape: Tape, differentiable: bool) -> Gradients:
         if earlier is not None:
@@ -82,9 +106,9 @@ def differentiate(
 
 
 def call_for_later_gradient(
-    cell: Any, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    cell: Cell, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Call a Cell that has had `set_grad`, so that its gradient need not call it again."""
-    if not earlier_calls.can_keep():
+    if not set_grad.can_keep():
         return run(*args, **kwargs)
-    return taping(lambda tape, _: earlier_calls.keep(tape, cell, run, args, kwargs))
+    return taping(lambda tape, _: set_grad.keep(tape, cell, run, args, kwargs))

@@ -4,7 +4,7 @@ Forward mode is the gradient of a gradient, as in MindSpore, so it follows every
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -17,10 +17,13 @@ from ms2torch.core import context
 from ms2torch.core.arguments import argument
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.gradients.tape import Tape
+from ms2torch.core.hints import Nested, Sizes
+from ms2torch.core.parameter import Parameter
 from ms2torch.core.state import state
-from ms2torch.core.tape import Tape
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase, tensors_in, wrap_tensor
-from ops_map import shapes
+from ops_map.arrays import shapes
 from ops_map.torch_private import leave_graph
 
 
@@ -32,7 +35,7 @@ def _one_or_all(items: Sequence[Any]) -> Any:
     return items[0] if len(items) == 1 else tuple(items)
 
 
-def _as_inputs(owner: str, name: str, value: Any) -> tuple[Any, ...]:
+def _as_inputs(owner: str, name: str, value: object) -> tuple[Any, ...]:
     items = tuple(value) if isinstance(value, (tuple, list)) else (value,)
     for item in items:
         if not isinstance(item, (TensorBase, tuple, list)):
@@ -54,16 +57,21 @@ def _transposed(tape: Tape, forward: Recording) -> Recording:
 
 
 class _Pullback(GradientFunction):
-    def __init__(self, function: Any, weights: Any, has_aux: bool) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        weights: Iterable[Parameter] | Parameter | None,
+        has_aux: bool,
+    ) -> None:
         super().__init__(function, weights)
         self.has_weights, self.has_aux = weights is not None, has_aux
 
-    def arranged(self, inputs: Any, weights: Any) -> Any:
+    def arranged(self, inputs: Sequence[Tensor], weights: Any) -> Any:
         if not self.has_weights:
             return inputs
         return inputs, weights[0] if self.one_weight else weights
 
-    def _forward_(self, /, inputs: Any, *v: Any) -> Any:
+    def _forward_(self, /, inputs: Any, *v: Nested) -> Any:
         sens, positions = _one_or_all(_as_inputs("vjp", "v", v)), range(len(inputs))
         found = differentiate(
             self.function, inputs, {}, positions, self.weights, sens, self.has_aux
@@ -71,7 +79,12 @@ class _Pullback(GradientFunction):
         return self.arranged(found.inputs, found.weights)
 
 
-def vjp(fn: Callable[..., Any], *inputs: Any, weights: Any = None, has_aux: bool = False) -> Any:
+def vjp(
+    fn: Callable[..., Any],
+    *inputs: Nested,
+    weights: Iterable[Parameter] | Parameter | None = None,
+    has_aux: bool = False,
+) -> Any:
     """The result of `fn`, and the function that takes a vector to its product with the Jacobian."""
     inputs = _as_inputs("vjp", "inputs", inputs)
     pullback = _Pullback(fn, weights, _flag("vjp", has_aux))
@@ -103,16 +116,16 @@ def _recorded_vjp(pullback: _Pullback, inputs: tuple[Any, ...]) -> tuple[Any, An
     return recording.output, product
 
 
-def _flag(owner: str, has_aux: Any) -> bool:
+def _flag(owner: str, has_aux: object) -> bool:
     return has_aux if isinstance(has_aux, bool) else argument(owner, "has_aux", has_aux, bool)
 
 
 class _Pushforward(GradientFunction):
-    def __init__(self, function: Any, has_aux: bool) -> None:
+    def __init__(self, function: Callable[..., Any], has_aux: bool) -> None:
         super().__init__(function, None)
         self.has_aux = has_aux
 
-    def _forward_(self, /, inputs: Any, v: Any) -> Any:
+    def _forward_(self, /, inputs: Sequence[Tensor], v: Sequence[Tensor]) -> Any:
         def run(tape: Tape, differentiable: bool) -> Any:
             forward = record(tape, self.function, inputs, {}, range(len(inputs)), (), self.has_aux)
             found = _transposed(tape, forward).pull(tensors_in(v), differentiable=differentiable)
@@ -124,7 +137,7 @@ class _Pushforward(GradientFunction):
         return taping(run, nested=True)
 
 
-def jvp(fn: Callable[..., Any], inputs: Any, v: Any, has_aux: bool = False) -> Any:
+def jvp(fn: Callable[..., Any], inputs: Nested, v: Nested, has_aux: bool = False) -> Any:
     """The result of `fn`, and the product of its Jacobian with `v`."""
     inputs, v = _as_inputs("jvp", "inputs", inputs), _as_inputs("jvp", "v", v)
     sizes = [[tensor.shape for tensor in tensors_in(side)] for side in (inputs, v)]
@@ -135,7 +148,7 @@ def jvp(fn: Callable[..., Any], inputs: Any, v: Any, has_aux: bool = False) -> A
     return _Pushforward(fn, _flag("jvp", has_aux))(inputs, v)
 
 
-def linearize(fn: Callable[..., Any], inputs: Any) -> tuple[Any, Callable[[Any], Any]]:
+def linearize(fn: Callable[..., Any], inputs: Nested) -> tuple[Any, Callable[[Any], Any]]:
     """The result of `fn`, and the function that gives `jvp`'s product."""
     inputs = _as_inputs("linearize", "inputs", inputs)
     return fn(*inputs), lambda v: jvp(fn, inputs, v)[1]
@@ -176,12 +189,14 @@ def _forward_blocks(tape: Tape, forward: Recording, differentiable: bool) -> lis
 
 
 class _Jacobian(GradientFunction):
-    def __init__(self, function: Any, position: Any, has_aux: bool, *, by_columns: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], position: Sizes, has_aux: bool, *, by_columns: bool
+    ) -> None:
         super().__init__(function, None)
         self.positions = checked_positions(position)
         self.has_aux, self.by_columns = has_aux, by_columns
 
-    def _forward_(self, /, *args: Any) -> Any:
+    def _forward_(self, /, *args: object) -> Any:
         for position in self.positions:
             if position >= len(args):
                 raise located(
@@ -200,11 +215,11 @@ class _Jacobian(GradientFunction):
         return taping(run, nested=True)
 
 
-def jacfwd(fn: Callable[..., Any], grad_position: Any = 0, has_aux: bool = False) -> Any:
+def jacfwd(fn: Callable[..., Any], grad_position: Sizes = 0, has_aux: bool = False) -> Any:
     """The function that gives the Jacobian of `fn`, column by column: best for few inputs."""
     return _Jacobian(fn, grad_position, _flag("jacfwd", has_aux), by_columns=True)
 
 
-def jacrev(fn: Callable[..., Any], grad_position: Any = 0, has_aux: bool = False) -> Any:
+def jacrev(fn: Callable[..., Any], grad_position: Sizes = 0, has_aux: bool = False) -> Any:
     """The function that gives the Jacobian of `fn`, row by row: best for few outputs."""
     return _Jacobian(fn, grad_position, _flag("jacrev", has_aux), by_columns=False)

@@ -1,17 +1,17 @@
 """Saving memory by calling a function again in the backward pass, through torch's checkpoint."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 import torch.utils.checkpoint
 
-from ms2torch.core import shadows
 from ms2torch.core.cell import Cell
-from ms2torch.core.cell_settings import check_recompute_options
+from ms2torch.core.cells.settings import check_recompute_options
+from ms2torch.core.gradients import integer_gradients
+from ms2torch.core.gradients.tape import NotBatchable, Tape
 from ms2torch.core.state import state
-from ms2torch.core.tape import NotBatchable, Tape
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
 from ops_map.environment import current_device
 from ops_map.torch_private import leave_graph
@@ -23,14 +23,13 @@ class _Moment:
     def __init__(self, cells: list[Cell], tensors: list[TensorBase]) -> None:
         self.attributes = [(vars(cell), dict(vars(cell))) for cell in cells]
         self.tensors = [(t, t._t, t._shadow) for t in tensors]
-        self.modes = state.inline, state.graph_meaning, state.precision, state.tape
+        self.meaning, self.tape = state.meaning(), state.tape
 
     def restore(self) -> None:
         for attributes, saved in self.attributes:
             attributes.update(saved)
         for wrapper, tensor, shadow in self.tensors:
             wrapper._t, wrapper._shadow = tensor, shadow
-        state.inline, state.graph_meaning, state.precision, state.tape = self.modes
 
 
 @contextlib.contextmanager
@@ -44,24 +43,26 @@ def _as_at(start: _Moment, cells: list[Cell], log: list[Any], draws: list[Any]) 
     for generator, before in reversed(draws):
         generator.set_state(before)
     start.restore()
-    assert state.tape is not None
-    scratch.shadows, scratch.nested = state.tape.shadows, True
-    state.tape = scratch
+    assert start.tape is not None
+    scratch.shadows, scratch.nested = start.tape.shadows, True
     try:
-        yield
+        with state.changed(inline=True, tape=scratch, **start.meaning):
+            yield
     finally:
         scratch.undo(0)
+        scratch.is_over = True
         now.restore()
         for generator, current in generators:
             generator.set_state(current)
 
 
-def _checkpoint_eagerly(tape: Tape, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def _checkpoint_eagerly(
+    tape: Tape, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
     owner = getattr(function, "__self__", function)
     cells = [cell for _, cell in owner.cells_and_names()] if isinstance(owner, Cell) else []
     attributes = [v for cell in cells for v in vars(cell).values() if isinstance(v, TensorBase)]
-    # A graph that is fused between the two calls would save other tensors, so none is captured.
-    was_inline, state.inline = state.inline, True
+    tape.claim([*attributes, *tensors_in((args, kwargs))])
     start = _Moment(cells, [*attributes, *tensors_in((args, kwargs))])
     log, mark = tape.rebound, len(tape.rebound)
     outer_draws, calls = tape.draws, list[bool]()
@@ -70,7 +71,9 @@ def _checkpoint_eagerly(tape: Tape, function: Any, args: Any, kwargs: dict[str, 
     def run(device_marker: torch.Tensor) -> Any:
         if not calls:
             calls.append(True)
-            return function(*args, **kwargs)
+            # A graph that is fused between the two calls would save other tensors.
+            with state.changed(inline=True):
+                return function(*args, **kwargs)
         with _as_at(start, cells, log[mark:], draws):
             function(*args, **kwargs)
         return None
@@ -81,19 +84,20 @@ def _checkpoint_eagerly(tape: Tape, function: Any, args: Any, kwargs: dict[str, 
             marker = torch.empty(0, device=current_device())
             return torch.utils.checkpoint.checkpoint(run, marker, use_reentrant=False)
     finally:
-        state.inline = was_inline
         tape.draws = outer_draws
         if outer_draws is not None:
             outer_draws += draws
 
 
-def _checkpoint_traced(tape: Tape, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def _checkpoint_traced(
+    tape: Tape, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
     """Dynamo allows no side effect in here, so a function that has one ends the graph."""
 
     def run(*carriers: torch.Tensor) -> Any:
         return function(*args, **kwargs)
 
-    carriers = [shadows.carrier(tensor) for tensor in tensors_in((args, kwargs))]
+    carriers = [integer_gradients.carrier(tensor) for tensor in tensors_in((args, kwargs))]
     state.tape = tape.borrow()
     try:
         output = torch.utils.checkpoint.checkpoint(run, *carriers, use_reentrant=False)
@@ -102,7 +106,9 @@ def _checkpoint_traced(tape: Tape, function: Any, args: Any, kwargs: dict[str, A
     return map_tensors(rewrap, output)
 
 
-def call_recomputed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_recomputed(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
     tape = state.tape
     if tape is None or not torch.is_grad_enabled():
         return function(*args, **kwargs)
@@ -117,12 +123,12 @@ def call_recomputed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 def recompute(
     block: Callable[..., Any],
-    *args: Any,
+    *args: object,
     use_reentrant: bool = True,
     output_recompute: bool = False,
     early_stop: bool = True,
-    context_fn: Any = None,
-    **kwargs: Any,
+    context_fn: Callable[..., Any] | None = None,
+    **kwargs: object,
 ) -> Any:
     """Call `block`, and under a gradient keep its inputs and not its intermediate values."""
     check_recompute_options(context_fn=context_fn)

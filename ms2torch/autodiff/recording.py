@@ -5,22 +5,19 @@ from typing import Any
 
 import torch
 
-from ms2torch.core import launching, shadows
 from ms2torch.core.errors import located
+from ms2torch.core.gradients import integer_gradients, row_gradients
+from ms2torch.core.gradients.tape import Lookup, NotBatchable, Tape, is_taped, leaf
+from ms2torch.core.hardware import launching
+from ms2torch.core.hints import Nested
 from ms2torch.core.hooks import run_tensor_hooks
 from ms2torch.core.sparse import Sparse
 from ms2torch.core.state import state
-from ms2torch.core.tape import NotBatchable, Tape, is_taped
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in, wrap_tensor
 from ops_map.dtypes import NAMES, is_inexact
 from ops_map.environment import environment
 from ops_map.generations import means_old
-from ops_map.torch_private import opaque
-
-
-@opaque
-def _leaf(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().requires_grad_()
 
 
 def _bind(tape: Tape, wrapper: TensorBase, watched: torch.Tensor) -> None:
@@ -30,21 +27,21 @@ def _bind(tape: Tape, wrapper: TensorBase, watched: torch.Tensor) -> None:
     elif is_float:
         wrapper._t = watched
     if not is_float:
-        shadows.attach(tape, wrapper, watched)
+        integer_gradients.attach(tape, wrapper, watched)
 
 
 def _watch(tape: Tape, wrapper: TensorBase) -> torch.Tensor:
     """Tape `wrapper` from here on, and return the tensor to ask for its gradient."""
-    source = shadows.carrier(wrapper)
+    source = integer_gradients.carrier(wrapper)
     if not is_inexact(source.dtype):
         source = source.to(environment.widest_float)
     # Inside another gradient, the way back to that one's leaf must stay open.
-    watched = source.view_as(source) if is_taped(source) else _leaf(source)
+    watched = source.view_as(source) if is_taped(source) else leaf(source)
     _bind(tape, wrapper, watched)
     return watched
 
 
-def held(value: Any) -> Any:
+def held(value: object) -> Any:
     """`value` in plain containers and new wrappers, which no write or closing tape reaches."""
     if isinstance(value, TensorBase):
         twin = object.__new__(TensorBase._result_class)
@@ -61,7 +58,7 @@ def held(value: Any) -> Any:
     return None
 
 
-def refilled(structure: Any, tensors: Sequence[Any]) -> Any:
+def refilled(structure: object, tensors: Sequence[Any]) -> Any:
     """`structure` with `tensors` in place of its own."""
     remaining = iter(tensors)
     return map_tensors(lambda _: next(remaining), structure)
@@ -76,12 +73,12 @@ def _zeroed(value: Any) -> Any:
     return 0.0 if isinstance(value, float) else 0 if isinstance(value, (int, str)) else value
 
 
-def detached(value: Any) -> Any:
+def detached(value: object) -> Any:
     return map_tensors(lambda tensor: wrap_tensor(tensor._t.detach()), value)
 
 
-def _seed(output: TensorBase, sens: Any) -> torch.Tensor:
-    target = shadows.carrier(output)
+def _seed(output: TensorBase, sens: Nested) -> torch.Tensor:
+    target = integer_gradients.carrier(output)
     if isinstance(sens, (int, float)):
         return torch.full_like(target, sens)
     sens = sens.values if isinstance(sens, Sparse) else sens
@@ -100,13 +97,13 @@ def _seed(output: TensorBase, sens: Any) -> torch.Tensor:
             f"'sens' is {NAMES[sens._t.dtype]}, but the output is {NAMES[output._t.dtype]}.\n"
             "Convert it with astype.",
         )
-    return shadows.carrier(sens).to(target.dtype).reshape(target.shape)
+    return integer_gradients.carrier(sens).to(target.dtype).reshape(target.shape)
 
 
-def _seeds(output: Any, sens: Any) -> list[tuple[torch.Tensor, torch.Tensor]]:
+def _seeds(output: Any, sens: Nested) -> list[tuple[torch.Tensor, torch.Tensor]]:
     """Each tensor in `output`, with the gradient that it starts from."""
     if isinstance(output, TensorBase):
-        return [(shadows.carrier(output), _seed(output, sens))]
+        return [(integer_gradients.carrier(output), _seed(output, sens))]
     if output is None:
         return []
     if isinstance(sens, (int, float)):
@@ -126,18 +123,18 @@ def _as_result(tape: Tape, like: TensorBase, gradient: torch.Tensor | None) -> A
         return wrap_tensor(torch.zeros_like(like._t))
     if is_inexact(like._t.dtype):
         return wrap_tensor(gradient.contiguous())
-    result = wrap_tensor(shadows.truncated(gradient, like._t.dtype))
+    result = wrap_tensor(integer_gradients.truncated(gradient, like._t.dtype))
     if gradient.requires_grad:
-        shadows.attach(tape, result, gradient)
+        integer_gradients.attach(tape, result, gradient)
     return result
 
 
-def _is_frozen(weight: Any) -> bool:
+def _is_frozen(weight: Tensor) -> bool:
     """MindSpore's graph mode differentiates whatever it is given; PyNative mode gives zeros."""
     return not (state.graph_meaning or weight.requires_grad)
 
 
-def _own_copy(value: Any) -> Any:
+def _own_copy(value: object) -> Any:
     """An input in wrappers of its own, so that watching it leaves the caller's alone."""
     if isinstance(value, Sparse):
         return value._with_values(rewrap(value.values))
@@ -146,6 +143,8 @@ def _own_copy(value: Any) -> Any:
 
 class Recording:
     """Calls `function` once. Positions count through `args` and then `kwargs`."""
+
+    lookups: Sequence[Lookup] = ()
 
     def __init__(
         self,
@@ -164,6 +163,7 @@ class Recording:
         #: Whose hooks see each gradient.
         self.owners = [*_parts([originals[i] for i in positions]), *weights]
         sources = [*_parts(self.inputs), *weights]
+        tape.claim(sources)
         self.likes = [held(source) for source in sources]
         first_weight = len(sources) - len(weights)
         self.watched = [i for i, s in enumerate(sources) if i < first_weight or not _is_frozen(s)]
@@ -179,7 +179,14 @@ class Recording:
 
     def _record(self, tape: Tape, run: Callable[[], Any], sources: list[Any]) -> Any:
         self.leaves = [_watch(tape, source) for source in sources]
-        return run()
+        if tape.nested:
+            return run()
+        self.lookups = tape.lookups = []
+        try:
+            return run()
+        finally:
+            tape.lookups = None
+            self.leaves += [lookup.rows for lookup in self.lookups]
 
     def _backward(self, pairs: list[Any], chosen: list[int], graph: bool, keep: bool) -> Any:
         pairs = [pair for pair in pairs if is_taped(pair[0])]
@@ -199,7 +206,7 @@ class Recording:
 
     def pull(
         self,
-        sens: Any,
+        sens: Nested,
         *,
         differentiable: bool,
         keep: bool = False,
@@ -212,16 +219,25 @@ class Recording:
         places = {source: place for place, source in enumerate(self.watched)}
         chosen = [i for i in wanted if i in places]
         pairs = _seeds(self.differentiated, sens)
-        pulled = self._backward(pairs, [places[i] for i in chosen], differentiable, keep)
-        found = dict(zip(chosen, pulled, strict=True))
+        asked = [places[i] for i in chosen] + [len(places) + n for n in range(len(self.lookups))]
+        pulled = self._backward(pairs, asked, differentiable, keep)
+        found = dict(zip(chosen, pulled[: len(chosen)], strict=True))
+        looked_up = list(zip(self.lookups, pulled[len(chosen) :], strict=True))
         results = []
         for i in wanted:
-            gradient = found.get(i)
+            gradient, owner = found.get(i), self.owners[i]
+            pieces = [(at.indices, g) for at, g in looked_up if at.table is owner and g is not None]
+            if pieces and i in places:
+                rows = row_gradients.joined(self.likes[i], pieces)
+                if gradient is None and not differentiable:
+                    results.append(run_tensor_hooks(owner, rows))
+                    continue
+                gradient = rows._t if gradient is None else gradient + rows._t
             if gradient is not None and i < len(self.likes) - len(self.weights):
                 # autograd may hand two inputs the same tensor, or `sens` itself.
                 gradient = gradient.clone()
             result = _as_result(tape, self.likes[i], gradient)
-            results.append(result if gradient is None else run_tensor_hooks(self.owners[i], result))
+            results.append(result if gradient is None else run_tensor_hooks(owner, result))
         return results
 
     def nested(self, gradients: list[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -273,7 +289,7 @@ def record(tape: Tape, *args: Any, **kwargs: Any) -> Recording:
     return (_BatchedRecording if tape.batched else Recording)(tape, *args, **kwargs)
 
 
-def _by_kind(value: Any) -> tuple[list[Any], list[Any]]:
+def _by_kind(value: object) -> tuple[list[Any], list[Any]]:
     tensors = tensors_in(value)
     return (
         [tensor for tensor in tensors if is_inexact(tensor._t.dtype)],
@@ -285,7 +301,7 @@ def _parts(inputs: Sequence[Any]) -> list[Any]:
     return tensors_in([value.values if isinstance(value, Sparse) else value for value in inputs])
 
 
-def _with_aux_detached(output: Any) -> tuple[Any, ...]:
+def _with_aux_detached(output: object) -> tuple[Any, ...]:
     if not isinstance(output, (tuple, list)) or len(output) < 2:
         raise located(
             ValueError, "with has_aux=True, the function must return two or more results."

@@ -10,18 +10,19 @@ from ms2torch.autodiff.jacobians import jvp
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import tensors_in, wrap_tensor
-from ops_map import joining
+from ops_map.arrays import joining
 
 
-def _floats(value: Any) -> list[Any]:
+def _floats(value: object) -> list[Any]:
     tensors = tensors_in(value)
     if not tensors:
         raise located(TypeError, f"expected a Tensor or a tuple of them, not {value!r}.")
     return [t if t._t.is_floating_point() else t.astype(mstype.float32) for t in tensors]
 
 
-def _derivatives(along: Callable[[Any], Any], like: Any, order: int) -> tuple[Any, ...]:
+def _derivatives(along: Callable[[Any], Any], like: Tensor, order: int) -> tuple[Any, ...]:
     """The value of `along` at 0, and its first `order` derivatives there."""
     one = wrap_tensor(torch.ones((), dtype=like._t.dtype, device=like._t.device))
 
@@ -34,7 +35,7 @@ def _derivatives(along: Callable[[Any], Any], like: Any, order: int) -> tuple[An
     return up_to(order, one * 0)
 
 
-def jet(fn: Callable[..., Any], primals: Any, series: Any) -> tuple[Any, Any]:
+def jet(fn: Callable[..., Any], primals: Tensor, series: Tensor) -> tuple[Any, Any]:
     """The result of `fn` and its derivatives, given those of its inputs in `series`."""
     points, curves = _floats(primals), _floats(series)
     if len(points) != len(curves):
@@ -61,7 +62,7 @@ def jet(fn: Callable[..., Any], primals: Any, series: Any) -> tuple[Any, Any]:
     return value, call(joining.stack, slopes)
 
 
-def derivative(fn: Callable[..., Any], primals: Any, order: int) -> tuple[Any, Any]:
+def derivative(fn: Callable[..., Any], primals: Tensor, order: int) -> tuple[Any, Any]:
     """The result of `fn`, and its derivative of that order as all inputs grow together."""
     if not isinstance(order, int):
         raise located(TypeError, f"derivative: 'order' must be an int, not {order!r}.")

@@ -1,20 +1,22 @@
 """`GradOperation`, `grad` and `value_and_grad`: what each takes, and how it nests its results."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 
-from ms2torch.autodiff import earlier_calls
-from ms2torch.autodiff.engine import Gradients, differentiate
+from ms2torch.autodiff import set_grad
+from ms2torch.autodiff.engine import Gradients, differentiate, is_varied_number
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.hints import Nested, Sizes
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.runner import identify, runner
 from ms2torch.core.sparse import Sparse
 from ms2torch.core.state import state
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase, tensors_in
 from ops_map.generations import means_old
 
@@ -41,7 +43,7 @@ class GradientFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A recording that waits for this gradient was made outside any graph.
-        if state.inline or earlier_calls.is_waiting(self.function):
+        if state.inline or set_grad.is_waiting(self.function):
             return self._forward_(*args, **kwargs)
         return runner.run(self, args, kwargs)
 
@@ -53,9 +55,9 @@ class GradientFunction:
         return holder, (type(self), key)
 
 
-def _has_gradient(value: Any) -> bool:
+def _has_gradient(value: object) -> bool:
     """A number has none and takes no place; nor has a container, unless it varies in a graph."""
-    if isinstance(value, (TensorBase, Sparse)):
+    if isinstance(value, (TensorBase, Sparse)) or is_varied_number(value):
         return True
     tensors = tensors_in(value) if state.graph_meaning else []
     if any(tensor._in_mutable for tensor in tensors):
@@ -63,7 +65,7 @@ def _has_gradient(value: Any) -> bool:
     return any(not tensor._came_packed for tensor in tensors) and not means_old("packed_input")
 
 
-def _tensor_positions(values: Any) -> list[int]:
+def _tensor_positions(values: Sequence[Tensor]) -> list[int]:
     return [i for i, value in enumerate(values) if _has_gradient(value)]
 
 
@@ -75,7 +77,7 @@ def _split_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[An
     return args[:-1], args[-1]
 
 
-def checked_positions(position: Any) -> tuple[int, ...]:
+def checked_positions(position: Sizes) -> tuple[int, ...]:
     positions = position if isinstance(position, tuple) else (position,)
     for index in positions:
         if not isinstance(index, int):
@@ -90,13 +92,15 @@ def checked_positions(position: Any) -> tuple[int, ...]:
 
 
 class _OperationGradient(GradientFunction):
-    def __init__(self, operation: "GradOperation", function: Any, weights: Any) -> None:
+    def __init__(
+        self, operation: "GradOperation", function: Callable[..., Any], weights: object
+    ) -> None:
         if operation.get_by_list and weights is None and isinstance(function, Cell):
             weights = function.trainable_params()
         super().__init__(function, weights if operation.get_by_list else None)
         self.operation = operation
 
-    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: object, **kwargs: object) -> Any:
         return self.with_value(*args, **kwargs)[1]
 
     def with_value(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -131,16 +135,16 @@ class GradOperation:
         self.get_by_list = get_by_list
         self.sens_param = sens_param
 
-    def __call__(self, fn: Callable[..., Any], weights: Any = None) -> _OperationGradient:
+    def __call__(self, fn: Callable[..., Any], weights: object = None) -> _OperationGradient:
         return _OperationGradient(self, fn, weights)
 
 
 class _FunctionalGradient(GradientFunction):
     def __init__(
         self,
-        fn: Any,
-        position: Any,
-        weights: Any,
+        fn: Callable[..., Any],
+        position: Sizes | None,
+        weights: Iterable[Parameter] | Parameter | None,
         has_aux: bool,
         ids: bool,
         sens_param: bool,
@@ -156,7 +160,7 @@ class _FunctionalGradient(GradientFunction):
         self.ids = ids
         self.with_value = with_value
 
-    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: object, **kwargs: object) -> Any:
         args, sens = _split_sens(args, kwargs) if self.sens_param else (args, 1)
         given = [*args, *kwargs.values()]
         for index in self.positions:
@@ -188,8 +192,8 @@ class _FunctionalGradient(GradientFunction):
 
 def grad(
     fn: Callable[..., Any],
-    grad_position: Any = 0,
-    weights: Any = None,
+    grad_position: Sizes | None = 0,
+    weights: Iterable[Parameter] | Parameter | None = None,
     has_aux: bool = False,
     return_ids: bool = False,
     sens_param: bool = False,
@@ -200,8 +204,8 @@ def grad(
 
 def value_and_grad(
     fn: Callable[..., Any],
-    grad_position: Any = 0,
-    weights: Any = None,
+    grad_position: Sizes = 0,
+    weights: Iterable[Parameter] | Parameter | None = None,
     has_aux: bool = False,
     return_ids: bool = False,
     sens_param: bool = False,
@@ -210,7 +214,7 @@ def value_and_grad(
     return _FunctionalGradient(fn, grad_position, weights, has_aux, return_ids, sens_param, True)
 
 
-def get_grad(gradients: Any, identifier: Any) -> Any:
+def get_grad(gradients: Nested, identifier: object) -> Any:
     """The gradient for a position or a Parameter, out of what `return_ids=True` gave."""
     if not isinstance(identifier, (int, Parameter)):
         raise located(
@@ -226,7 +230,7 @@ def get_grad(gradients: Any, identifier: Any) -> Any:
     )
 
 
-def _identified(value: Any) -> list[Any]:
+def _identified(value: object) -> list[Any]:
     if not isinstance(value, (tuple, list)):
         return []
     if len(value) == 2 and isinstance(value[0], (int, str)):

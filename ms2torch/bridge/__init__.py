@@ -17,7 +17,7 @@ from ms2torch.core.tensor import Tensor
 __all__ = ["from_torch", "to_torch"]
 
 
-def to_torch(value: Any) -> Any:
+def to_torch(value: object) -> Any:
     """A Cell as a `torch.nn.Module`, or Tensors as torch's. Both sides share their memory."""
     if isinstance(value, Cell):
         return as_module(value)
@@ -26,7 +26,7 @@ def to_torch(value: Any) -> Any:
     return as_theirs(value)
 
 
-def from_torch(value: Any) -> Any:
+def from_torch(value: object) -> Any:
     """A `torch.nn.Module` as a Cell, or torch's tensors as ours. Both sides share their memory."""
     if isinstance(value, CellModule):
         return value._cell
@@ -37,7 +37,7 @@ def from_torch(value: Any) -> Any:
     return as_ours(value)
 
 
-def _refused(function: str, wanted: str, value: Any) -> TypeError:
+def _refused(function: str, wanted: str, value: object) -> TypeError:
     kind = f"{type(value).__module__}.{type(value).__qualname__}"
     return located(
         TypeError,

@@ -7,16 +7,18 @@ import torch
 
 from ms2torch.bridge.crossing import Link, as_ours, as_theirs
 from ms2torch.bridge.module_cell import ModuleCell
+from ms2torch.capture.dynamo_private import prepare_dynamo
 from ms2torch.capture.running import with_graph_meaning
 from ms2torch.core import context
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.state import state
-from ms2torch.core.tape import Tape
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase, tensors_in
 from ops_map.dtypes import is_inexact
 from ops_map.environment import current_device, environment
-from ops_map.torch_private import leave_graph, prepare_dynamo
+from ops_map.torch_private import leave_graph
 
 
 class _Place:
@@ -94,7 +96,7 @@ class CellModule(torch.nn.Module):
             name += "_"
         return name
 
-    def _add_weight(self, name: str, ours: Any, made: dict[int, Any]) -> None:
+    def _add_weight(self, name: str, ours: Tensor, made: dict[int, Any]) -> None:
         if id(ours) not in made:
             is_trained = ours._is_parameter and ours.requires_grad and is_inexact(ours._t.dtype)
             tensor = ours._t.detach()
@@ -174,8 +176,19 @@ class CellModule(torch.nn.Module):
                 constant._t = fn(constant._t)
         return self
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: object, **kwargs: object) -> Any:
         weights = self._weights()
+        turn = Tape()
+        try:
+            turn.claim([ours for _, ours, _ in weights])
+            return self._forward_with(weights, args, kwargs)
+        finally:
+            turn.is_over = True
+            turn.close()
+
+    def _forward_with(
+        self, weights: list[_Bound], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         own = [ours._t for _, ours, _ in weights]
         before = state.tape, state.inline, environment.device, environment.checks
         # With a tape, writes, bprop and stop_gradient act as under any other gradient.
@@ -188,6 +201,7 @@ class CellModule(torch.nn.Module):
             return as_theirs(self._run(weights, as_ours(args), as_ours(kwargs)))
         finally:
             state.tape, state.inline, environment.device, environment.checks = before
+            tape.is_over = True
             try:
                 with torch.no_grad():
                     tape.close()
@@ -196,7 +210,7 @@ class CellModule(torch.nn.Module):
                 for (_, ours, _), tensor in zip(weights, own, strict=True):
                     ours._t = tensor
 
-    def _run(self, weights: list[_Bound], args: Any, kwargs: dict[str, Any]) -> Any:
+    def _run(self, weights: list[_Bound], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # Tensors that the Cell makes belong where the Module was moved to.
         anchors = [weights[0][1]] if weights else tensors_in((args, kwargs))
         if anchors:
@@ -247,11 +261,11 @@ def _keep_writes(weights: list[_Bound]) -> None:
             setattr(place.cell, place.name, ours)
 
 
-def _before_state_dict(module: CellModule, *_: Any) -> None:
+def _before_state_dict(module: CellModule, *_: object) -> None:
     module._reconcile()
 
 
-def _after_loading(module: CellModule, _: Any) -> None:
+def _after_loading(module: CellModule, _: object) -> None:
     """With assign=True, the Module has new tensors."""
     module._follow_module()
     module._retie()

@@ -7,15 +7,15 @@ from typing import Any
 
 import torch
 
-from ms2torch.core import residence
 from ms2torch.core.dtype import FROM_TORCH
 from ms2torch.core.errors import located
+from ms2torch.core.hardware import residence
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
 from ops_map.assertions import raise_failed
 
 
-def _converted(value: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+def _converted(value: object, kind: type, convert: Callable[[Any], Any]) -> Any:
     """`value`, in containers of the same types, with each `kind` in it converted."""
     if isinstance(value, kind):
         return convert(value)
@@ -35,13 +35,13 @@ def _converted(value: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
     return value
 
 
-def as_theirs(value: Any) -> Any:
+def as_theirs(value: object) -> Any:
     if not torch.compiler.is_compiling():
         raise_failed()
     return _converted(value, TensorBase, residence.disown)
 
 
-def as_ours(value: Any) -> Any:
+def as_ours(value: object) -> Any:
     return _converted(value, torch.Tensor, lambda tensor: wrap_tensor(_checked(tensor)))
 
 

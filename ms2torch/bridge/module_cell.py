@@ -11,7 +11,7 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import wrap_tensor
-from ops_map import assignment
+from ops_map.arrays import assignment
 from ops_map.environment import current_device
 
 

@@ -1,4 +1,4 @@
-"""The time that a graph has run for, which decides when it is fused."""
+"""The time that a root has run for, which decides when it is fused."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ms2torch.core import devices
+from ms2torch.core.hardware import devices
 
 
 class Clock:
@@ -21,7 +21,7 @@ class Clock:
         self._pending: tuple[Any, Any] | None = None
         self._on_device = 0.0
 
-    def timed(self, graph: Callable[..., Any], *args: Any) -> Any:
+    def timed(self, graph: Callable[..., Any], *args: object) -> Any:
         if self._pending is not None and self._pending[1].query():
             self._on_device = self._pending[0].elapsed_time(self._pending[1]) / 1e3
             self._pending = None

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from ms2torch.capture import inductor_private
+from ms2torch.core.hardware.residence import is_waiting
 from ms2torch.core.parameter import LIVE
-from ms2torch.core.residence import is_waiting
 from ms2torch.options import options
-from ops_map import torch_private
 
 aten = torch.ops.aten
 
@@ -17,7 +17,7 @@ SMALL_OPERATION = 1 << 20
 _DIVISIONS = (aten.div.Tensor, aten.div.Scalar, aten.div.Tensor_mode, aten.div.Scalar_mode)
 
 
-def _divide_truly(graph: Any) -> None:
+def divide_truly(graph: Any) -> None:
     """Inductor multiplies by the reciprocal of a constant, which makes 41 / 41 less than 1. It
     does not know a constant that was negated twice, and Triton folds that away exactly."""
     varying: set[Any] = set()
@@ -47,11 +47,10 @@ def _added(graph: Any, op: Any, *args: Any, **keywords: Any) -> Any:
     return node
 
 
-def settings(graph: Any) -> dict[str, Any]:
+def settings(graph: object) -> dict[str, Any]:
     """Inductor's settings for this graph."""
     return {
         "eager_numerics.division_rounding": True,
-        "post_grad_custom_post_pass": torch_private.as_pass(_divide_truly),
         "triton.cudagraphs": options.cuda_graphs and _suits_replay(graph),
     }
 
@@ -72,7 +71,7 @@ def pin_parameters(graph: Any, inputs: list[Any]) -> None:
     own = {id(parameter._t) for parameter in list(LIVE.values()) if not is_waiting(parameter)}
     for node, given in zip(graph.find_nodes(op="placeholder"), inputs, strict=True):
         if id(given) in own:
-            torch_private.mark_unmoving(node)
+            inductor_private.mark_unmoving(node)
 
 
 def with_own_results(built: Callable[..., Any]) -> Callable[..., Any]:

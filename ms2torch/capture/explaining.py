@@ -3,23 +3,31 @@
 import atexit
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING
 
+from ms2torch.capture.programs import Program
+from ms2torch.capture.reasons import Reason
 from ms2torch.core.errors import Line
 from ms2torch.options import options
 
-if TYPE_CHECKING:
-    from ms2torch.capture.roots import Root
-
-_roots: dict[str, list["Root"]] = {}
+_roots: dict[str, list["Account"]] = {}
 
 
-def follow(root: "Root") -> None:
-    if options.explain:
-        _roots.setdefault(root.title, []).append(root)
+class Account:
+    """What has been done with one root."""
+
+    def __init__(self, title: str, programs: dict[bool, Program]) -> None:
+        self.title = title
+        #: The unfused and the fused program. Children that are built alike share them.
+        self.programs = programs
+        #: Why its own code runs uncompiled and its children are roots, once they do.
+        self.split_by: Reason | None = None
+        self.not_fused_for: str | None = None
+        self.ran_eagerly = False
+        if options.explain:
+            _roots.setdefault(title, []).append(self)
 
 
-def _row(title: str, roots: list["Root"]) -> list[str]:
+def _row(title: str, roots: list[Account]) -> list[str]:
     programs = list({id(p): p for root in roots for p in root.programs.values()}.values())
     events: Counter[tuple[str, Line | None]] = Counter()
     for root in roots:
@@ -30,6 +38,8 @@ def _row(title: str, roots: list["Root"]) -> list[str]:
         if root.not_fused_for is not None:
             events[f"not fused: {root.not_fused_for}", None] = 1
     for program in programs:
+        for fault in program.log.faults if program.fused else ():
+            events[f"unfused from call {fault.call}: {fault.what}", None] = 1
         events.update((f"recompiled: {why.words}", why.line) for why in program.recompiles)
     notes = [
         words + (f" ({count} times)" if count > 1 else "") + (f"\n  at {line}" if line else "")

@@ -25,13 +25,15 @@ _TUNING = (
 class _Jitted:
     _always_graph = True
 
-    def __init__(self, function: Callable[..., Any], fuse: str | None, owner: Any = None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], fuse: str | None, owner: object = None
+    ) -> None:
         self.function = function
         self._fuse_ = fuse
         #: For a method, its Cell, which then keeps the compiled code.
         self.owner = owner
 
-    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: object, **kwargs: object) -> Any:
         return self.function(*args, **kwargs)
 
     def _identity_(self) -> tuple[Any, Any]:
@@ -45,8 +47,8 @@ def jit(
     fn: Callable[..., Any] | None = None,
     jit_level: str = "",
     jit_config: context.JitConfig | None = None,
-    input_signature: Any = None,
-    **tuning: Any,
+    input_signature: object = None,
+    **tuning: object,
 ) -> Any:
     """Run a function as a graph, whatever the program's mode."""
     for name in tuning:
@@ -73,15 +75,17 @@ def jit(
     return decorate if body is None else decorate(body)
 
 
-def lazy_inline(fn: Callable[..., Any] | None = None, attrs: Any = None, policy: Any = None) -> Any:
+def lazy_inline(
+    fn: Callable[..., Any] | None = None, attrs: object = None, policy: object = None
+) -> Any:
     """Marks Cells for MindSpore's compiler to build once. It changes no result."""
     return lazy_inline if fn is None else fn
 
 
 def ms_function(
     fn: Callable[..., Any] | None = None,
-    obj: Any = None,
-    input_signature: Any = None,
+    obj: object = None,
+    input_signature: object = None,
     **options: Any,
 ) -> Any:
     """1.x's name for `jit`."""

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from ms2torch.capture.dynamo_private import Turn
 from ms2torch.core.errors import is_users_file
-from ops_map.torch_private import Turn
 
 #: A loop is too long when it passes both a count of turns and this many operations.
 MOST_OPERATIONS = 1000

@@ -69,6 +69,6 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-def built(graph: Any, inputs: list[Any]) -> Any:
+def built(graph: object, inputs: list[Any]) -> Any:
     torchair = importlib.import_module("torchair")  # It comes with torch-npu.
     return torchair.get_npu_backend(custom_decompositions=dict(DECOMPOSITIONS))(graph, inputs)

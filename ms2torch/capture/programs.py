@@ -1,47 +1,59 @@
 """Compiled code: one function for Dynamo to trace, with a cache of graphs that is its own."""
 
 import contextlib
+import copy
 import itertools
 import sys
 import time
 import types
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 import torch
 
-from ms2torch.autodiff.earlier_calls import scoped
-from ms2torch.capture import checks, saving
+from ms2torch.autodiff.set_grad import scoped
+from ms2torch.capture import checks, dynamo_private, inductor_private, repairs, saving
 from ms2torch.capture.clocks import Clock
 from ms2torch.capture.fusing import fused
 from ms2torch.capture.loops import LoopJudge
+from ms2torch.capture.progress import Progress
 from ms2torch.capture.reasons import Reason, recompile_words
-from ms2torch.core.deferring import print_after_graph
+from ms2torch.capture.verifying import Log, Verifier
 from ms2torch.core.errors import user_line
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
+from ms2torch.core.tracing.deferring import print_after_graph
 from ms2torch.core.wrapping import TensorBase
 from ops_map import torch_private
-from ops_map.environment import current_device, environment
+from ops_map.environment import environment
 
 #: The most graphs that one program may hold. Past it, a root is no longer captured whole.
 RECOMPILE_LIMIT = 32
-#: A build is taken to last this many seconds, and this many times as long as the capture did.
-BUILD_SECONDS, BUILD_PER_CAPTURE = 5.0, 8.0
-#: However large a graph is, a run that has spent this long in it is taken to be a long one.
-LONGEST_WAIT = 120.0
 
 #: Python's recursion limit in a trace or a split call. Tracing one Cell inside another takes 60
 #: frames, and a call that is split takes ten.
 _FRAMES = 10_000
 _READ_ONLY = ("detach", "view_as", getattr)
+#: What a private name raises that has gone, or takes other arguments.
+_CHANGED = (AttributeError, ImportError, KeyError, TypeError)
 _numbers = itertools.count()
 
 
 class NotTraced(Exception):
     """Dynamo is switched off, so nothing was run."""
+
+
+class UntestedTorch(Exception):
+    """Something private that capture needs has gone or changed, so nothing was run."""
+
+
+@contextlib.contextmanager
+def _using_private_names() -> Iterator[None]:
+    try:
+        yield
+    except _CHANGED as error:
+        raise UntestedTorch(error) from None
 
 
 @contextlib.contextmanager
@@ -63,17 +75,18 @@ def _enter(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 
 @cache
 def _settings() -> Callable[[], Callable[[], None]]:
-    torch_private.mute_trace_failures(when=lambda: state.inline)
-    torch_private.watch_traces(_enter.__code__.co_filename, LoopJudge, print_after_graph)
-    return torch_private.dynamo_settings(RECOMPILE_LIMIT)
+    dynamo_private.mute_trace_failures(when=lambda: state.inline)
+    dynamo_private.watch_traces(_enter.__code__.co_filename, LoopJudge, print_after_graph)
+    dynamo_private.take_numpy_scalars(_enter.__code__.co_filename, lambda: state.graph_meaning)
+    return dynamo_private.dynamo_settings(RECOMPILE_LIMIT)
 
 
 class Program:
     #: How many graphs all programs have captured.
     made = 0
 
-    def __init__(self, *, fused: bool) -> None:
-        self.fused = fused
+    def __init__(self, title: str, log: Log, *, fused: bool) -> None:
+        self.title, self.log, self.fused = title, log, fused
         #: How many graphs have been captured, and the operations in the largest.
         self.graphs = 0
         self.operations = 0
@@ -83,37 +96,39 @@ class Program:
         #: For `save_graphs`: the text of each new graph, with its kernels.
         self.unsaved: list[tuple[str, list[str]]] = []
         self._called_at = 0.0
-        #: The time spent running graphs, by the kind of call.
-        self._used: defaultdict[Hashable, Clock] = defaultdict(lambda: Clock(current_device()))
-        torch_private.prepare_dynamo(TensorBase)
+        self._progress: Progress | None = None
         # Dynamo keeps graphs by code object, and which sizes vary by that object's name.
         name = f"root_{next(_numbers)}"
         self._code = _enter.__code__.replace(co_name=name)
         entry = types.FunctionType(self._code, globals(), name)
-        self._compiled = torch.compile(entry, backend=self._build, fullgraph=True)
-        self._shortcut = torch_private.Shortcut(entry)
-
-    def would_pay(self, kind: Hashable) -> bool:
-        """Whether calls of this kind have taken as long as fusing would. A program that has run so
-        long will probably go on, and one that does not has lost at most half of its time."""
-        build = BUILD_SECONDS + BUILD_PER_CAPTURE * self.seconds / (self.graphs or 1)
-        return self._used[kind].seconds > min(build, LONGEST_WAIT)
+        with _using_private_names():
+            dynamo_private.prepare_dynamo(TensorBase)
+            _settings()
+            self._compiled = torch.compile(entry, backend=self._build, fullgraph=True)
+            self._shortcut = dynamo_private.Shortcut(entry)
 
     def __call__(
-        self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], kind: Hashable
+        self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], clock: Clock | None
     ) -> Any:
-        graph = self._shortcut.find({"target": target, "args": args, "kwargs": kwargs})
-        if graph is not None:
-            if kind is None:
-                return graph(target, args, kwargs)
-            return self._used[kind].timed(graph, target, args, kwargs)
-        undo = _settings()()
-        self._called_at = time.perf_counter()
+        self.log.calls += 1
         try:
-            with deep_stack(), torch_private.sound_lstm():
+            graph = self._shortcut.find({"target": target, "args": args, "kwargs": kwargs})
+        except _CHANGED as error:
+            raise UntestedTorch(error) from None
+        if graph is not None:
+            if clock is None:
+                return graph(target, args, kwargs)
+            return clock.timed(graph, target, args, kwargs)
+        with _using_private_names():
+            lstm, undo = inductor_private.sound_lstm(), _settings()()
+        self._called_at = time.perf_counter()
+        progress = self._progress = Progress(self.title)
+        try:
+            with deep_stack(), lstm, dynamo_private.with_numpy_constants():
                 return self._compiled(target, args, kwargs)
         finally:
             undo()
+            progress.end()
 
     def count_time(self) -> None:
         """The call in progress has been compiling until now."""
@@ -129,15 +144,24 @@ class Program:
             if saving.is_wanted():
                 kernels: list[str] = []
                 self.unsaved.append((graph.print_readable(print_output=False), kernels))
-                stack.enter_context(torch_private.collecting_kernels(kernels))
-            built = fused(graph, inputs) if self.fused else _unfused(graph)
-        if failures := torch_private.take_guard_failures(self._code):
+                stack.enter_context(inductor_private.collecting_kernels(kernels))
+            built = self._fused(graph, inputs) if self.fused else _unfused(graph)
+        if failures := dynamo_private.take_guard_failures(self._code):
             self.recompiles.append(Reason(recompile_words(failures), user_line()))
         self.graphs += 1
         Program.made += 1
         self.operations = max(self.operations, operations)
         self.count_time()
+        if self._progress is not None:
+            self._progress.end()
         return checks.checked(built, messages) if messages else built
+
+    def _fused(self, graph: Any, inputs: list[Any]) -> Any:
+        repairs.set_unset_memory(graph.graph)
+        twin = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))
+        verifier = Verifier(twin, _unfused(twin), self.log)
+        verifier.fused = fused(graph, inputs)
+        return verifier
 
 
 def _drop_unused_aliases(module: Any) -> None:

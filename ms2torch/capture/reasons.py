@@ -3,9 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
+from ms2torch.capture.dynamo_private import failed_stack
 from ms2torch.capture.loops import TOO_LONG
 from ms2torch.core.errors import Line, is_users_file
-from ops_map.torch_private import failed_stack
 
 
 class Reason(NamedTuple):

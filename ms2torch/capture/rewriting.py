@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from ms2torch.capture import dynamo_private, inductor_private
 from ops_map import torch_private
 
 aten = torch.ops.aten
@@ -22,14 +23,14 @@ def _name(node: Any) -> Any:
     return getattr(node.target, "__name__", node.target) if is_call else None
 
 
-def _value(node: Any) -> Any:
+def _value(node: object) -> Any:
     """The stand-in for a node's result, which has its shape and dtype."""
     meta = getattr(node, "meta", {})
     return meta.get("example_value", meta.get("val"))
 
 
-def _size(node: Any) -> int:
-    return torch_private.usual_value(_value(node).numel())
+def _size(node: object) -> int:
+    return dynamo_private.usual_value(_value(node).numel())
 
 
 def read_operands_once(graph: Any) -> None:
@@ -86,7 +87,7 @@ def fuse_attention(graph: Any) -> None:
     for node in list(graph.nodes):
         if found := _attention_inputs(node):
             query, keys, value, scale = found
-            if any(torch_private.was_written(_value(each)) for each in (query, keys)):
+            if any(dynamo_private.was_written(_value(each)) for each in (query, keys)):
                 continue
             unused = node.args[0]
             with graph.inserting_before(node):
@@ -113,7 +114,7 @@ def _linear() -> Any:
     """An operation of our own, since Inductor takes oneDNN's only for weights that never change."""
     name = "ms2torch::linear"
     torch.library.define(name, "(Tensor x, Tensor weight, Tensor? bias) -> Tensor")
-    torch.library.impl(name, "cpu", torch_private.onednn_linear)
+    torch.library.impl(name, "cpu", inductor_private.onednn_linear)
     torch.library.register_fake(name, lambda x, weight, _: x.new_empty(x.shape[0], weight.shape[0]))
     return torch.ops.ms2torch.linear.default
 
@@ -126,7 +127,7 @@ def _use_onednn_products(graph: Any) -> None:
         *bias, x, y = node.args
         left, right = _value(x), _value(y)
         rows, columns, step = map(
-            torch_private.usual_value, (left.shape[0], right.shape[1], left.stride(1))
+            dynamo_private.usual_value, (left.shape[0], right.shape[1], left.stride(1))
         )
         is_large = rows >= 64 and _size(x) * columns >= _LARGE_PRODUCT
         has_plain_bias = all(_value(b).ndim == 1 and _size(b) == columns > 1 for b in bias)
@@ -150,16 +151,16 @@ def _elementwise(formula: Callable[[Any, Any], Any]) -> Any:
     torch.library.define(f"ms2torch::{name}", "(Tensor x) -> Tensor")
     torch.library.register_fake(f"ms2torch::{name}", lambda x: torch.empty_like(x))
     operation = getattr(torch.ops.ms2torch, name).default
-    torch_private.lower_elementwise(operation, formula)
+    inductor_private.lower_elementwise(operation, formula)
     return operation
 
 
-def _positive_part(ops: Any, x: Any) -> Any:
+def _positive_part(ops: Any, x: object) -> Any:
     zero = ops.constant(0, torch.float32)
     return ops.where(ops.gt(x, zero), x, zero)
 
 
-def _tanh_by_sigmoid(ops: Any, x: Any) -> Any:
+def _tanh_by_sigmoid(ops: Any, x: object) -> Any:
     half = ops.sigmoid(ops.add(x, x))
     return ops.sub(ops.add(half, half), ops.constant(1, torch.float32))
 
@@ -204,7 +205,7 @@ def _lstm_layer() -> Any:
     return torch.ops.ms2torch.lstm_layer.default
 
 
-def _fixed(value: Any) -> Any:
+def _fixed(value: object) -> Any:
     return value.detach().contiguous() if isinstance(value, torch.Tensor) else value
 
 
@@ -223,9 +224,9 @@ def _rewrite_for_cpu(graph: Any) -> None:
         _use_onednn_products(graph)
 
 
-def cpu_pass() -> Any:
+def cpu_passes() -> list[Callable[[Any], None]]:
     """Inductor's last pass on a CPU, if torch has oneDNN."""
     if not torch.backends.mkldnn.is_available():
-        return None
+        return []
     _linear(), _lstm_layer()  # Code from the cache calls them too.
-    return torch_private.as_pass(_rewrite_for_cpu)
+    return [_rewrite_for_cpu]

@@ -2,21 +2,32 @@
 
 import logging
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from ms2torch.capture import explaining, saving
-from ms2torch.capture.programs import RECOMPILE_LIMIT, NotTraced, Program, deep_stack
+import torch
+
+from ms2torch.capture import explaining, faults, saving
+from ms2torch.capture.clocks import Clock
+from ms2torch.capture.dynamo_private import broken_objects, classify_failure
+from ms2torch.capture.heat import Heat
+from ms2torch.capture.inductor_private import lacks_cpp_compiler, lacks_triton
+from ms2torch.capture.programs import RECOMPILE_LIMIT, NotTraced, Program, UntestedTorch, deep_stack
 from ms2torch.capture.reasons import Reason, break_reason, first_line
+from ms2torch.capture.verifying import Log
 from ms2torch.core import notices
 from ms2torch.core.cell import Cell
-from ms2torch.core.deferring import run_deferred
 from ms2torch.core.errors import located, user_line
+from ms2torch.core.gradients import claims
+from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.runner import Target
 from ms2torch.core.state import state
+from ms2torch.core.tracing.deferring import run_deferred
 from ms2torch.core.wrapping import TensorBase, tensors_in
+from ms2torch.options import options
 from ops_map.environment import current_device, environment
-from ops_map.torch_private import broken_objects, classify_failure, lacks_cpp_compiler, lacks_triton
 
 #: A child with fewer operations than this, on inputs with fewer elements, is faster run eagerly.
 FEW_OPERATIONS, FEW_ELEMENTS = 16, 4096
@@ -36,39 +47,34 @@ _NO_TRITON = (
 _log = logging.getLogger("ms2torch.capture")
 
 
-class _Progress:
-    #: How many calls have run a fused graph, and how many an unfused one.
-    fused_calls = 0
-    unfused_calls = 0
-    #: How many split calls are running, one inside another.
-    depth = 0
-    #: How many roots have been split.
-    splits = 0
-    #: `compare` is making this call, and wants even the smallest Cells compiled.
-    is_compared = False
+class _Missing:
+    """What this process has found that it lacks."""
 
     def __init__(self) -> None:
-        #: By kind of device, what Inductor has found to be missing, with the way out.
-        self.no_compiler: dict[str, tuple[str, str]] = {}
+        #: What capture needs, and this torch has not.
+        self.in_torch: str | None = None
+        #: By kind of device, what Inductor needs, with the way out.
+        self.compilers: dict[str, tuple[str, str]] = {}
 
 
-#: An instance, since a write to a class makes Python forget its cached look-ups.
-Progress = _Progress()
+missing = _Missing()
 
 
-class Root:
-    def __init__(self, title: str, programs: dict[bool, Program], *, is_child: bool) -> None:
-        self.title = title
-        #: The unfused and the fused program. Children that are built alike share them.
-        self.programs = programs
-        self.is_child = is_child
-        #: Why its own code runs uncompiled and its children are roots, once they do.
-        self.split_by: Reason | None = None
-        self.not_fused_for: str | None = None
-        self.ran_eagerly = False
+@dataclass
+class _Shared:
+    """What children that are built alike have in common."""
+
+    programs: dict[bool, Program] = field(default_factory=dict)
+    #: By the kind of call.
+    heats: dict[Hashable, Heat] = field(default_factory=dict)
+
+
+class Root(explaining.Account):
+    def __init__(self, title: str, shared: _Shared, *, is_child: bool) -> None:
+        super().__init__(title, shared.programs)
+        self.is_child, self._heats = is_child, shared.heats
         #: The break that a trace has met in it, until a run shows that the code is not at fault.
         self._suspected: Reason | None = None
-        explaining.follow(self)
 
     def run(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], fuse: str) -> Any:
         if self.split_by is not None:
@@ -77,14 +83,49 @@ class Root:
             result = run_split(target, args, kwargs)
             self._split(self._suspected)
             return result
-        if (self.is_child or Progress.depth) and self._is_not_worth_a_graph(args, fuse):
+        if (self.is_child or state.split_depth) and self._is_not_worth_a_graph(args, fuse):
             self.ran_eagerly = state.inline = True
             return target._forward_(*args, **kwargs)
-        kind = _kind_of_call(target, args) if fuse == "hot" else None
-        program = self._program(fuse, kind)
+        if missing.in_torch is not None:
+            return _run_without_capture(target, args, kwargs)
+        if fuse != "hot":
+            return self._run_captured(target, args, kwargs, fuse == "always", None)
+        heat = self._heat(target, args)
+        if heat.is_hot():
+            return self._run_captured(target, args, kwargs, True, None)
+        if heat.needs_profile():
+            return heat.profiled(_run_inline, target, args, kwargs)
+        if options.explain or options.captures_at_once or saving.is_wanted():
+            return self._run_captured(target, args, kwargs, False, heat.clock)
+        return heat.clock.timed(_run_inline, target, args, kwargs)
+
+    def _heat(self, target: Target, args: tuple[Any, ...]) -> Heat:
+        """Time is counted for each kind of input, since each kind has its own graph."""
+        inputs = [(a._t.ndim, a._t.dtype) for a in args if isinstance(a, TensorBase)]
+        kind = (getattr(target, "training", None), state.tape is None, *inputs)
+        key = environment.device, kind
+        if key not in self._heats:
+            self._heats[key] = Heat(f"{self.title} {kind}")
+        return self._heats[key]
+
+    def _run_captured(
+        self,
+        target: Target,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        fuses: bool,
+        clock: Clock | None,
+    ) -> Any:
+        failure: str | None
+        cause: Exception
         try:
-            result = _run_compiled(program, target, args, kwargs, kind)
+            program = self._program(fuses)
+            result = _run_compiled(program, target, args, kwargs, clock)
+        except UntestedTorch as error:
+            failure, cause = "torch", error
         except Exception as error:
+            if isinstance(error, notices.SubstitutionError):
+                raise
             failure = "trace" if isinstance(error, NotTraced) else classify_failure(error)
             if failure is None:
                 raise _from_inside_graph(error) from None
@@ -94,27 +135,36 @@ class Root:
                 run_deferred()
             while program.unsaved:
                 saving.save(self.title, *program.unsaved.pop())
+            if program.fused:
+                faults.report(self.title, program.log)
             return result
         # Nothing has run yet. This is outside the handler, so the user's exception stands alone.
+        if failure == "torch" or (failure == "back end" and not program.fused):
+            missing.in_torch = first_line(cause)
+            return _run_without_capture(target, args, kwargs)
         program.count_time()
         if failure == "back end":
             self._stop_fusing(cause)
             return self.run(target, args, kwargs, "never")
         return self._run_after_failure(failure, cause, target, args, kwargs)
 
-    def _program(self, fuse: str, kind: Hashable) -> Program:
-        unfused = self.programs.get(False)
-        is_hot = kind is not None and unfused is not None and unfused.would_pay(kind)
-        fused = self.not_fused_for is None and (fuse == "always" or is_hot)
-        if fused and Progress.no_compiler and current_device().type in Progress.no_compiler:
+    def _program(self, fuses: bool) -> Program:
+        fused = fuses and self.not_fused_for is None
+        if fused and missing.compilers and current_device().type in missing.compilers:
             _note_no_compiler()
             fused = False
         if fused not in self.programs:
-            self.programs[fused] = Program(fused=fused)
+            log = next((program.log for program in self.programs.values()), Log())
+            self.programs[fused] = Program(self.title, log, fused=fused)
         return self.programs[fused]
 
     def _run_after_failure(
-        self, failure: str, cause: Exception, target: Target, args: Any, kwargs: dict[str, Any]
+        self,
+        failure: str,
+        cause: Exception,
+        target: Target,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> Any:
         reason = break_reason(cause)
         if failure == "limit":
@@ -149,25 +199,26 @@ class Root:
     def _split(self, reason: Reason | None) -> None:
         if self.split_by is None and reason is not None:
             self.split_by = reason
-            Progress.splits += 1
+            state.splits += 1
             _log.info("%s is not one graph: %s, at %s", self.title, reason.words, reason.line)
 
     def _is_not_worth_a_graph(self, args: tuple[Any, ...], fuse: str) -> bool:
-        if Progress.depth >= DEEPEST_TRACE and not any(p.graphs for p in self.programs.values()):
+        if state.split_depth >= DEEPEST_TRACE and not any(p.graphs for p in self.programs.values()):
             return True
-        may_skip = self.is_child and fuse != "always" and not Progress.is_compared
+        may_skip = self.is_child and fuse != "always" and state.forced is None
         return may_skip and self._is_tiny(args)
 
     def _is_tiny(self, args: tuple[Any, ...]) -> bool:
         """Whether the cost of calling a graph would be more than it could save."""
-        operations = max([0, *[program.operations for program in self.programs.values()]])
+        known: list[Program | Heat] = [*self.programs.values(), *self._heats.values()]
+        operations = max([0, *[each.operations for each in known]])
         if not 0 < operations < FEW_OPERATIONS:
             return False
         return operations == 1 or sum([t._t.numel() for t in tensors_in(args)]) < FEW_ELEMENTS
 
     def _stop_fusing(self, cause: Exception) -> None:
         if lacks_cpp_compiler(cause) or lacks_triton(cause):
-            Progress.no_compiler[current_device().type] = (
+            missing.compilers[current_device().type] = (
                 _NO_TRITON if lacks_triton(cause) else _NO_CPP
             )
             _note_no_compiler()
@@ -180,20 +231,20 @@ class Root:
         self.not_fused_for = first_line(cause)
 
 
-def _kind_of_call(target: Target, args: tuple[Any, ...]) -> Hashable:
-    """Time is counted for each kind of input, since each kind has its own graph."""
-    kinds = [(a._t.ndim, a._t.dtype) for a in args if isinstance(a, TensorBase)]
-    return (getattr(target, "training", None), state.tape is None, environment.device, *kinds)
+def _run_inline(target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    state.inline = True
+    with deep_stack():
+        return target._forward_(*args, **kwargs)
 
 
-def _is_ready_cell(value: Any) -> bool:
+def _is_ready_cell(value: object) -> bool:
     """A Cell that was made inside the trace has no attributes yet."""
     return isinstance(value, Cell) and hasattr(value, "_roots_")
 
 
 def _note_no_compiler() -> None:
-    missing, way_out = Progress.no_compiler[current_device().type]
-    notices.substitute(missing, "ran graphs unfused", way_out)
+    what, way_out = missing.compilers[current_device().type]
+    notices.substitute(what, "ran graphs unfused", way_out)
 
 
 def _from_inside_graph(error: Exception) -> Exception:
@@ -216,52 +267,85 @@ def title(target: Any) -> str:
     return getattr(target, "__name__", type(target).__name__)
 
 
+def _run_without_capture(target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    notices.substitute(
+        f"graphs cannot be captured with torch {torch.__version__} ({missing.in_torch})",
+        "ran them eagerly",
+        "Install a torch that ms2torch has been tested with, or pass --mode pynative.",
+    )
+    return _run_inline(target, args, kwargs)
+
+
+def _run_eagerly(
+    target: Target, args: Sequence[Any], kwargs: dict[str, Any], clock: Clock | None
+) -> Any:
+    """A graph would meet the tensors of another thread's tape, and put back old ones."""
+    return target._forward_(*args, **kwargs)
+
+
+def _run_borrowing(stand_in: Tape, program: Program, *call: Any) -> Any:
+    tape, state.tape = state.tape, stand_in
+    try:
+        return program(*call)
+    finally:
+        state.tape = tape
+
+
 def _run_compiled(
-    program: Program, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], kind: Hashable
+    program: Program,
+    target: Target,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    clock: Clock | None,
 ) -> Any:
     state.inline, tape = True, state.tape
     if tape is None:
-        result = program(target, args, kwargs, kind)
+        result = claims.undisturbed(None, _run_eagerly, program, target, args, kwargs, clock)
     else:
-        state.tape = stand_in = tape.borrow()
-        try:
-            result = program(target, args, kwargs, kind)
-        finally:
-            state.tape = tape
+        stand_in = tape.borrow()
+        result = claims.undisturbed(
+            None,
+            _run_eagerly,
+            partial(_run_borrowing, stand_in, program),
+            target,
+            args,
+            kwargs,
+            clock,
+        )
         tape.take_back(stand_in)
         for tensor in tensors_in(result):
             tape.track(tensor)
     if program.graphs and program.fused:
-        Progress.fused_calls += 1
+        state.fused_calls += 1
     elif program.graphs:
-        Progress.unfused_calls += 1
+        state.unfused_calls += 1
     return result
 
 
 def run_split(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     state.inline, state.split = False, True
-    Progress.depth += 1
+    state.split_depth += 1
     try:
         with deep_stack():
             return target._forward_(*args, **kwargs)
     finally:
-        Progress.depth -= 1
+        state.split_depth -= 1
 
 
 _function_roots: dict[Hashable, Root] = {}
-_class_programs: "weakref.WeakKeyDictionary[type, dict[Hashable, dict[bool, Program]]]" = (
+_class_programs: "weakref.WeakKeyDictionary[type, dict[Hashable, _Shared]]" = (
     weakref.WeakKeyDictionary()
 )
 
 
-def _shared_programs(child: Any) -> dict[bool, Program]:
+def _shared_with_alike(child: object) -> _Shared:
     """Blocks that are built differently can never use one graph. In one program they would only
     count towards its limit, and make sizes look dynamic that are fixed for each of them."""
     layout: Hashable = None
     if isinstance(child, Cell) and child._cells:
         classes = tuple(type(cell).__name__ for _, cell in child.cells_and_names())
         layout = classes, tuple(parameter.shape for parameter in child.get_parameters())
-    return _class_programs.setdefault(type(child), {}).setdefault(layout, {})
+    return _class_programs.setdefault(type(child), {}).setdefault(layout, _Shared())
 
 
 def root_for(target: Target) -> Root:
@@ -275,6 +359,6 @@ def root_for(target: Target) -> Root:
     roots = _function_roots if holder is None else holder._roots_
     if key not in roots:
         is_child = state.split and holder is target
-        programs = _shared_programs(target) if is_child else {}
-        roots[key] = Root(title(target), programs, is_child=is_child)
+        shared = _shared_with_alike(target) if is_child else _Shared()
+        roots[key] = Root(title(target), shared, is_child=is_child)
     return roots[key]

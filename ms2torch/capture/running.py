@@ -1,35 +1,26 @@
 """How an outermost call is executed, and what its code means."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from ms2torch.autodiff.earlier_calls import scoped
-from ms2torch.capture.roots import Progress, root_for
-from ms2torch.core import context, launching
+from ms2torch.autodiff.set_grad import scoped
+from ms2torch.capture.roots import root_for
+from ms2torch.core import context
+from ms2torch.core.cells import broadcasting
+from ms2torch.core.hardware import launching
 from ms2torch.core.runner import Target
-from ms2torch.core.state import state
+from ms2torch.core.state import Execution, state
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
+from ms2torch.core.writes import take_place_of
 from ms2torch.options import options
 from ops_map.environment import current_device
 from ops_map.generations import means_old
 
 
-class Execution(NamedTuple):
-    capture: bool
-    fuse: str
-
-
-class _Current:
-    #: Set while `compare` decides the execution, whatever the program and the options say.
-    forced: Execution | None = None
-    #: The `jit_level` of the root that is being run split, which its children inherit.
-    fuse: str | None = None
-
-
-_current = _Current()
-
-
 def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if context.wants_broadcast():
+        broadcasting.before_call(target)
     if launching.switches.any:
         with launching.switched():
             return _run(target, args, kwargs)
@@ -42,19 +33,28 @@ def _run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return _execute(target, args, kwargs)
 
 
-def _called(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def _called(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     return function(*args, **kwargs)
 
 
 def with_graph_meaning(
-    function: Any, args: Any, kwargs: dict[str, Any], apply: Callable[..., Any] = _called
+    function: object,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    apply: Callable[..., Any] = _called,
 ) -> Any:
-    """Values pass in and out of a graph, so neither side sees the other's later writes."""
+    """Values pass in and out of a graph, so neither side sees the other's later writes, apart from
+    those of `+=` and its like."""
     state.graph_meaning = True
     try:
-        args = tuple([rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args])
-        kwargs = kwargs and {key: _entered(a) for key, a in kwargs.items()}
-        result = scoped(apply, (function, args, kwargs), {})
+        inner = tuple([rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args])
+        keywords = kwargs and {key: _entered(a) for key, a in kwargs.items()}
+        result = scoped(apply, (function, inner, keywords), {})
+        for given, twin in zip(
+            (*args, *kwargs.values()), (*inner, *keywords.values()), strict=True
+        ):
+            if isinstance(twin, TensorBase) and twin._is_augmented:
+                take_place_of(given, twin)
         if isinstance(result, TensorBase) and not result._is_parameter:
             return result
         # A result with no Tensor is a constant, which MindSpore hands back without running a graph.
@@ -63,11 +63,11 @@ def with_graph_meaning(
         state.graph_meaning = False
 
 
-def _entered(value: Any) -> Any:
+def _entered(value: object) -> Any:
     return rewrap(value) if isinstance(value, TensorBase) else map_tensors(_as_packed, value)
 
 
-def _as_packed(tensor: Any) -> Any:
+def _as_packed(tensor: Tensor) -> Any:
     twin = rewrap(tensor)
     if twin is not tensor:
         twin._came_packed = True
@@ -81,35 +81,31 @@ def _returned(result: Any) -> Any:
     return map_tensors(_as_value, result)
 
 
-def _as_value(tensor: Any) -> Any:
+def _as_value(tensor: Tensor) -> Any:
     return tensor.value() if tensor._is_parameter else tensor
 
 
 def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    forced = _current.forced
+    forced = state.forced
     if forced is not None:
         capture = forced.capture
     else:
         capture = state.graph_meaning if options.mode is None else options.mode == "graph"
-    inline, split, inherited = state.inline, state.split, _current.fuse
+    inline, split, inherited = state.inline, state.split, state.fuse
     try:
         # A compiled graph has no second derivative, so two uncompiled gradients rule it out.
         if not capture or (state.tape is not None and state.tape.nested):
             state.inline = True
             return target._forward_(*args, **kwargs)
         current_device()
-        _current.fuse = target._fuse_ or inherited
-        fuse = forced.fuse if forced else options.fuse or _current.fuse or context.wanted_fusion()
+        state.fuse = target._fuse_ or inherited
+        fuse = forced.fuse if forced else options.fuse or state.fuse or context.wanted_fusion()
         return root_for(target).run(target, args, kwargs, fuse)
     finally:
-        state.inline, state.split, _current.fuse = inline, split, inherited
+        state.inline, state.split, state.fuse = inline, split, inherited
 
 
 def run_as(execution: Execution, target: Target, args: Any, kwargs: dict[str, Any]) -> Any:
     """`run`, executed as `execution` says. What the code means stays the program's choice."""
-    before, _current.forced = _current.forced, execution
-    Progress.is_compared = True
-    try:
+    with state.changed(forced=execution):
         return run(target, args, kwargs)
-    finally:
-        _current.forced, Progress.is_compared = before, before is not None

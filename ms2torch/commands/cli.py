@@ -11,7 +11,8 @@ import typer
 
 from ms2torch.commands import launchers
 from ms2torch.commands import run as running
-from ms2torch.options import HELP, checked, options, variable
+from ms2torch.options import HELP, INFERRED, checked, options, variable
+from ms2torch.release import inference
 
 app = typer.Typer(
     help="Run unmodified MindSpore programs on PyTorch.",
@@ -30,6 +31,7 @@ def _option(name: str) -> Any:
 Device = Annotated[str | None, _option("device")]
 Mode = Annotated[str | None, _option("mode")]
 Fuse = Annotated[str | None, _option("fuse")]
+VerifyFusion = Annotated[str | None, _option("verify_fusion")]
 Api = Annotated[str | None, _option("api")]
 Strict = Annotated[bool, _option("strict")]
 Explain = Annotated[bool, _option("explain")]
@@ -51,17 +53,25 @@ def _fail(message: object) -> NoReturn:
 def _chosen(**given: str | bool | None) -> dict[str, str]:
     try:
         options.read_environment()
-        return {name: checked(name, v, f"--{name}") for name, v in given.items() if v}
+        return {
+            name: checked(name, v, f"--{name.replace('_', '-')}") for name, v in given.items() if v
+        }
     except ValueError as error:
         _fail(error)
 
 
 def _command(program: list[str] | None, chosen: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     variables = running.environment(chosen)
+    # A run that another has started may be of another project.
+    variables.pop(INFERRED, None)
     try:
-        return running.command_line(program or [], variables), variables
-    except running.UsageError as error:
+        words = running.command_line(program or [], variables)
+        # pytest's plugin knows better which of its arguments are tests.
+        if program and not variables.get(variable("api")) and "--ms2torch" not in program:
+            variables[INFERRED] = inference.announce(inference.subject_of(program))
+    except (running.UsageError, ValueError) as error:
         _fail(error)
+    return words, variables
 
 
 def _print_version(wanted: bool) -> None:
@@ -85,6 +95,7 @@ def run(
     device: Device = None,
     mode: Mode = None,
     fuse: Fuse = None,
+    verify_fusion: VerifyFusion = None,
     api: Api = None,
     strict: Strict = False,
     cuda_graphs: CudaGraphs = False,
@@ -98,6 +109,7 @@ def run(
         device=device,
         mode=mode,
         fuse=fuse,
+        verify_fusion=verify_fusion,
         api=api,
         strict=strict,
         explain=explain,
@@ -119,6 +131,7 @@ def test(
     device: Device = None,
     mode: Mode = None,
     fuse: Fuse = None,
+    verify_fusion: VerifyFusion = None,
     api: Api = None,
     strict: Strict = False,
     cuda_graphs: CudaGraphs = False,
@@ -128,10 +141,16 @@ def test(
     Besides pytest's own options it takes --report FILE, --baseline FILE and --test-timeout SECONDS.
     """
     chosen = _chosen(
-        device=device, mode=mode, fuse=fuse, api=api, strict=strict, cuda_graphs=cuda_graphs
+        device=device,
+        mode=mode,
+        fuse=fuse,
+        verify_fusion=verify_fusion,
+        api=api,
+        strict=strict,
+        cuda_graphs=cuda_graphs,
     )
     words = ["-m", "pytest", "-p", "ms2torch.commands.pytest_plugin", "--ms2torch"]
-    from ms2torch.commands.suite_recovery import supervise
+    from ms2torch.commands.suite.recovery import supervise
 
     raise typer.Exit(supervise(*_command([*words, *(arguments or [])], chosen)))
 
@@ -142,7 +161,7 @@ def reports(
     html: Annotated[Path | None, typer.Option(help="Also write them as one page.")] = None,
 ) -> None:
     """Set test reports side by side, such as those of two devices."""
-    from ms2torch.commands import suite_reports
+    from ms2torch.commands.suite import reports as suite_reports
 
     try:
         loaded = {str(path): suite_reports.load(path) for path in files}
@@ -165,8 +184,9 @@ def compare(
     against: Annotated[
         str | None,
         typer.Option(
-            metavar="PYTHON|DEVICE|PRECISION",
-            help="Compare with real MindSpore in that interpreter, a device, or such as float16.",
+            metavar="PYTHON|DEVICE|PRECISION|numeric",
+            help="Compare with real MindSpore in that interpreter, a device, such as float16, "
+            "or finite differences.",
         ),
     ] = None,
     steps: Annotated[
@@ -183,13 +203,19 @@ def compare(
 
     Exit status: 0 same, 1 different, 2 nothing compared or the program failed.
     """
-    from ms2torch.commands.comparing.programs import compare_program
+    from ms2torch.commands.compare.programs import compare_program, release_in
 
     chosen = _chosen(
         device=device, mode=mode, fuse=fuse, api=api, strict=strict, cuda_graphs=cuda_graphs
     )
     if program and (program[0] == "pytest" or ".py::" in program[0]):
         program = ["-m", "pytest", *program[program[0] == "pytest" :]]
+    try:
+        if not (api or options.api) and (release := release_in(against)):
+            chosen["api"] = checked("api", release, f"the MindSpore of {against}")
+            print(f"ms2torch: following MindSpore {release}, as {against} has.", file=sys.stderr)
+    except (running.UsageError, ValueError) as error:
+        _fail(error)
     words, variables = _command(program, chosen)
     try:
         status = compare_program(
@@ -212,11 +238,11 @@ def check(
     """
     chosen = _chosen(api=api)
     import ms2torch.core  # noqa: F401 (it must be the first to import torch)
-    from ms2torch.commands.checking import projects
+    from ms2torch.commands.check import projects
 
     try:
         report = projects.check(path, chosen.get("api") or options.api)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         _fail(error)
     print(report.as_json() if as_json else report)
     raise typer.Exit(report.status)
@@ -251,7 +277,7 @@ def port(
 
     if importlib.util.find_spec("libcst") is None:
         _fail("port needs libcst.\n  Install it with: pip install 'ms2torch[port]'")
-    from ms2torch.commands.porting import command
+    from ms2torch.commands.port import command
 
     try:
         status = command.run(path, output, chosen.get("api") or options.api, force, weights, verify)

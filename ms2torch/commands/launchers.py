@@ -17,10 +17,20 @@ _MSRUN_IGNORED = "--join --cluster_time_out --bind_core --rank_table_file --tail
 
 def torchrun(program: list[str], count: int, *options: str, logs: str | None = None) -> list[str]:
     """The command that starts `count` copies of a command. If one fails, the others are ended."""
-    local = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
-    words = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={count}"]
+    across = ["torch.distributed.run", *options]
+    words = [sys.executable, "-m", *(across if options else [__spec__.name, "local"])]
     copies = [] if logs is None else [f"--log-dir={logs}", "--tee=3"]
-    return [*words, *(options or local), *copies, "--no-python", *program]
+    return [*words, f"--nproc-per-node={count}", *copies, "--no-python", *program]
+
+
+def _run_locally(words: list[str]) -> None:
+    from torch.distributed import run
+
+    from ms2torch.communication import loopback
+
+    loopback.confine_collectives()
+    store = loopback.serve_store(0)
+    run.main([f"--master-addr={store.host}", f"--master-port={store.port}", *words])
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
@@ -70,6 +80,9 @@ def _msrun(words: list[str]) -> list[str]:
 
 def main() -> None:
     name, *words = sys.argv[1:]
+    if name == "local":
+        _run_locally(words)
+        return
     try:
         command = (_mpirun if name == "mpirun" else _msrun)(words)
     except UsageError as error:

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from ms2torch import ops
 from ms2torch.core.errors import nearest
-from ms2torch.ops import refused, structural
+from ms2torch.ops.operations import refused, structural
 from ops_map.registry import PRIMITIVES
 
 #: Modules that check and convert inputs. What they call says nothing about the operation.
@@ -59,7 +59,7 @@ def _torch_ops(function: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _sentence(documented: Any) -> str:
+def _sentence(documented: object) -> str:
     return " ".join((documented.__doc__ or "").split())
 
 

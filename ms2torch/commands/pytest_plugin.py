@@ -1,5 +1,6 @@
 """The pytest plugin. Without `--ms2torch` it does nothing, and imports nothing heavy."""
 
+import contextlib
 import os
 
 import pytest
@@ -47,7 +48,9 @@ def pytest_load_initial_conftests(
 
     try:
         chosen = {name: checked(name, v, f"--{name}") for name, v in given.items() if v}
-        importing.install(**chosen)
+        capture = early_config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            importing.install_for(["-m", "pytest", *known.file_or_dir], chosen)
     except (ValueError, RuntimeError) as error:
         raise pytest.UsageError(str(error)) from None
     os.environ.update({variable(name): text for name, text in chosen.items()})
@@ -60,10 +63,10 @@ def pytest_load_initial_conftests(
         os.environ.setdefault(name, "1")
     numpy_aliases.restore()
 
-    from ms2torch.commands.suite import Suite
-    from ms2torch.commands.suite_devices import DeviceWatch
-    from ms2torch.commands.suite_recovery import Recovery
-    from ms2torch.commands.suite_summary import Summary
+    from ms2torch.commands.suite.devices import DeviceWatch
+    from ms2torch.commands.suite.recovery import Recovery
+    from ms2torch.commands.suite.session import Suite
+    from ms2torch.commands.suite.summary import Summary
 
     for plugin in (Suite(), DeviceWatch(), Recovery(), Summary()):
         early_config.pluginmanager.register(plugin, f"ms2torch-{type(plugin).__name__.lower()}")

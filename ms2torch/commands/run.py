@@ -114,12 +114,12 @@ def _name_the_rank() -> None:
 
 def start_process() -> None:
     _name_the_rank()
-    importing.install()
+    importing.redirect()
     numpy_aliases.restore()
     _shorten_tracebacks()
     if os.environ.get(COMPARE_VARIABLE):
-        importlib.import_module("ms2torch.commands.compare").watch_process()
+        importlib.import_module("ms2torch.commands.compare.watching").watch_process()
     if os.environ.get("MS2TORCH_RECORD"):
-        follower = importlib.import_module("ms2torch.commands.comparing.follower")
-        importlib.import_module("ms2torch.core.launching").forbid_tf32()
+        follower = importlib.import_module("ms2torch.commands.compare.follower")
+        importlib.import_module("ms2torch.core.hardware.launching").forbid_tf32()
         follower.Follower(importlib.import_module("mindspore")).install()

@@ -1,36 +1,33 @@
 """Joining the world group, and making smaller ones."""
 
+import atexit
 import os
 
 import torch.distributed as dist
 
-from ms2torch.core import context, devices
+from ms2torch.communication import loopback
+from ms2torch.core import context
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
+from ms2torch.core.hardware import devices
 from ops_map import collectives
 from ops_map.collectives import WORLD
 from ops_map.environment import current_device
 from ops_map.torch_private import new_local_group
 
 __all__ = [
-    "HCCL_WORLD_COMM_GROUP",
-    "MCCL_WORLD_COMM_GROUP",
-    "NCCL_WORLD_COMM_GROUP",
-    "GlobalComm",
-    "create_group",
-    "destroy_group",
-    "get_group_rank_from_world_rank",
-    "get_group_size",
-    "get_local_rank",
-    "get_local_rank_size",
-    "get_process_group_ranks",
-    "get_rank",
-    "get_world_rank_from_group_rank",
-    "init",
-    "release",
-]
+    "HCCL_WORLD_COMM_GROUP", "MCCL_WORLD_COMM_GROUP", "NCCL_WORLD_COMM_GROUP", "GlobalComm",
+    "create_group", "destroy_group", "get_group_rank_from_world_rank", "get_group_size",
+    "get_local_rank", "get_local_rank_size", "get_process_group_ranks", "get_rank",
+    "get_world_rank_from_group_rank", "init", "release",
+]  # fmt: skip
 
 HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = collectives.WORLD_GROUPS
+
+#: The store that this process serves, if it does.
+_stores: list[dist.TCPStore] = []
+#: The process that joined the group, which a forked one must leave alone.
+_joined_by: list[int] = []
 
 
 class GlobalComm:
@@ -61,18 +58,31 @@ def init(backend_name: str | None = None) -> None:
     # A script that starts its own processes on one machine names no place to meet.
     os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
     os.environ.setdefault("MASTER_PORT", "29500")
+    if os.environ["MASTER_ADDR"] in loopback.ADDRESSES:
+        loopback.confine_collectives()
+        if int(rank or 0) == 0 and os.getenv("TORCHELASTIC_USE_AGENT_STORE") != "True":
+            _stores.append(loopback.serve_store(int(os.environ["MASTER_PORT"])))
     backend = devices.KINDS[current_device().type].collectives
     dist.init_process_group(backend, rank=int(rank or 0), world_size=int(size))
+    _joined_by[:] = [os.getpid()]
     for name, value in (("RANK_ID", rank or "0"), ("RANK_SIZE", size), ("DEVICE_ID", local)):
         os.environ.setdefault(name, value)
     GlobalComm.BACKEND, GlobalComm.INITED = backend.replace("gloo", "mccl"), True
     GlobalComm.WORLD_COMM_GROUP = f"{GlobalComm.BACKEND}_world_group"
 
 
+@atexit.register
+def _leave() -> None:
+    """Gloo's threads may abort a process that ends while its group is open."""
+    if GlobalComm.INITED and dist.is_initialized() and _joined_by == [os.getpid()]:
+        release()
+
+
 def release() -> None:
     collectives.GROUPS.clear()
     GlobalComm.INITED = False
     dist.destroy_process_group()
+    _stores.clear()
 
 
 def group_named(name: str) -> dist.ProcessGroup:

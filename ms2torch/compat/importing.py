@@ -1,18 +1,21 @@
 """The import hooks. This module does not import torch."""
 
+import builtins
 import contextlib
 import gc
 import importlib
 import importlib.metadata
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
+from ms2torch.compat.moved import home_of
 from ms2torch.compat.paths import MODULES
-from ms2torch.options import options
+from ms2torch.options import INFERRED, options
 
 #: Our real packages that are also MindSpore's.
 PUBLIC_PACKAGES = (
@@ -29,8 +32,9 @@ PUBLIC_PACKAGES = (
 
 
 def _exported(module: ModuleType) -> dict[str, Any]:
-    if "__all__" in vars(module):
-        return {name: getattr(module, name) for name in module.__all__}
+    listed = vars(module).get("__exports__", vars(module).get("__all__"))
+    if listed is not None:
+        return {name: getattr(module, name) for name in listed}
     return {
         name: value
         for name, value in vars(module).items()
@@ -51,17 +55,93 @@ def _no_such_module(name: str) -> ModuleNotFoundError:
     return error
 
 
+def _named_by(sources: Sequence[str]) -> dict[str, Any]:
+    """The names that a row of `paths.MODULES` gives."""
+    importlib.import_module("ms2torch.capture")
+    names: dict[str, Any] = {}
+    for source in sources:
+        path, _, only = source.partition(":")
+        found = importlib.import_module(f"ms2torch.{path}")
+        ours, _, theirs = only.partition(" as ")
+        names.update({theirs or ours: getattr(found, ours)} if only else _exported(found))
+    return names
+
+
+def _public(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not name.startswith("_")]
+
+
+def _add_row(module: ModuleType, *, loaded_only: bool = False) -> dict[str, Any]:
+    """Give a real module the names of its row that it lacks. A file is not given `max` or `range`,
+    which would hide Python's own from its code."""
+    sources = MODULES.get(module.__name__.removeprefix("ms2torch."), ())
+    if loaded_only:
+        sources = tuple(s for s in sources if f"ms2torch.{s.partition(':')[0]}" in sys.modules)
+    names, own = _named_by(sources) if sources else {}, vars(module)
+    hidden = () if own["__path__"] else vars(builtins)
+    own.update({name: names[name] for name in names if name not in own and name not in hidden})
+    return names
+
+
+class _FileWithRow(SourceFileLoader):
+    """A real file at one of MindSpore's paths. Its row adds the names that the file lacks.
+
+    While a package loads it is half made, so the rows of its files wait for it to end. What they
+    take from modules that have not been imported waits for its first use.
+    """
+
+    _depth = 0
+    _waiting: ClassVar[list[ModuleType]] = []
+
+    def exec_module(self, module: ModuleType) -> None:
+        _FileWithRow._depth += 1
+        try:
+            super().exec_module(module)
+        finally:
+            _FileWithRow._depth -= 1
+        if module.__name__.removeprefix("ms2torch.") in MODULES:
+            self._serve_row(module)
+            self._waiting.append(module)
+        while self._waiting and not self._depth:
+            waiting = self._waiting.pop()
+            _add_row(waiting, loaded_only=waiting is not module)
+
+    @staticmethod
+    def _serve_row(module: ModuleType) -> None:
+        from ms2torch.core.errors import missing_names
+
+        own, row = vars(module), cache(partial(_add_row, module))
+        own.setdefault("__path__", [])
+        own["__exports__"], absent = list(_exported(module)), missing_names(module.__name__)
+
+        def find(name: str) -> Any:
+            if name == "__all__":
+                return _public({**dict.fromkeys(own["__exports__"]), **row()})
+            is_file = PathFinder.find_spec(name, own["__path__"]) is not None
+            return absent(name) if name[:2] == "__" or is_file or name not in row() else row()[name]
+
+        own.update(__getattr__=find, __dir__=lambda: sorted({*row(), *own}))
+
+
 class _OwnPaths:
-    """Serves `ms2torch.common.dtype` and the like from the table. It sees no other package."""
+    """Serves `ms2torch.common.dtype` and the like from the table, and the modules that pickles
+    name. It sees no other package."""
 
     def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: Any = None
+        self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         if not name.startswith("ms2torch."):
             return None
-        if name.removeprefix("ms2torch.") in MODULES:
+        real = PathFinder.find_spec(name, path)
+        own_path = name.removeprefix("ms2torch.")
+        has_row = own_path in MODULES or own_path in PUBLIC_PACKAGES
+        if real is not None and real.origin is not None:
+            if has_row:
+                real.loader = _FileWithRow(name, real.origin)
+            return real if has_row else None
+        if has_row or home_of(name):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        if name.endswith(".__main__") or PathFinder.find_spec(name, path):
+        if name.endswith(".__main__"):
             return None
         raise _no_such_module(name)
 
@@ -69,17 +149,15 @@ class _OwnPaths:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        importlib.import_module("ms2torch.capture")
         from ms2torch.core.errors import missing_names
 
-        names: dict[str, Any] = {}
-        for source in MODULES[module.__name__.removeprefix("ms2torch.")]:
-            path, _, only = source.partition(":")
-            found = importlib.import_module(f"ms2torch.{path}")
-            ours, _, theirs = only.partition(" as ")
-            names.update({theirs or ours: getattr(found, ours)} if only else _exported(found))
-        public = [name for name in names if not name.startswith("_")]
-        vars(module).update(names, __all__=public, __getattr__=missing_names(module.__name__))
+        if home := home_of(module.__name__):
+            vars(module).update(__getattr__=partial(getattr, importlib.import_module(home)))
+            return
+        names = _named_by(MODULES[module.__name__.removeprefix("ms2torch.")])
+        vars(module).update(
+            names, __all__=_public(names), __getattr__=missing_names(module.__name__)
+        )
 
 
 class _Release(importlib.metadata.Distribution):
@@ -110,7 +188,7 @@ def _uncollected() -> Iterator[None]:
 class _MindSpore:
     """Makes each `mindspore` module the very same object as its `ms2torch` counterpart."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         root, _, rest = name.partition(".")
         if root != "mindspore":
             return None
@@ -123,12 +201,15 @@ class _MindSpore:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
-        sys.modules[name] = importlib.import_module(name.replace("mindspore", "ms2torch", 1))
+        ours = importlib.import_module(name.replace("mindspore", "ms2torch", 1))
+        sys.modules[name] = ours
+        if "__exports__" in vars(ours):
+            vars(ours).pop("__all__", None)  # Now `import *` takes the row's names too.
         if name == "mindspore":
             with _uncollected():
                 root_attribute("__all__")
 
-    def find_distributions(self, context: Any = None) -> Iterator[_Release]:
+    def find_distributions(self, context: object = None) -> Iterator[_Release]:
         if (getattr(context, "name", None) or "mindspore").lower() == "mindspore":
             yield _Release()
 
@@ -145,10 +226,6 @@ def root_attribute(name: str) -> Any:
     if name.startswith("__") and name != "__all__":
         raise AttributeError(f"module 'ms2torch' has no attribute {name!r}")
     importlib.import_module("ms2torch.core")  # It must be the first to import torch.
-    if name in ("compare", "Comparer"):
-        return getattr(importlib.import_module("ms2torch.commands.compare"), name)
-    if name == "run_check":
-        return importlib.import_module("ms2torch.commands.doctor").run_check
     root = vars(sys.modules["ms2torch"])
     if name in ("to_torch", "from_torch"):
         # They may be called in a construct, where this function cannot be traced.
@@ -169,17 +246,34 @@ def root_attribute(name: str) -> Any:
     return missing_names("ms2torch")(name)
 
 
-def install(**choices: Any) -> None:
-    """Make `import mindspore` resolve to ms2torch in this process.
-
-    The keywords are the command line's options: device, mode, fuse, api, strict and explain.
-    """
+def redirect() -> None:
+    """Make `import mindspore` resolve to ms2torch in this process."""
     loaded = sys.modules.get("mindspore")
     if loaded is not None and loaded is not sys.modules["ms2torch"]:
         raise RuntimeError(
             "real MindSpore has been imported already.\n"
             "  Call ms2torch.install() before `import mindspore`; in a notebook, restart first."
         )
-    options.update(**choices)
+    options.read_environment()
     if not any(isinstance(finder, _MindSpore) for finder in sys.meta_path):
         sys.meta_path.insert(0, _MindSpore())
+
+
+def install_for(command: list[str], choices: dict[str, Any]) -> None:
+    """`install`, for the project that a command line names."""
+    options.update(**choices)
+    redirect()
+    if options.api is None and options.inferred is None:
+        from ms2torch.release import inference
+
+        options.inferred = os.environ[INFERRED] = inference.announce(inference.subject_of(command))
+        options.update()
+
+
+def install(**choices: object) -> None:
+    """Make `import mindspore` resolve to ms2torch in this process.
+
+    The keywords are the command line's options: device, mode, fuse, api, strict and explain.
+    With no `api`, the release is inferred from the project that the calling file belongs to.
+    """
+    install_for([sys._getframe(1).f_globals.get("__file__") or "."], choices)

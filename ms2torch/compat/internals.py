@@ -1,5 +1,8 @@
 """The private names that MindSpore's test harness and libraries use."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -7,9 +10,9 @@ import torch
 
 from ms2torch.capture import jit
 from ms2torch.core.cell import Cell
+from ms2torch.core.hardware.runtime import synchronize
 from ms2torch.core.parameter import LIVE
-from ms2torch.core.runtime import synchronize
-from ms2torch.core.seeding import get_seed
+from ms2torch.core.random.seeding import get_seed
 from ms2torch.core.state import state
 from ms2torch.core.user_primitives import checking_only
 from ms2torch.core.wrapping import TensorBase
@@ -27,7 +30,7 @@ def enable_security() -> bool:
     return False
 
 
-def _convert_stub(value: Any) -> Any:
+def _convert_stub(value: object) -> Any:
     """Gives the Tensors behind results that are still being computed. Ours never are."""
     return value
 
@@ -41,7 +44,7 @@ def destroy_allgather_cell() -> None:
     """No Cell is kept for gathering sliced Parameters."""
 
 
-def set_cur_net(net: Any) -> None:
+def set_cur_net(net: Cell) -> None:
     """MindSpore's device writes checkpoints for this network. Ours are written by callbacks."""
 
 
@@ -50,7 +53,7 @@ def _get_cache_prim(cls: Any) -> Any:
     return cls
 
 
-def _function_forbid_reuse(func: Any) -> Any:
+def _function_forbid_reuse(func: Callable[..., Any]) -> Any:
     """Each call of a function that draws random numbers draws its own anyway."""
     return func
 
@@ -62,7 +65,7 @@ def _get_graph_seed(op_seed: int | None, kernel_name: str) -> tuple[int, int]:
 
 class MSContext:
     @classmethod
-    def get_instance(cls) -> "MSContext":
+    def get_instance(cls) -> MSContext:
         return cls()
 
     def get_ascend_soc_version(self) -> str:
@@ -85,7 +88,7 @@ class _EagerExecutor:
 
 
 class _Executor:
-    def compile(self, obj: Any, *args: Any, phase: str = "predict", **tuning: Any) -> Any:
+    def compile(self, obj: Any, *args: object, phase: str = "predict", **tuning: object) -> Any:
         """Errors show only when code runs, so this runs it, and then restores all Parameters."""
         if isinstance(obj, Cell):
             obj.check_names()

@@ -35,7 +35,7 @@ class _LogActionOnce:
 
     _called: ClassVar[set[str]] = set()
 
-    def __init__(self, logger: Any, key: str, no_warning: bool = False) -> None:
+    def __init__(self, logger: object, key: str, no_warning: bool = False) -> None:
         self._key, self._is_silent = key, no_warning
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,17 +15,7 @@ from ms2torch.autodiff import (
 from ms2torch.capture import jit, lazy_inline, ms_function
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
-from ms2torch.core.generators import (
-    Generator,
-    default_generator,
-    get_rng_state,
-    initial_seed,
-    manual_seed,
-    set_rng_state,
-)
-from ms2torch.core.parallel import *
-from ms2torch.core.parameter import Parameter, ParameterTuple
-from ms2torch.core.runtime import (
+from ms2torch.core.hardware.runtime import (
     Event,
     Stream,
     StreamCtx,
@@ -44,29 +34,39 @@ from ms2torch.core.runtime import (
     set_recursion_limit,
     synchronize,
 )
-from ms2torch.core.seeding import get_seed, set_seed
+from ms2torch.core.parallel import *
+from ms2torch.core.parameter import Parameter, ParameterTuple
+from ms2torch.core.random.generators import (
+    Generator,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    set_rng_state,
+)
+from ms2torch.core.random.seeding import get_seed, set_seed
 from ms2torch.core.sparse import *
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
-from ms2torch.nn.evaluation import *
-from ms2torch.ops.later_functions import is_tensor
-from ms2torch.ops.mapping import constexpr, jit_class, ms_class, mutable
-from ms2torch.train.callbacks import *
-from ms2torch.train.checkpoint_callback import *
-from ms2torch.train.checkpoint_loading import *
-from ms2torch.train.checkpoint_saving import *
-from ms2torch.train.checkpoint_tools import *
-from ms2torch.train.exporting import *
-from ms2torch.train.feeding import *
-from ms2torch.train.fitting import *
-from ms2torch.train.loss_scalers import (
+from ms2torch.nn.metrics import *
+from ms2torch.ops.composite.mapping import constexpr, jit_class, ms_class, mutable
+from ms2torch.ops.functional import is_tensor
+from ms2torch.train.amp import build_train_network
+from ms2torch.train.callback.base import *
+from ms2torch.train.callback.checkpoint import *
+from ms2torch.train.callback.early_stop_and_lr import *
+from ms2torch.train.callback.monitors import *
+from ms2torch.train.dataset_helper import *
+from ms2torch.train.loss_scale_manager import (
     DynamicLossScaleManager,
     FixedLossScaleManager,
     LossScaleManager,
 )
-from ms2torch.train.mixed_precision import build_train_network
-from ms2torch.train.monitors import *
-from ms2torch.train.profiling import *
-from ms2torch.train.steering import *
-from ms2torch.train.summaries import *
+from ms2torch.train.model import *
+from ms2torch.train.profiler import *
+from ms2torch.train.serialization.exporting import *
+from ms2torch.train.serialization.loading import *
+from ms2torch.train.serialization.saving import *
+from ms2torch.train.serialization.tools import *
+from ms2torch.train.summary import *
 
 from_numpy = Tensor.from_numpy

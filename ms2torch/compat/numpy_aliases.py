@@ -47,7 +47,7 @@ def _add_to(numpy: ModuleType) -> None:
 class _AfterImport:
     """Waits for NumPy, since programs set variables such as OMP_NUM_THREADS before they load it."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != "numpy":
             return None
         sys.meta_path.remove(self)

@@ -51,9 +51,9 @@ def _subject(name: str | None, owner: str | None) -> str:
 
 def check(
     arg_name: str | None,
-    arg_value: Any,
+    arg_value: object,
     value_name: str,
-    value: Any,
+    value: object,
     rel: Rel = Rel.EQ,
     prim_name: str | None = None,
     excp_cls: type[Exception] = ValueError,
@@ -65,12 +65,12 @@ def check(
     return arg_value
 
 
-def check_number(arg_name: str, arg_value: Any, value: Any, rel: Rel, prim_name: str) -> Any:
+def check_number(arg_name: str, arg_value: object, value: object, rel: Rel, prim_name: str) -> Any:
     return check(arg_name, arg_value, "", value, rel, prim_name)
 
 
 def check_value_type(
-    arg_name: str | None, arg_value: Any, valid_types: Any, prim_name: str | None = None
+    arg_name: str | None, arg_value: object, valid_types: object, prim_name: str | None = None
 ) -> Any:
     kinds = _listed(valid_types)
     if not is_accepted(arg_value, kinds):
@@ -79,17 +79,22 @@ def check_value_type(
     return arg_value
 
 
-def check_bool(arg_value: Any, arg_name: str | None = None, prim_name: str | None = None) -> bool:
+def check_bool(
+    arg_value: object, arg_name: str | None = None, prim_name: str | None = None
+) -> bool:
     return check_value_type(arg_name, arg_value, bool, prim_name)
 
 
 def check_string(
-    arg_value: Any, valid_values: Any, arg_name: str | None = None, prim_name: str | None = None
+    arg_value: object,
+    valid_values: object,
+    arg_name: str | None = None,
+    prim_name: str | None = None,
 ) -> str:
     return check(arg_name, arg_value, "", valid_values, Rel.IN, prim_name)
 
 
-def check_isinstance(arg_name: str, arg_value: Any, classes: Any) -> Any:
+def check_isinstance(arg_name: str, arg_value: object, classes: Any) -> Any:
     if not isinstance(arg_value, classes):
         raise located(ValueError, f"'{arg_name}' must be a {classes}, not {arg_value!r}.")
     return arg_value
@@ -104,16 +109,20 @@ def check_str_by_regular(
     return True
 
 
-def _listed(values: Any) -> tuple[Any, ...]:
+def _listed(values: object) -> tuple[Any, ...]:
     return tuple(values) if isinstance(values, (tuple, list, set)) else (values,)
 
 
-def _element(kind: Any) -> Any:
+def _element(kind: object) -> Any:
     return kind.element_type() if hasattr(kind, "element_type") else kind
 
 
 def check_subclass(
-    arg_name: str, type_: Any, template_types: Any, prim_name: str, addition_error_info: Any = None
+    arg_name: str,
+    type_: object,
+    template_types: object,
+    prim_name: str,
+    addition_error_info: object = None,
 ) -> None:
     def fits(template: Any) -> bool:
         is_dtype = isinstance(template, mstype.Type)
@@ -124,13 +133,13 @@ def check_subclass(
         raise located(TypeError, f"{subject} must be a kind of {template_types}, not {type_}.")
 
 
-def check_type_name(arg_name: str, arg_type: Any, valid_types: Any, prim_name: str) -> Any:
+def check_type_name(arg_name: str, arg_type: object, valid_types: object, prim_name: str) -> Any:
     allowed = _listed(valid_types)
     return check(arg_name, _element(arg_type), "", allowed, Rel.IN, prim_name, TypeError)
 
 
 def check_tensors_dtypes_same_and_valid(
-    args: dict[str, Any], valid_dtypes: Any, prim_name: str
+    args: dict[str, Any], valid_dtypes: object, prim_name: str
 ) -> None:
     if len({check_type_name(*item, valid_dtypes, prim_name) for item in args.items()}) > 1:
         raise located(TypeError, f"{prim_name}: these must have one dtype, but are {args}.")

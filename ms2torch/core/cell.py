@@ -1,24 +1,27 @@
 """`Cell`: a tree of Parameters and Cells, with a `construct`."""
 
+from __future__ import annotations
+
 import inspect
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, SupportsIndex
 
 from ms2torch.core import context, hooks, precision
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
-from ms2torch.core.cell_settings import CellSettings, check_recompute_options
-from ms2torch.core.cell_state import Buffer, CellState
+from ms2torch.core.cells.settings import CellSettings, check_recompute_options
+from ms2torch.core.cells.state_dict import Buffer, CellState
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import UNNAMED, Parameter, ParameterTuple
+from ms2torch.core.pickling import by_public_path
 from ms2torch.core.runner import runner
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import map_tensors
-from ops_map import assignment, shapes
+from ops_map.arrays import assignment, shapes
 from ops_map.generations import is_before, means_old
 from ops_map.torch_private import leave_graph
 
@@ -31,18 +34,33 @@ class _Children(OrderedDict[str, Any]):
     def __init__(self, attributes: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.attributes = {} if attributes is None else attributes
+        self._names: list[str] | None = []
 
-    def __setitem__(self, name: str, cell: Any) -> None:
+    def names(self) -> list[str]:
+        """In order. They are kept, so that finding a child by its place takes no walk."""
+        if self._names is None or len(self._names) != len(self):
+            self._names = list(self)
+        return self._names
+
+    def move_to_end(self, key: str, last: bool = True) -> None:
+        super().move_to_end(key, last)
+        self._names = None
+
+    def __setitem__(self, name: str, cell: Cell) -> None:
+        if name not in self and self._names is not None:
+            self._names.append(name)
         super().__setitem__(name, cell)
         self.attributes[name] = cell
 
     def __delitem__(self, name: str) -> None:
         super().__delitem__(name)
         del self.attributes[name]
+        self._names = None
 
-    def pop(self, name: str, *default: Any) -> Any:
+    def pop(self, name: str, *default: object) -> Any:
         if name in self:
             self.attributes.pop(name)
+            self._names = None
         return OrderedDict.pop(self, name, *default)
 
     def clear(self) -> None:
@@ -61,11 +79,11 @@ class _AsGraph:
 
     _always_graph = True
 
-    def __init__(self, cell: "Cell") -> None:
+    def __init__(self, cell: Cell) -> None:
         self.function = cell
         self._fuse_ = cell._fuse_
 
-    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: object, **kwargs: object) -> Any:
         return Cell._forward_(self.function, *args, **kwargs)
 
     def _identity_(self) -> tuple[Any, Any]:
@@ -82,7 +100,7 @@ class Cell(CellState, CellSettings):
     #: The attributes that have held a Tensor. torch 2.11 cannot trace a walk over `vars(self)`.
     _tensor_names_: tuple[str, ...] = ()
     _params: dict[str, Any]
-    _cells: OrderedDict[str, Any]
+    _cells: _Children
     #: Compiled code, by key. `capture` fills it.
     _roots_: dict[Hashable, Any]
     #: A subclass may define its own gradient: `bprop(*inputs, out, dout)`.
@@ -117,7 +135,7 @@ class Cell(CellState, CellSettings):
             return runner.call_for_later_gradient(self, self._start_, args, kwargs)
         return self._start_(*args, **kwargs)
 
-    def _start_(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _start_(self, /, *args: object, **kwargs: object) -> Any:
         if state.inline:
             return Cell._forward_(self, *args, **kwargs)
         return runner.run(self, args, kwargs)
@@ -128,7 +146,7 @@ class Cell(CellState, CellSettings):
             return False
         return state.graph_meaning or not context.wants_graph()
 
-    def _forward_(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, /, *args: object, **kwargs: object) -> Any:
         if self._is_plain:
             return self._differentiable_construct(args, kwargs)
         if self._precision_ is None:
@@ -138,7 +156,7 @@ class Cell(CellState, CellSettings):
         everything = not (is_old or state.graph_meaning)
         if not everything:
             args, kwargs = precision.cast_floats((args, kwargs), dtype)
-        names = (*self._tensor_names_, *self._buffers) if is_old else ()
+        names = (*self._tensor_names_, *self._buffers) if not everything else ()
         constants = [v for v in [getattr(self, n, None) for n in names] if isinstance(v, Tensor)]
         before = state.precision
         state.precision = precision.Precision(dtype, everything, tuple(constants))
@@ -173,14 +191,14 @@ class Cell(CellState, CellSettings):
     def run_construct(self, cast_inputs: Any, kwargs: dict[str, Any]) -> Any:
         return self._hooked_construct(tuple(cast_inputs), kwargs)
 
-    def compile(self, *args: Any, **kwargs: Any) -> None:
+    def compile(self, *args: object, **kwargs: object) -> None:
         """Check the arguments against `construct`. The graph is captured by the first call."""
         try:
             inspect.signature(self.construct).bind(*args, **kwargs)
         except TypeError as error:
             raise located(TypeError, f"{self.cls_name}.construct: {error}.") from None
 
-    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+    def compile_and_run(self, *args: object, **kwargs: object) -> Any:
         if state.inline and state.graph_meaning:
             return Cell._forward_(self, *args, **kwargs)
         leave_graph()
@@ -212,7 +230,7 @@ class Cell(CellState, CellSettings):
                 object.__setattr__(self, "_tensor_names_", (*self._tensor_names_, name))
             object.__setattr__(self, name, value)
 
-    def _adopt(self, name: str, value: "Parameter | ParameterTuple | Cell") -> None:
+    def _adopt(self, name: str, value: Parameter | ParameterTuple | Cell) -> None:
         if not hasattr(self, "_params"):
             raise located(
                 AttributeError,
@@ -236,7 +254,7 @@ class Cell(CellState, CellSettings):
                 value.update_parameters_name(f"{name}.")
             self._cells[name] = value
 
-    def _overwrite_parameter(self, name: str, value: Any) -> None:
+    def _overwrite_parameter(self, name: str, value: object) -> None:
         """`self.weight = tensor` keeps the Parameter and changes its value."""
         parameter = getattr(self, name)
         if value is None:
@@ -259,6 +277,9 @@ class Cell(CellState, CellSettings):
             del self._cells[name]
         else:
             object.__delattr__(self, name)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return by_public_path(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_cells": OrderedDict(self._cells), "_roots_": {}}
@@ -295,13 +316,13 @@ class Cell(CellState, CellSettings):
         self._params[param_name] = param
         object.__setattr__(self, param_name, param)
 
-    def insert_child_to_cell(self, child_name: str, child_cell: "Cell | None") -> None:
+    def insert_child_to_cell(self, child_name: str, child_cell: Cell) -> None:
         self._check_new_name(child_name, self._cells, dots=False)
         if child_cell is not None and not isinstance(child_cell, Cell):
             raise located(TypeError, f"expected a Cell, not {type(child_cell).__name__}.")
         self._cells[child_name] = child_cell
 
-    def name_cells(self) -> OrderedDict[str, "Cell"]:
+    def name_cells(self) -> OrderedDict[str, Cell]:
         first_names: dict[int, str] = {}
         for name, cell in self._cells.items():
             if cell is not None:
@@ -312,8 +333,8 @@ class Cell(CellState, CellSettings):
         return self.name_cells().values()
 
     def cells_and_names(
-        self, cells: set["Cell"] | None = None, name_prefix: str = ""
-    ) -> Iterator[tuple[str, "Cell"]]:
+        self, cells: set[Cell] | None = None, name_prefix: str = ""
+    ) -> Iterator[tuple[str, Cell]]:
         seen = set() if cells is None else cells
         if self not in seen:
             seen.add(self)
@@ -333,7 +354,7 @@ class Cell(CellState, CellSettings):
                     seen.add(id(parameter))
                     yield _joined(path, name), parameter
 
-    def _all_cells(self) -> list["Cell"]:
+    def _all_cells(self) -> list[Cell]:
         below = [cell._all_cells() for cell in self._cells.values() if cell is not None]
         return [self, *[cell for cells in below for cell in cells]]
 
@@ -376,14 +397,14 @@ class Cell(CellState, CellSettings):
         if len(self.parameters_dict()) < len(list(self.get_parameters())):
             self.update_parameters_name()
 
-    def apply(self, fn: Callable[["Cell"], Any]) -> "Cell":
+    def apply(self, fn: Callable[[Cell], Any]) -> Cell:
         """Call `fn` on every Cell, children first."""
         for cell in self.cells():
             cell.apply(fn)
         fn(self)
         return self
 
-    def to_float(self, dst_type: mstype.Type) -> "Cell":
+    def to_float(self, dst_type: mstype.Type) -> Cell:
         """Compute in `dst_type`, here and in the children. The Parameters keep their dtype."""
         flags = {name: dst_type is mstype.FROM_TORCH[t] for name, t in precision.FLAGS.items()}
         if not any(flags.values()):
@@ -399,7 +420,7 @@ class Cell(CellState, CellSettings):
     def cast_inputs(self, inputs: Any, dst_type: mstype.Type) -> tuple[Any, ...]:
         return map_tensors(lambda tensor: call(shapes.cast, tensor, dst_type), tuple(inputs))
 
-    def add_flags(self, **flags: Any) -> "Cell":
+    def add_flags(self, **flags: object) -> Cell:
         self._flags.update(flags)
         vars(self).update(flags)
         if flags.keys() & precision.FLAGS:
@@ -409,7 +430,7 @@ class Cell(CellState, CellSettings):
             self._is_plain = False
         return self
 
-    def add_flags_recursive(self, **flags: Any) -> "Cell":
+    def add_flags_recursive(self, **flags: object) -> Cell:
         self.add_flags(**flags)
         for cell in self.cells():
             cell.add_flags_recursive(**flags)
@@ -418,11 +439,11 @@ class Cell(CellState, CellSettings):
     def get_flags(self) -> dict[str, Any]:
         return self._flags
 
-    def set_train(self, mode: bool = True) -> "Cell":
+    def set_train(self, mode: bool = True) -> Cell:
         self.phase = "train" if mode else "predict"
         return self.add_flags_recursive(training=mode)
 
-    def set_grad(self, requires_grad: bool = True) -> "Cell":
+    def set_grad(self, requires_grad: bool = True) -> Cell:
         """Record each call, so that a gradient for the same inputs does not repeat it."""
         self.requires_grad = requires_grad
         # A Cell that holds an optimizer is a training step, and takes its gradient itself.
@@ -431,7 +452,9 @@ class Cell(CellState, CellSettings):
         self._is_plain = self._is_plain and not self._is_recorded
         return self
 
-    def recompute(self, mode: bool = True, output_recompute: bool = False, **options: Any) -> None:
+    def recompute(
+        self, mode: bool = True, output_recompute: bool = False, **options: object
+    ) -> None:
         """Under a gradient, keep this Cell's inputs, and call it again in the backward pass."""
         argument(self, "output_recompute", output_recompute, bool)
         check_recompute_options(**options)

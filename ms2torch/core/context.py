@@ -6,9 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
-from ms2torch.core import devices, launching, notices, residence
-from ms2torch.core.arguments import argument
+from ms2torch.core import notices
+from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.hardware import devices, launching, residence
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ms2torch.options import options
@@ -41,7 +42,9 @@ class _Setting(NamedTuple):
     ignored: bool = False
 
 
-def _same(hint: Any, default: Any, names: str, *, ignored: bool = False) -> dict[str, _Setting]:
+def _same(
+    hint: object, default: object, names: str, *, ignored: bool = False
+) -> dict[str, _Setting]:
     return dict.fromkeys(names.split(), _Setting(hint, default, ignored))
 
 
@@ -56,6 +59,7 @@ SETTINGS = {
     "save_graphs_path": _Setting(str, "."),
     "deterministic": _Setting(Literal["ON", "OFF"], "OFF"),
     "pynative_synchronize": _Setting(bool, False),
+    "grad_for_scalar": _Setting(bool, False),
     **_same(dict, {}, "ascend_config gpu_config"),
     # These tune MindSpore's own compiler, memory pool or logs.
     "max_call_depth": _Setting(PositiveInt, 1000),
@@ -81,7 +85,7 @@ SETTINGS = {
     **_same(
         bool,
         False,
-        "enable_auto_mixed_precision grad_for_scalar precompile_only enable_dump "
+        "enable_auto_mixed_precision precompile_only enable_dump "
         "enable_profiling jit_enable_inplace_ops",
         ignored=True,
     ),
@@ -94,7 +98,7 @@ _ALGORITHMS = ("conv_fprop_algo", "conv_dgrad_algo", "conv_wgrad_algo")
 _values: dict[str, Any] = {}
 
 
-def set_context(**settings: Any) -> None:
+def set_context(**settings: object) -> None:
     """Change settings. Nothing changes unless all of them are valid."""
     checked = {
         name: argument("set_context", name, value, _setting(name).hint)
@@ -157,7 +161,23 @@ def _setting(name: str) -> _Setting:
 class JitConfig:
     """Compiler settings for one Cell or function. Only `jit_level` has a counterpart here."""
 
-    def __init__(self, jit_level: str = "", **tuning: Any) -> None:
+    def __init__(
+        self,
+        jit_level: str = "",
+        exc_mode: str = "auto",
+        jit_syntax_level: str = "",
+        debug_level: str = "RELEASE",
+        infer_boost: str = "off",
+        **tuning: object,
+    ) -> None:
+        expect_harmless(self, tuning, "task_sink suppress_infer_boost_warning")
+        for name, value, hint in (
+            ("exc_mode", exc_mode, Literal["auto", "sink", "no_sink"] | bool),
+            ("jit_syntax_level", jit_syntax_level, Literal["", "STRICT", "COMPATIBLE", "LAX"]),
+            ("debug_level", debug_level, Literal["RELEASE", "DEBUG"]),
+            ("infer_boost", infer_boost, Literal["on", "off"]),
+        ):
+            tuning[name] = argument(self, name, value, hint)
         self.jit_config_dict = {"jit_level": argument(self, "jit_level", jit_level, JitLevel)}
         self.jit_config_dict.update(tuning)
 
@@ -169,6 +189,10 @@ def fuse_at_level(jit_level: str | None) -> str | None:
 def wants_graph() -> bool:
     mode = _values.get("mode")
     return means_old("default_mode") if mode is None else mode == GRAPH_MODE
+
+
+def wants_broadcast() -> bool:
+    return "auto_parallel" in _values and _values["auto_parallel"].get("parameter_broadcast", False)
 
 
 def wanted_fusion() -> str:

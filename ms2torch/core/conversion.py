@@ -1,16 +1,14 @@
 """Making torch tensors from NumPy arrays and Python data."""
 
-from typing import Any
-
 import numpy as np
 import torch
 
-from ms2torch.core import devices
 from ms2torch.core.errors import located
+from ms2torch.core.hardware import devices
 from ops_map.dtypes import constant
 from ops_map.environment import current_device
 from ops_map.generations import means_old
-from ops_map.torch_private import leave_graph
+from ops_map.torch_private import at_trace_time, leave_graph
 
 
 def from_array(array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Tensor:
@@ -40,7 +38,7 @@ def host_array(array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Ten
     return tensor.to(dtype or tensor.dtype)
 
 
-def _python_dtype(data: Any) -> torch.dtype | None:
+def _python_dtype(data: object) -> torch.dtype | None:
     """The widest dtype for nested Python numbers, or None if there is anything else among them."""
     if isinstance(data, (list, tuple)):
         found = [_python_dtype(item) for item in data] or [torch.float64]
@@ -55,9 +53,17 @@ def _narrowed(dtype: torch.dtype) -> torch.dtype:
     return dtype
 
 
-def from_data(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+@at_trace_time
+def _scalar_dtype(scalar: np.generic) -> torch.dtype:
+    return host_data(scalar).dtype
+
+
+def from_data(data: object, dtype: torch.dtype | None = None) -> torch.Tensor:
     """What `Tensor(data, dtype)` holds, on the current device."""
     if torch.compiler.is_dynamo_compiling():
+        if isinstance(data, np.generic):
+            kind = _scalar_dtype(data)
+            return constant(data.item(), kind, current_device()).to(dtype or kind)
         own = _python_dtype(data)
         if own is not None:
             return constant(data, own, current_device()).to(dtype or _narrowed(own))
@@ -65,7 +71,7 @@ def from_data(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     return _on_device(host_data(data, dtype))
 
 
-def host_data(data: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+def host_data(data: object, dtype: torch.dtype | None = None) -> torch.Tensor:
     """What `Tensor(data, dtype)` holds, on the host."""
     if isinstance(data, (np.ndarray, np.generic)):
         return host_array(np.asarray(data), dtype)

@@ -1,23 +1,30 @@
 """`call`, the one boundary between MindSpore's Tensors and `ops_map`."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from ms2torch.core import launching, shadows, writes
+from ms2torch.core import writes
 from ms2torch.core.diagnosis import explain
-from ms2torch.core.launching import switches
+from ms2torch.core.gradients import claims, integer_gradients
+from ms2torch.core.gradients.tape import Tape, untaped
+from ms2torch.core.hardware import launching
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.precision import cast_operands
 from ms2torch.core.state import state
-from ms2torch.core.tape import Tape, untaped
 from ms2torch.core.wrapping import TensorBase, tensors_in, unwrap, wrap, wrap_tensor
+from ops_map.arrays.gathering import ROWS_READ
+from ops_map.arrays.indexing import setitem
+from ops_map.arrays.shapes import cast
 from ops_map.environment import current_device, environment
-from ops_map.indexing import setitem
 from ops_map.registry import Spec
-from ops_map.shapes import cast
 from ops_map.torch_private import is_under_transform
+
+#: By name, how to call a primitive whose gradient the program has replaced.
+replaced_gradients: dict[str, Callable[[tuple[Any, ...], dict[str, Any]], Any]] = {}
 
 
 def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
@@ -25,11 +32,16 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
     spec = function.spec
     if not is_dynamo_compiling() and switches.any and not state.switched:
         return _call_switched(function, args, attributes)
+    given = args
     if state.precision is not None:
         args = cast_operands(spec, args)
+    if replaced_gradients and spec.name in replaced_gradients and state.tape is not None:
+        return replaced_gradients[spec.name](args, attributes)
     try:
-        if spec.written:
+        if spec.written and (state.tape is not None or is_dynamo_compiling()):
             return _call_writing(spec, args, attributes)
+        if spec.written:
+            return claims.undisturbed(_written_owners, None, _call_writing, spec, args, attributes)
         inputs = [a._t if isinstance(a, TensorBase) else unwrap(a) for a in args]
         output = function(*inputs, **attributes)
     except Exception as error:
@@ -41,29 +53,29 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
         result = wrap_tensor(output) if type(output) is torch.Tensor else wrap(output)
     elif not spec.differentiable:
         result = wrap(_detached(output))
+    elif spec.name in ROWS_READ and tape.follows_rows_of(given[0]):
+        rows = ROWS_READ[spec.name](*inputs)
+        result = wrap(output if rows is None else tape.look_up(given[0], rows, output))
     else:
         result = wrap(output)
         if function is cast:
-            shadows.follow_cast(tape, args[0], result)
+            integer_gradients.follow_cast(tape, args[0], result)
         elif tape.shadows and spec.integer_gradients:
-            shadows.follow(tape, spec, args, attributes, result)
+            integer_gradients.follow(tape, spec, args, attributes, result)
     if spec.view and isinstance(args[0], TensorBase):
         writes.note_views(spec, args[0], inputs[1:], attributes, result)
     return result if state.watcher is None else state.watcher(spec.name, result)
 
 
 def _call_switched(function: Any, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
-    state.switched = True
     try:
-        with launching.switched():
+        with state.changed(switched=True), launching.switched():
             return call(function, *args, **attributes)
     except RuntimeError as error:
         raise explain(error, function.spec, args) from None
-    finally:
-        state.switched = False
 
 
-def call_arithmetic(function: Any, x: Any, y: Any, long_way: Any = call) -> Any:
+def call_arithmetic(function: Any, x: object, y: Any, long_way: Any = call) -> Any:
     """`call` for + - * and /, which takes a short way when a float needs no promotion."""
     tape = state.tape
     if isinstance(x, TensorBase) and state.precision is None and (tape is None or not tape.shadows):
@@ -83,7 +95,12 @@ def call_arithmetic(function: Any, x: Any, y: Any, long_way: Any = call) -> Any:
                 and first.is_cpu
             ):
                 second = _constant(y)
-        if is_plain and dtype.is_floating_point and state.watcher is None:
+        if (
+            is_plain
+            and dtype.is_floating_point
+            and state.watcher is None
+            and not replaced_gradients
+        ):
             try:
                 return wrap_tensor(function.unpromoted(first, second))
             except RuntimeError:
@@ -99,7 +116,7 @@ def _constant(number: float) -> Any:
     return torch.tensor(float(number), dtype=torch.float64, device="cpu").float()
 
 
-def _detached(value: Any) -> Any:
+def _detached(value: object) -> Any:
     if isinstance(value, torch.Tensor):
         return untaped(value)
     if isinstance(value, (tuple, list)):
@@ -107,9 +124,27 @@ def _detached(value: Any) -> Any:
     return value
 
 
+def _is_data(value: object) -> bool:
+    return isinstance(value, TensorBase) and value._data_of is not None
+
+
+def _written_owners(spec: Spec, args: tuple[Any, ...], _: object) -> list[Any]:
+    targets = tensors_in([args[i] for i in spec.written if i < len(args)])
+    return [target._data_of if _is_data(target) else target for target in targets]
+
+
 def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
     """Under a gradient the write goes through `detach`: later reads see the new value, and their
     gradient still goes to the variable."""
+    aliases = [a for i, a in enumerate(args) if i in spec.written and _is_data(a)]
+    if aliases:
+        owners = [
+            a._data_of if i in spec.written and _is_data(a) else a for i, a in enumerate(args)
+        ]
+        result = _call_writing(spec, tuple(owners), attributes)
+        for alias in aliases:
+            alias._t = alias._data_of._t.detach()
+        return result
     if spec.function is setitem:
         return _write_item(*args)
     targets = tensors_in([args[i] for i in spec.written if i < len(args)])
@@ -141,24 +176,24 @@ def _linked_to_variable(
     tape: Tape, spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any], output: torch.Tensor
 ) -> Any:
     """A variable's new value, whose gradient goes both to the variable and to the updates."""
-    own = shadows.carrier(args[0])
+    own = integer_gradients.carrier(args[0])
     finite = torch.where(own.isfinite(), own, 0)
     if output.is_floating_point() or output.is_complex():
         return wrap_tensor(output + (finite - finite.detach()))
     result = wrap_tensor(output)
     if any(tensor._shadow is not None for tensor in tensors_in(args)):
         inputs = [
-            shadows.carrier(a).to(environment.widest_float, copy=True)
+            integer_gradients.carrier(a).to(environment.widest_float, copy=True)
             if i in spec.values and isinstance(a, TensorBase)
             else unwrap(a)
             for i, a in enumerate(args)
         ]
         again = spec.function(inputs[0].detach(), *inputs[1:], **attributes)
-        shadows.attach(tape, result, again + (finite - finite.detach()))
+        integer_gradients.attach(tape, result, again + (finite - finite.detach()))
     return result
 
 
-def _write_item(target: TensorBase, index: Any, value: Any) -> None:
+def _write_item(target: TensorBase, index: object, value: object) -> None:
     """Unlike other writes, this one passes a gradient to the value."""
     if state.tape is not None and isinstance(value, TensorBase):
         value = value if value._t.dtype == target._t.dtype else call(cast, value, target._t.dtype)

@@ -1,14 +1,19 @@
 """`mindspore.dtype`."""
 
+from __future__ import annotations
+
 import importlib.util
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from ms2torch.core.errors import located
 from ops_map.dtypes import NAMES
+
+if TYPE_CHECKING:
+    from ms2torch.core import dtype as mstype
 
 
 class Type:
@@ -32,7 +37,7 @@ class Type:
 class Number(Type):
     """`Float(32)` and the like give the dtype of that width."""
 
-    def __new__(cls, name: Any = None, *rest: Any) -> Any:
+    def __new__(cls, name: object = None, *rest: object) -> Any:
         if isinstance(name, str):
             return super().__new__(cls)
         title = f"{cls.__name__}{name or ''}"
@@ -41,7 +46,7 @@ class Number(Type):
                 return dtype
         raise located(ValueError, f"there is no dtype {title}.")
 
-    def __init__(self, name: Any = None, *rest: Any) -> None:
+    def __init__(self, name: object = None, *rest: Any) -> None:
         if isinstance(name, str):
             super().__init__(name, *rest)
 
@@ -97,10 +102,10 @@ class TensorType(_Container):
     def element_type(self) -> Type | None:
         return None if self.elements is None else self.elements[0]
 
-    def __call__(self, element: Type | None = None) -> "TensorType":
+    def __call__(self, element: Type | None = None) -> TensorType:
         return TensorType(element)
 
-    def __instancecheck__(self, instance: Any) -> bool:
+    def __instancecheck__(self, instance: object) -> bool:
         return isinstance(instance, TensorType)
 
 
@@ -215,7 +220,7 @@ def dtype_to_pytype(type_: Type) -> type:
     return kinds[type(type_)]
 
 
-def pytype_to_dtype(obj: Any) -> Type:
+def pytype_to_dtype(obj: object) -> Type:
     if isinstance(obj, Type):
         return obj
     if not isinstance(obj, (type, np.dtype)):
@@ -240,7 +245,7 @@ def get_py_obj_dtype(obj: Any) -> Type:
     return function if callable(obj) else pytype_to_dtype(type(obj))
 
 
-def issubclass_(type_: Any, dtype: Any) -> bool:
+def issubclass_(type_: object, dtype: mstype.Type) -> bool:
     if not isinstance(dtype, _Container):
         return isinstance(type_, type(dtype)) if dtype in _KINDS else type_ is dtype
     if not isinstance(type_, type(dtype)) or dtype.elements is None:
@@ -249,7 +254,7 @@ def issubclass_(type_: Any, dtype: Any) -> bool:
     return len(own) == len(dtype.elements) and all(map(issubclass_, own, dtype.elements))
 
 
-def parse_dtype(spelling: Any) -> Type:
+def parse_dtype(spelling: object) -> Type:
     """The dtype that `astype` understands: also a name, or a NumPy or Python type."""
     if isinstance(spelling, Type):
         return spelling

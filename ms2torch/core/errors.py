@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
+from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -22,6 +23,9 @@ OUR_FOLDERS = (
     os.path.dirname(ops_map.__file__) + os.sep,
 )
 _NOT_THE_USERS = (*OUR_FOLDERS, os.path.dirname(torch.__file__) + os.sep, "<frozen ", "<eval_")
+_STANDARD_LIBRARY = os.path.dirname(difflib.__file__) + os.sep
+#: How alike two names must be for one to be offered for the other.
+_NEAR = 0.75
 
 
 class Line(NamedTuple):
@@ -37,7 +41,18 @@ class Line(NamedTuple):
 
 
 def is_users_file(path: str) -> bool:
+    if path.startswith(_STANDARD_LIBRARY):  # Installed packages may be kept inside it.
+        inside = path.removeprefix(_STANDARD_LIBRARY).partition(os.sep)[0]
+        if inside.removesuffix(".py") in sys.stdlib_module_names:
+            return False
     return not path.startswith(_NOT_THE_USERS)
+
+
+def user_frame() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not is_users_file(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
 
 
 def user_line() -> Line | None:
@@ -45,10 +60,8 @@ def user_line() -> Line | None:
     for traced in reversed(traced_stack()):
         if is_users_file(traced.filename):
             return Line(traced.filename, traced.lineno, traced.name)
-    frame: Any = sys._getframe(1)
-    while frame is not None and not is_users_file(frame.f_code.co_filename):
-        frame = frame.f_back
-    return frame and Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    frame = user_frame()
+    return Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name) if frame else None
 
 
 def located(kind: type[Error], message: str) -> Error:
@@ -66,7 +79,7 @@ def is_located(error: BaseException) -> bool:
 
 def nearest(name: str, supported: Iterable[str]) -> str | None:
     public = {known.lower(): known for known in sorted(supported) if not known.startswith("_")}
-    matches = difflib.get_close_matches(name.lower(), public, n=1, cutoff=0.4)
+    matches = difflib.get_close_matches(name.lower(), public, n=1, cutoff=_NEAR)
     return public[matches[0]] if matches else None
 
 

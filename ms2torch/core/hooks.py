@@ -1,17 +1,22 @@
 """Hooks: how they are kept and removed, and how Cells and Tensors run them."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ms2torch.core.errors import located
+from ms2torch.core.gradients.integer_gradients import carrier
+from ms2torch.core.gradients.tape import is_taped
 from ms2torch.core.runner import runner
-from ms2torch.core.shadows import carrier
 from ms2torch.core.state import state
-from ms2torch.core.tape import is_taped
 from ms2torch.core.wrapping import TensorBase, map_tensors, tensors_in
 from ops_map.generations import means_old
 from ops_map.torch_private import leave_graph
+
+if TYPE_CHECKING:
+    from ms2torch.core.tensor import Tensor
 
 __all__ = ["HookHandle"]
 
@@ -35,7 +40,7 @@ class HookHandle:
     def remove(self) -> None:
         self._hooks[:] = [hook for hook in self._hooks if hook is not self._hook]
 
-    def __enter__(self) -> "HookHandle":
+    def __enter__(self) -> HookHandle:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -90,7 +95,9 @@ class CellHooks:
         return self._add_hook("after backward", Hook(hook_fn))
 
 
-def run_pre_hooks(cell: CellHooks, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
+def run_pre_hooks(
+    cell: CellHooks, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, Any]:
     for hook in cell._hooks_of("before"):
         changed = hook.function(cell, args, *([kwargs] if hook.with_kwargs else []))
         if changed is None:
@@ -108,7 +115,9 @@ def run_pre_hooks(cell: CellHooks, args: Any, kwargs: dict[str, Any]) -> tuple[A
     return args, kwargs
 
 
-def run_forward_hook(hook: Hook, cell: CellHooks, args: Any, kwargs: Any, output: Any) -> Any:
+def run_forward_hook(
+    hook: Hook, cell: CellHooks, args: tuple[Any, ...], kwargs: dict[str, Any], output: object
+) -> Any:
     changed = hook.function(cell, args, *([kwargs] if hook.with_kwargs else []), output)
     return output if changed is None else changed
 
@@ -130,12 +139,12 @@ class _GradientFilter:
     def _all_parameters(self) -> list[Any]:
         return []
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: object) -> Any:
         remaining = iter(runner.call_with_bprop(self, tuple(tensors_in(value)), {}))
         return map_tensors(lambda _: next(remaining), value)
 
 
-def _replaced(gradients: tuple[Any, ...], changed: Any) -> tuple[Any, ...]:
+def _replaced(gradients: tuple[Any, ...], changed: object) -> tuple[Any, ...]:
     if changed is None:
         return gradients
     changed = changed if isinstance(changed, tuple) else (changed,)
@@ -158,7 +167,7 @@ class BackwardHooks:
         self.taped_inputs = [is_taped(carrier(tensor)) for tensor in tensors_in(args)]
         return _GradientFilter(self._at_inputs)(args) if any(self.taped_inputs) else args
 
-    def left(self, output: Any) -> Any:
+    def left(self, output: object) -> Any:
         return _GradientFilter(self._at_outputs)(output)
 
     def _at_outputs(self, gradients: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -192,7 +201,7 @@ def backward_hooks(cell: CellHooks) -> BackwardHooks | None:
     return BackwardHooks(cell)
 
 
-def _through(hooks: list[Hook], gradient: Any) -> Any:
+def _through(hooks: list[Hook], gradient: object) -> Any:
     for hook in list(hooks):
         changed = hook.function(gradient)
         if changed is not None and not isinstance(changed, TensorBase):
@@ -215,7 +224,7 @@ def register_tensor_hook(tensor: TensorBase, function: Callable[[Any], Any]) -> 
     return handle
 
 
-def run_tensor_hooks(owner: TensorBase, gradient: Any) -> Any:
+def run_tensor_hooks(owner: TensorBase, gradient: Tensor) -> Any:
     """The gradient of an input or a Parameter, as its hooks leave it."""
     hooks = getattr(owner, "_hooks", None)
     return _through(hooks, gradient) if hooks else gradient

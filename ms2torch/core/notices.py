@@ -29,7 +29,7 @@ def substitute(what: str, instead: str, way_out: str) -> bool:
 
 
 def _note_two_meanings(key: str) -> None:
-    if options.api is None and key not in _two_meanings:
+    if options.known_api is None and key not in _two_meanings:
         _two_meanings[key] = user_line()
 
 

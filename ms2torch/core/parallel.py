@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch.distributed as dist
 
 from ms2torch.core import context, notices
-from ms2torch.core.arguments import argument
+from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.errors import located, unsupported
 from ops_map.signatures import NonNegativeInt, PositiveInt
 
@@ -32,7 +32,7 @@ class ParallelMode:
     MODE_LIST = [STAND_ALONE, DATA_PARALLEL, HYBRID_PARALLEL, SEMI_AUTO_PARALLEL, AUTO_PARALLEL]  # noqa: RUF012
 
 
-def _each(hint: Any, default: Any, names: str) -> dict[str, tuple[Any, Any]]:
+def _each(hint: object, default: object, names: str) -> dict[str, tuple[Any, Any]]:
     return dict.fromkeys(names.split(), (hint, default))
 
 
@@ -93,7 +93,7 @@ def _stands_in_for_sharding(settings: dict[str, Any]) -> bool:
     return is_automatic and not has_whole_batch and _process_count() > 1
 
 
-def set_auto_parallel_context(**kwargs: Any) -> None:
+def set_auto_parallel_context(**kwargs: object) -> None:
     owner = "set_auto_parallel_context"
     new = {
         _known(name): argument(owner, name, value, _SETTINGS[_known(name)][0])
@@ -156,12 +156,18 @@ globals().update(
 )
 
 
-def set_algo_parameters(**tuning: Any) -> None:
+def set_algo_parameters(**tuning: object) -> None:
     """Tunes the search for a way to shard. Nothing is sharded."""
+    harmless = """
+        fully_use_devices elementwise_op_strategy_follow enable_algo_approxi algo_approxi_epsilon
+        tensor_slice_align_enable tensor_slice_align_size
+    """
+    expect_harmless("set_algo_parameters", tuning, harmless)
 
 
-def set_ps_context(enable_ps: bool = False, **settings: Any) -> None:
-    if enable_ps:
+def set_ps_context(enable_ps: bool = False, **settings: object) -> None:
+    """The other settings describe the server, and mean nothing without one."""
+    if enable_ps or settings.get("enable_fl"):
         raise located(
             NotImplementedError,
             "a parameter server is not supported by ms2torch.\nUse parallel_mode='data_parallel'.",

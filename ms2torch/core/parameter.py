@@ -1,10 +1,12 @@
 """`Parameter` and `ParameterTuple`."""
 
+from __future__ import annotations
+
 import copy
 import re
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
@@ -13,11 +15,19 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
-from ms2torch.core.initializers import initializer
+from ms2torch.core.gradients import claims
+from ms2torch.core.gradients.tape import Tape
+from ms2torch.core.hardware import residence
+from ms2torch.core.random.initializers import initializer
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
-from ops_map import assignment, shapes
-from ops_map.generations import means_old
+from ms2torch.core.wrapping import wrap_host
+from ops_map.arrays import assignment, shapes
+from ops_map.generations import is_before, means_old
+
+if TYPE_CHECKING:
+    from ms2torch.core.hints import ArrayLike, Init
+    from ms2torch.core.random.initializers import Initializer
 
 __all__ = ["Parameter", "ParameterTuple"]
 
@@ -25,7 +35,7 @@ UNNAMED = "Parameter"
 LONGEST_NAME = 1024
 
 #: Every Parameter alive, by id.
-LIVE: "weakref.WeakValueDictionary[int, Parameter]" = weakref.WeakValueDictionary()
+LIVE: weakref.WeakValueDictionary[int, Parameter] = weakref.WeakValueDictionary()
 
 
 class Parameter(Tensor):
@@ -41,7 +51,7 @@ class Parameter(Tensor):
     comm_fusion = 1
     parallel_optimizer_comm_recompute = False
     sliced = False
-    unique = False
+    unique = False  # type: ignore[assignment]
     cache_enable = False
     cache_shape: Any = ()
     is_param_ps = False
@@ -52,7 +62,7 @@ class Parameter(Tensor):
 
     def __init__(
         self,
-        default_input: Any,
+        default_input: ArrayLike | Initializer,
         name: str | None = None,
         requires_grad: bool = True,
         layerwise_parallel: bool = False,
@@ -61,6 +71,9 @@ class Parameter(Tensor):
         device: str | None = None,
     ) -> None:
         """The last two say where and in what layout MindSpore keeps it, and change no value."""
+        if storage_format or device is not None:
+            argument(self, "storage_format", storage_format, Literal["", "FRACTAL_NZ"])
+            argument(self, "device", device or "CPU", Literal["CPU", "Remote"])
         if isinstance(default_input, bool):
             raise located(ValueError, "Parameter: the data cannot be a bool.\nPass Tensor(True).")
         if not isinstance(default_input, (Tensor, np.ndarray, np.generic, list, int, float)):
@@ -105,10 +118,22 @@ class Parameter(Tensor):
         self._requires_grad = argument("Parameter", "requires_grad", value, bool)
 
     @property
-    def data(self) -> "Parameter":
-        return self
+    def data(self) -> Tensor:
+        """From 2.8 it passes no gradient. A write to it still reaches the Parameter."""
+        if is_before("parameter_data"):
+            return self
+        if residence.is_waiting(self):
+            values = wrap_host(residence.nearest(self), is_shared=True)
+        else:
+            values = self.detach()
+        values._data_of = self
+        return values
 
-    def set_data(self, data: Any, slice_shape: bool = False) -> "Parameter":
+    @data.setter
+    def data(self, value: object) -> None:
+        self.set_data(value)
+
+    def set_data(self, data: object, slice_shape: bool = False) -> Parameter:
         """Take new values, in this Parameter's dtype. Earlier `asnumpy` arrays keep the old."""
         if not isinstance(data, (Tensor, int, float)):
             raise located(
@@ -122,10 +147,16 @@ class Parameter(Tensor):
         if state.tape is not None or torch.compiler.is_dynamo_compiling():
             call(assignment.assign, self, data)
         else:
-            self._take_copy_of(data)
-            for link in self._followers:
-                link.follow_cell(self)
+            self._load(data)
         return self
+
+    def _load(self, data: Any) -> None:
+        claims.load(Tape(), self, data)
+
+    def _take_loaded(self, data: Any) -> None:
+        self._take_copy_of(data)
+        for link in self._followers:
+            link.follow_cell(self)
 
     def _expect_fit(self, data: Any, slice_shape: bool) -> None:
         is_tensor = isinstance(data, Tensor)
@@ -157,14 +188,14 @@ class Parameter(Tensor):
             "Leave this call out, to keep the Parameter in this process.",
         )
 
-    def clone(self, init: Any = "same") -> "Parameter":
+    def clone(self, init: Init = "same") -> Parameter:
         twin = copy.copy(self)
         twin.is_init = False
         if not (isinstance(init, str) and init == "same"):
             twin.set_data(initializer(init, self.shape, self.dtype))
         return twin
 
-    def copy(self) -> "Parameter":
+    def copy(self) -> Parameter:
         return self.clone()
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -185,7 +216,7 @@ def _is_wider(dtype: mstype.Type, than: mstype.Type) -> bool:
     return dtype in order and than in order and order[dtype] > order[than]
 
 
-def _as_tensor(data: Any) -> Tensor:
+def _as_tensor(data: object) -> Tensor:
     """Unlike in a Tensor, a bare int is int32 and a bare float is float32, in every release."""
     return Tensor(data, {int: mstype.int32, float: mstype.float32}.get(type(data)))
 
@@ -203,7 +234,7 @@ def _number(name: str, namesakes: Iterable[Parameter]) -> None:
 class ParameterTuple(tuple[Parameter, ...]):
     __slots__ = ()
 
-    def __new__(cls, iterable: Iterable[Parameter]) -> "ParameterTuple":
+    def __new__(cls, iterable: Iterable[Parameter]) -> ParameterTuple:
         items = tuple(iterable)
         by_name: dict[str, dict[int, Parameter]] = {}
         for item in items:
@@ -217,7 +248,7 @@ class ParameterTuple(tuple[Parameter, ...]):
                 _number(name, namesakes.values())
         return tuple.__new__(cls, items)
 
-    def clone(self, prefix: str, init: Any = "same") -> "ParameterTuple":
+    def clone(self, prefix: str, init: Init = "same") -> ParameterTuple:
         if not re.fullmatch(r"\w[\w.]*", prefix, re.ASCII):
             raise located(
                 ValueError,

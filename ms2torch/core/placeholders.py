@@ -58,7 +58,7 @@ def _fits(shape: tuple[int, ...], pattern: tuple[int, ...]) -> bool:
     return len(shape) == len(pattern) and all(want in (ANY_SIZE, size) for size, want in pairs)
 
 
-def check_signature(signature: Any, args: tuple[Any, ...]) -> None:
+def check_signature(signature: object, args: tuple[Any, ...]) -> None:
     """Each Tensor of `input_signature` describes one argument. A method's Cell has none."""
     patterns = signature if isinstance(signature, (tuple, list)) else (signature,)
     for pattern, arg in zip(reversed(patterns), reversed(args), strict=False):

@@ -25,7 +25,7 @@ class Precision(NamedTuple):
     constants: tuple[TensorBase, ...]
 
 
-def cast_floats(value: Any, dtype: torch.dtype) -> Any:
+def cast_floats(value: object, dtype: torch.dtype) -> Any:
     """`value`, with the float Tensors in it cast to `dtype`."""
     return map_tensors(lambda tensor: _cast(tensor, dtype), value)
 

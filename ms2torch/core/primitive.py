@@ -2,16 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, SupportsIndex
 
 import torch
 
 from ms2torch.core import user_primitives
 from ms2torch.core.errors import located
-from ms2torch.core.state import state
+from ms2torch.core.pickling import by_public_path
+from ms2torch.core.random.seeding import stream_in
 from ms2torch.core.wrapping import unwrap, wrap
-from ops_map.environment import current_device
 from ops_map.registry import Spec
 from ops_map.torch_private import leave_graph
 
@@ -35,13 +35,13 @@ class Primitive:
         if own is not None and not cls.__module__.startswith("ms2torch."):
             cls.__call__ = user_primitives.following_bprop(own)  # type: ignore[method-assign]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in self._checked:
             self.add_prim_attr(name, value)
         else:
             object.__setattr__(self, name, value)
 
-    def _configure(self, name: str, **given: Any) -> None:
+    def _configure(self, name: str, **given: object) -> None:
         """Check, normalise and keep the attributes that the `ops_map` function declares."""
         self.name = name
         spec = self._spec
@@ -67,20 +67,13 @@ class Primitive:
         if not any(seeds):
             return None
         leave_graph()
-        device = current_device()
-        streams = vars(self).setdefault("_streams", {})
-        if (device, seeds) not in streams:
-            streams[device, seeds] = torch.Generator(device).manual_seed(hash(seeds) % 2**63)
-        generator = streams[device, seeds]
-        if state.tape is not None and state.tape.draws is not None:
-            state.tape.draws.append((generator, generator.get_state()))
-        return generator
+        return stream_in(vars(self).setdefault("_streams", {}), seeds)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The generated classes override this, so it runs the primitives that programs define."""
         return user_primitives.run(self, args, kwargs)
 
-    def add_prim_attr(self, name: str, value: Any) -> "Primitive":
+    def add_prim_attr(self, name: str, value: object) -> "Primitive":
         """An attribute that the operation has takes effect; any other is a label."""
         if name in self._checked:
             convert = dict(self._spec.attributes).get(name, lambda _, seed: seed)
@@ -106,7 +99,9 @@ class Primitive:
 
     # These choose where or when a value is computed, never what it is.
 
-    def shard(self, in_strategy: Any = None, out_strategy: Any = None) -> "Primitive":
+    def shard(
+        self, in_strategy: Sequence[Any] | None = None, out_strategy: Sequence[Any] | None = None
+    ) -> "Primitive":
         return self.add_prim_attr("in_strategy", in_strategy)
 
     def recompute(self, mode: bool = True) -> "Primitive":
@@ -121,6 +116,9 @@ class Primitive:
 
     def place(self, role: str, rank_id: int) -> "Primitive":
         return self.add_prim_attr("ms_role", role).add_prim_attr("rank_id", rank_id)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return by_public_path(self)
 
     def __repr__(self) -> str:
         attributes = ", ".join(f"{key}={value}" for key, value in self.attrs.items())

@@ -15,7 +15,7 @@ class Target(Protocol):
     #: always or never, if it has a `jit_level` of its own.
     _fuse_: str | None
 
-    def _forward_(self, *args: Any, **kwargs: Any) -> Any:
+    def _forward_(self, *args: object, **kwargs: object) -> Any:
         """Do the work, with no runner."""
 
     def _identity_(self) -> tuple[Any, Any]:

@@ -1,12 +1,18 @@
 """Sparse tensors: records of indices and values, which operations take apart."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
-from ops_map import compressed_rows, coordinates, creation, gathering, joining, scattering
+from ops_map.arrays import creation, gathering, joining, scattering
 from ops_map.dtypes import INTEGERS
+from ops_map.sparse import coo, csr
+
+if TYPE_CHECKING:
+    from ms2torch.core.hints import Ints, Operand
 
 __all__ = ["COOTensor", "CSRTensor", "RowTensor", "SparseTensor"]
 
@@ -17,7 +23,12 @@ class Sparse:
     dense_shape: tuple[int, ...]
 
     def __init__(
-        self, indices: Any = None, values: Any = None, shape: Any = None, *, dense_shape: Any = None
+        self,
+        indices: Tensor | None = None,
+        values: Tensor | None = None,
+        shape: Ints | None = None,
+        *,
+        dense_shape: Any = None,
     ) -> None:
         shape = dense_shape if shape is None else shape
         name = type(self).__name__
@@ -39,10 +50,10 @@ class Sparse:
     def _part_shapes(self, count: int, shape: tuple[int, ...]) -> tuple[Any, Any]:
         raise NotImplementedError
 
-    def _with_values(self, values: Any) -> Any:
+    def _with_values(self, values: Tensor) -> Any:
         return type(self)(self.indices, values, self.dense_shape)
 
-    def _added_to(self, dense: Any) -> Any:
+    def _added_to(self, dense: Tensor) -> Any:
         positions = self.indices if self.indices.ndim == 2 else self.indices.reshape(-1, 1)
         return call(scattering.tensor_scatter_add, dense, positions, self.values)
 
@@ -58,6 +69,8 @@ class Sparse:
 
 class RowTensor(Sparse):
     """Some rows of a tensor. Rows with the same index add up."""
+
+    _is_rows = True
 
     def _part_shapes(self, count: int, shape: tuple[int, ...]) -> tuple[Any, Any]:
         return (count,), (count, *shape[1:])
@@ -100,7 +113,7 @@ class _Elements(Sparse):
     def ndim(self) -> int:
         return len(self.dense_shape)
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: object) -> Any:
         return self._with_values(self.values.astype(dtype))
 
     def abs(self) -> Any:
@@ -116,21 +129,21 @@ class COOTensor(SparseTensor, _Elements):
     def to_tuple(self) -> tuple[Any, Any, tuple[int, ...]]:
         return self.indices, self.values, self.dense_shape
 
-    def coalesce(self) -> "COOTensor":
-        parts = call(coordinates.coalesce, self.indices.T, self.values, Tensor(self.shape))
+    def coalesce(self) -> COOTensor:
+        parts = call(coo.coalesce, self.indices.T, self.values, Tensor(self.shape))
         return COOTensor(parts[0].T, parts[1], self.shape)
 
-    def to_csr(self) -> "CSRTensor":
+    def to_csr(self) -> CSRTensor:
         parts = (self.indices, self.values, Tensor(self.shape))
-        found = call(compressed_rows.sparse_tensor_to_csr_sparse_matrix, *parts)
+        found = call(csr.sparse_tensor_to_csr_sparse_matrix, *parts)
         return CSRTensor(found[2], found[3], found[4], self.shape)
 
-    def add(self, other: "COOTensor", thresh: Any) -> "COOTensor":
+    def add(self, other: COOTensor, thresh: Tensor) -> COOTensor:
         sides = [part for x in (self, other) for part in (x.indices, x.values, Tensor(x.shape))]
-        indices, values, _ = call(coordinates.sparse_add, *sides, thresh)
+        indices, values, _ = call(coo.sparse_add, *sides, thresh)
         return COOTensor(indices, values, self.shape)
 
-    def _dense_operand(self, other: Any) -> Any:
+    def _dense_operand(self, other: object) -> Any:
         if not isinstance(other, Tensor):
             raise located(
                 TypeError,
@@ -141,19 +154,19 @@ class COOTensor(SparseTensor, _Elements):
             raise located(ValueError, f"the shapes {self.shape} and {other.shape} differ.")
         return other
 
-    def _matching(self, other: Any) -> Any:
+    def _matching(self, other: object) -> Any:
         return call(gathering.gather_nd, self._dense_operand(other), self.indices)
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: object) -> Any:
         return self._added_to(self._dense_operand(other))
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: object) -> Any:
         return self._added_to(-self._dense_operand(other))
 
-    def __mul__(self, other: Any) -> "COOTensor":
+    def __mul__(self, other: object) -> COOTensor:
         return self._with_values(self.values * self._matching(other))
 
-    def __truediv__(self, other: Any) -> "COOTensor":
+    def __truediv__(self, other: object) -> COOTensor:
         return self._with_values(self.values / self._matching(other))
 
 
@@ -161,7 +174,11 @@ class CSRTensor(_Elements):
     """A matrix by rows: where each row starts, then each value's column."""
 
     def __init__(
-        self, indptr: Any = None, indices: Any = None, values: Any = None, shape: Any = None
+        self,
+        indptr: Tensor | None = None,
+        indices: Tensor | None = None,
+        values: Tensor | None = None,
+        shape: Any = None,
     ) -> None:
         super().__init__(indices, values, shape)
         if not isinstance(indptr, Tensor) or indptr._t.dtype not in INTEGERS:
@@ -175,17 +192,17 @@ class CSRTensor(_Elements):
     def _part_shapes(self, count: int, shape: tuple[int, ...]) -> tuple[Any, Any]:
         return (count,), (count, *shape[2:])
 
-    def _with_values(self, values: Any) -> "CSRTensor":
+    def _with_values(self, values: Tensor) -> CSRTensor:
         return CSRTensor(self.indptr, self.indices, values, self.shape)
 
     def _cells(self) -> Any:
-        rows = call(compressed_rows.rows_of, self.indptr, len(self.indices))
+        rows = call(csr.rows_of, self.indptr, len(self.indices))
         return call(joining.stack, (rows.astype(self.indices.dtype), self.indices), axis=1)
 
-    def _added_to(self, dense: Any) -> Any:
+    def _added_to(self, dense: Tensor) -> Any:
         return call(scattering.tensor_scatter_add, dense, self._cells(), self.values)
 
-    def _matching(self, other: Any) -> Any:
+    def _matching(self, other: Operand) -> Any:
         if not isinstance(other, Tensor):
             return other
         return call(gathering.gather_nd, other.broadcast_to(self.shape), self._cells())
@@ -196,13 +213,13 @@ class CSRTensor(_Elements):
     def to_coo(self) -> COOTensor:
         return COOTensor(self._cells(), self.values, self.shape)
 
-    def mm(self, matrix: Any) -> Any:
+    def mm(self, matrix: Tensor) -> Any:
         if isinstance(matrix, CSRTensor):
             raise located(
                 NotImplementedError,
                 "a product of two CSRTensors is not supported.\nConvert one with to_dense.",
             )
-        return call(coordinates.times_dense, self._cells(), self.values, self.shape, matrix)
+        return call(coo.times_dense, self._cells(), self.values, self.shape, matrix)
 
     mv = mm
 
@@ -213,13 +230,13 @@ class CSRTensor(_Elements):
         rows = self._cells()[:, :1]
         return call(scattering.tensor_scatter_add, start, rows, self.values).unsqueeze(1)
 
-    def add(self, b: "CSRTensor", alpha: Any, beta: Any) -> "CSRTensor":
+    def add(self, b: CSRTensor, alpha: Operand, beta: Operand) -> CSRTensor:
         return (self * alpha).to_coo().add((b * beta).to_coo(), Tensor(0)).to_csr()
 
-    def __mul__(self, other: Any) -> "CSRTensor":
+    def __mul__(self, other: Operand) -> CSRTensor:
         return self._with_values(self.values * self._matching(other))
 
-    def __truediv__(self, other: Any) -> "CSRTensor":
+    def __truediv__(self, other: Any) -> CSRTensor:
         return self._with_values(self.values / self._matching(other))
 
     def __add__(self, other: Any) -> Any:

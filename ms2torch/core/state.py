@@ -1,11 +1,18 @@
 """What the current thread is in the middle of."""
 
+import contextlib
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from ms2torch.core.gradients.tape import Tape
     from ms2torch.core.precision import Precision
-    from ms2torch.core.tape import Tape
+
+
+class Execution(NamedTuple):
+    capture: bool
+    fuse: str
 
 
 class State(threading.local):
@@ -24,8 +31,33 @@ class State(threading.local):
         self.precision: Precision | None = None
         #: Inside an operation that runs under `launching.switched`.
         self.switched = False
-        #: While `compare` looks for a primitive: given each one's name and result, to pass on.
+        #: How many split calls are running, one inside another.
+        self.split_depth = 0
+        #: The `jit_level` of the root that is being run split, which its children inherit.
+        self.fuse: str | None = None
+        #: How `compare` wants this call executed, whatever the program and the options say. Even
+        #: the smallest Cells are then compiled, and a fused graph runs as it is, unchecked.
+        self.forced: Execution | None = None
+        #: How many calls have run a fused graph and an unfused one, and how many roots were split.
+        self.fused_calls = self.unfused_calls = self.splits = 0
+        #: In a trace: the condition under which the optimizer that is called next undoes its work.
+        self.skips_update: Any = None
+        #: Is given each primitive's name and result, to pass on.
         self.watcher: Any = None
+
+    def meaning(self) -> dict[str, Any]:
+        """What decides the meaning of code, for `changed` to bring back when it runs later."""
+        return {"graph_meaning": self.graph_meaning, "precision": self.precision}
+
+    @contextlib.contextmanager
+    def changed(self, **values: object) -> Iterator[None]:
+        """Code that Dynamo traces, or that every call runs, sets and restores its field itself."""
+        before = {name: getattr(self, name) for name in values}
+        vars(self).update(values)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
 
 
 state = State()

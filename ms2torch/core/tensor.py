@@ -1,41 +1,58 @@
 """`Tensor`: how one is made, described, read and stored."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from ms2torch.core import (
-    context,  # noqa: F401 (it tells ops_map the device and the release)
-    residence,
-    writes,
-)
 from ms2torch.core import dtype as mstype
+from ms2torch.core import writes
 from ms2torch.core.arguments import argument
 from ms2torch.core.conversion import from_data, host_array, host_data
-from ms2torch.core.devices import KINDS
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.hardware import residence
+from ms2torch.core.hardware.devices import KINDS
+from ms2torch.core.hardware.residence import nearest
 from ms2torch.core.hooks import HookHandle, register_tensor_hook
-from ms2torch.core.printing import describe
-from ms2torch.core.residence import nearest
+from ms2torch.core.methods.as_functions import in_ops
+from ms2torch.core.methods.elementwise import TensorElementwise
+from ms2torch.core.methods.operators import TensorOperators
+from ms2torch.core.methods.printing import describe
+from ms2torch.core.methods.reductions import TensorReductions
+from ms2torch.core.methods.sampling import TensorSampling
+from ms2torch.core.methods.selection import TensorSelection
+from ms2torch.core.methods.shapes import TensorShapes
+from ms2torch.core.methods.updates import TensorUpdates
 from ms2torch.core.state import state
-from ms2torch.core.tensor_methods import TensorMethods
-from ms2torch.core.tensor_operators import TensorOperators
-from ms2torch.core.tensor_updates import TensorUpdates
 from ms2torch.core.wrapping import TensorBase, unwrap, wrap_host
-from ops_map import assignment, shapes
+from ops_map.arrays import assignment, shapes
+from ops_map.checks import normalize_axis
 from ops_map.environment import current_device
 from ops_map.generations import means_old
 from ops_map.torch_private import leave_graph
 
+if TYPE_CHECKING:
+    from ms2torch.core.hints import ArrayLike, Init, Ints, Operand
+
 __all__ = ["Tensor", "tensor"]
 
-_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks", "_host")
+_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks", "_host", "_data_of")
 
 
-class Tensor(TensorOperators, TensorUpdates, TensorMethods):
+class Tensor(
+    TensorOperators,
+    TensorUpdates,
+    TensorSampling,
+    TensorElementwise,
+    TensorReductions,
+    TensorSelection,
+    TensorShapes,
+):
     """MindSpore's tensor, wrapped round one of torch's."""
 
     __slots__ = ()
@@ -48,10 +65,10 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
 
     def __init__(
         self,
-        input_data: Any = None,
+        input_data: object = None,
         dtype: mstype.Type | None = None,
-        shape: Any = None,
-        init: Any = None,
+        shape: Ints | None = None,
+        init: Init | None = None,
         internal: bool = False,
         const_arg: bool = False,
         device: str | None = None,
@@ -80,7 +97,7 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
             residence.place(self, host_data(input_data, unwrap(dtype)))
 
     @staticmethod
-    def from_numpy(array: np.ndarray) -> "Tensor":
+    def from_numpy(array: np.ndarray) -> Tensor:
         """It shares the memory of a contiguous, writable array, until an accelerator uses it."""
         leave_graph()
         if array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative:
@@ -126,27 +143,44 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         return self.init is not None and not self._is_parameter
 
     @property
-    def data(self) -> "Tensor":
+    def data(self) -> Tensor:
         return self.detach()
 
     def dim(self) -> int:
         return nearest(self).ndim
 
+    @in_ops()
     def numel(self) -> int:
         return nearest(self).numel()
 
     ndimension, nelement = dim, numel
 
+    @in_ops()
     def is_floating_point(self) -> bool:
         return nearest(self).is_floating_point()
 
+    @in_ops()
     def is_complex(self) -> bool:
         return nearest(self).is_complex()
 
     def is_contiguous(self) -> bool:
         return nearest(self).is_contiguous()
 
-    def set_const_arg(self, const_arg: bool = True) -> "Tensor":
+    def is_signed(self) -> bool:
+        return nearest(self).is_signed()
+
+    def stride(self, dim: int | None = None) -> Any:
+        return (
+            list(self._t.stride()) if dim is None else self._t.stride(normalize_axis(dim, self._t))
+        )
+
+    def storage_offset(self) -> int:
+        return int(self._t.storage_offset())
+
+    def data_ptr(self) -> int:
+        return residence.disown(self).data_ptr()
+
+    def set_const_arg(self, const_arg: bool = True) -> Tensor:
         self.const_arg = argument("Tensor", "const_arg", const_arg, bool)
         return self
 
@@ -157,8 +191,17 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
     def flush_from_cache(self) -> None:
         """No values are held back in a cache, so there is nothing to do."""
 
-    def init_data(self, *args: Any, **keywords: Any) -> "Tensor":
+    def init_data(
+        self, slice_index: object = None, shape: Ints | None = None, opt_shard_group: object = None
+    ) -> Tensor:
         """Tensors are filled when they are made, so nothing is left to do."""
+        is_whole = not isinstance(shape, (tuple, list)) or tuple(shape) == self.shape
+        if not is_whole:
+            raise located(
+                NotImplementedError,
+                f"init_data: 'shape' {shape} is not the Tensor's own, {self.shape}.\n"
+                "Make the initializer with the shape that is wanted.",
+            )
         return self
 
     to_tensor = init_check = init_data
@@ -173,6 +216,14 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
 
     numpy = asnumpy
 
+    @property
+    def __array_priority__(self) -> float:
+        """In a graph `np.sqrt(2) * x` is a Tensor. Elsewhere NumPy takes x, as in MindSpore.
+
+        A NumPy scalar's priority is -1e6, and an array's 0.
+        """
+        return -1.0 if state.graph_meaning else -1e6
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         array = self.asnumpy()
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
@@ -180,7 +231,7 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
     def tolist(self) -> Any:
         return residence.readable(self).tolist()
 
-    def item(self, index: Any = None) -> Any:
+    def item(self, index: object = None) -> Any:
         if index is not None and not (isinstance(index, tuple) and not index):
             parts = self._element(index)
             return (self if len(parts) == self.ndim else self.reshape(-1))[parts]
@@ -188,13 +239,18 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
             return self.reshape(())
         return self._number("value")
 
-    def assign_value(self, value: Any) -> "Tensor":
+    def assign_value(self, value: Operand) -> Tensor:
         """Take the values, shape and dtype of `value`."""
         if state.tape is not None or torch.compiler.is_dynamo_compiling():
             call(assignment.assign, self, value)
+        elif self._data_of is not None:
+            self._t = self._data_of.assign_value(value)._t
         else:
-            self._take_copy_of(value if isinstance(value, TensorBase) else Tensor(value))
+            self._load(value if isinstance(value, TensorBase) else Tensor(value))
         return self
+
+    def _load(self, data: Any) -> None:
+        self._take_copy_of(data)
 
     def _take_copy_of(self, source: TensorBase) -> None:
         """Values that are on the host stay there."""
@@ -204,7 +260,7 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         else:
             residence.place(self, copy)
 
-    def register_hook(self, hook: Any) -> HookHandle:
+    def register_hook(self, hook: Callable[..., Any]) -> HookHandle:
         return register_tensor_hook(self, hook)
 
     def _printable(self) -> np.ndarray:
@@ -224,6 +280,8 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
         if name == "_t" and not torch.compiler.is_dynamo_compiling():
             residence.upload(self)
             return object.__getattribute__(self, name)
+        if self._data_of is not None and not name.startswith("_"):
+            return getattr(self._data_of, name)  # Older programs take it for the Parameter.
         if name.startswith("_") or torch.compiler.is_dynamo_compiling():
             raise AttributeError(name)
         raise unsupported(AttributeError, "Tensor", name, dir(type(self)))
@@ -241,12 +299,12 @@ class Tensor(TensorOperators, TensorUpdates, TensorMethods):
 TensorBase._result_class = Tensor
 
 
-def _is_known(shape: Any) -> bool:
+def _is_known(shape: object) -> bool:
     sizes = shape if isinstance(shape, (tuple, list)) else (shape,)
     return all(size is not None and size >= 0 for size in sizes)
 
 
-def _initialized(data: Any, dtype: mstype.Type | None, shape: Any, init: Any) -> torch.Tensor:
+def _initialized(data: object, dtype: mstype.Type | None, shape: object, init: Any) -> torch.Tensor:
     leave_graph()
     if data is not None or dtype is None or shape is None:
         raise located(ValueError, "Tensor: pass either data, or a shape with a dtype and an init.")
@@ -260,5 +318,7 @@ def _initialized(data: Any, dtype: mstype.Type | None, shape: Any, init: Any) ->
     return host_array(array, dtype.torch)
 
 
-def tensor(input_data: Any = None, dtype: mstype.Type | None = None, **keywords: Any) -> Tensor:
+def tensor(
+    input_data: ArrayLike | None = None, dtype: mstype.Type | None = None, **keywords: Any
+) -> Tensor:
     return Tensor(input_data, dtype, **keywords)

@@ -1,21 +1,28 @@
 """Primitives that a program defines: where their values and their gradients come from."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core import notices
-from ms2torch.core.dispatch import call
+from ms2torch.core.dispatch import call, replaced_gradients
 from ms2torch.core.errors import located
 from ms2torch.core.runner import runner
 from ms2torch.core.state import state
-from ms2torch.core.wrapping import TensorBase, unwrap
-from ops_map import creation
-from ops_map.registry import PRIMITIVES
+from ms2torch.core.wrapping import TensorBase, unwrap, wrap
+from ops_map.arrays import creation
+from ops_map.generations import means_old
+from ops_map.registry import PRIMITIVES, Spec
 from ops_map.torch_private import leave_graph
+
+if TYPE_CHECKING:
+    from ms2torch.core.primitive import Primitive
 
 __all__ = ["bprop_getters", "bprops", "get_bprop_fn", "get_vm_impl_fn", "vm_impl_registry"]
 
@@ -23,7 +30,7 @@ __all__ = ["bprop_getters", "bprops", "get_bprop_fn", "get_vm_impl_fn", "vm_impl
 class Registry(dict[Any, Any]):
     """Functions, by a primitive's class or name."""
 
-    def register(self, prim: Any) -> Callable[[Any], Any]:
+    def register(self, prim: Primitive) -> Callable[[Any], Any]:
         def add(function: Any) -> Any:
             self[prim] = function
             return function
@@ -38,14 +45,11 @@ class Registry(dict[Any, Any]):
 
 
 class _Gradients(Registry):
-    def register(self, prim: Any) -> Callable[[Any], Any]:
-        is_name = isinstance(prim, str)
-        if prim in PRIMITIVES if is_name else hasattr(prim, "_spec"):
-            notices.substitute(
-                f"replacing the gradient of {prim if is_name else prim.__name__} is not supported",
-                "used its own",
-                "Wrap it in a Cell that defines bprop.",
-            )
+    def register(self, prim: Primitive) -> Callable[[Any], Any]:
+        spec = PRIMITIVES.get(prim) if isinstance(prim, str) else getattr(prim, "_spec", None)
+        # Later releases build their own gradients in C++, and take no other for those primitives.
+        if spec is not None and means_old("replaced_gradient"):
+            replaced_gradients[spec.name] = functools.partial(_call_replaced, prim, spec)
         return super().register(prim)
 
 
@@ -59,12 +63,12 @@ bprop_getters = _Gradients()
 bprops = _Gradients()
 
 
-def get_vm_impl_fn(prim: Any) -> Any:
+def get_vm_impl_fn(prim: Primitive) -> Any:
     getter = vm_impl_registry.find(prim)
     return None if getter is None else getter(prim)
 
 
-def get_bprop_fn(prim: Any) -> Any:
+def get_bprop_fn(prim: Primitive) -> Any:
     getter = bprop_getters.find(prim) or getattr(type(prim), "get_bprop", None)
     return bprops.find(prim) if getter is None else getter(prim)
 
@@ -72,7 +76,7 @@ def get_bprop_fn(prim: Any) -> Any:
 class _WithBprop:
     """A primitive, in the form in which a Cell offers its `bprop`."""
 
-    def __init__(self, name: str, compute: Callable[..., Any], bprop: Any) -> None:
+    def __init__(self, name: str, compute: Callable[..., Any], bprop: Callable[..., Any]) -> None:
         self.cls_name, self.compute, self.own_bprop = name, compute, bprop
 
     def construct(self, *args: Any) -> Any:
@@ -97,6 +101,22 @@ def call_opaque(primitive: Any, compute: Callable[..., Any], args: tuple[Any, ..
         return compute(*args)
     owner = _WithBprop(primitive.name, compute, get_bprop_fn(primitive))
     return runner.call_with_bprop(owner, args, {})
+
+
+def _call_replaced(
+    prim: Primitive, spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any]
+) -> Any:
+    """A built-in primitive under a gradient, when the program has registered its own for it."""
+    leave_graph()
+    getter = bprop_getters.get(prim)
+    bprop = (
+        bprops[prim] if getter is None else getter(SimpleNamespace(name=spec.name, **attributes))
+    )
+
+    def compute(*inputs: Any) -> Any:
+        return wrap(spec.function(*map(unwrap, inputs), **attributes))
+
+    return runner.call_with_bprop(_WithBprop(spec.name, compute, bprop), args, {})
 
 
 def following_bprop(own_call: Callable[..., Any]) -> Callable[..., Any]:
@@ -147,7 +167,7 @@ def run(primitive: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return call_opaque(primitive, functools.partial(compute, **kwargs), args)
 
 
-def _inferred(primitive: Any, *args: Any) -> Any:
+def _inferred(primitive: Any, *args: object) -> Any:
     leave_graph()
     value = primitive.infer_value(*args) if hasattr(primitive, "infer_value") else None
     if value is not None:
@@ -170,7 +190,7 @@ def _inferred(primitive: Any, *args: Any) -> Any:
     )
 
 
-def _described(value: Any) -> dict[str, Any]:
+def _described(value: object) -> dict[str, Any]:
     """An input as MindSpore's `infer` methods take it."""
     if isinstance(value, TensorBase):
         dtype: Any = mstype.tensor_type(mstype.FROM_TORCH[value._t.dtype])

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import torch
 
-from ms2torch.core import residence
 from ms2torch.core.conversion import from_array
 from ms2torch.core.dtype import FROM_TORCH, Type
+from ms2torch.core.hardware import residence
 from ms2torch.core.state import state
 
 if TYPE_CHECKING:
@@ -28,18 +28,24 @@ class TensorBase:
     #: The class that results are made of.
     _result_class: ClassVar[type["Tensor"]]
     _is_parameter: ClassVar[bool] = False
+    #: It is a gradient that holds only some rows.
+    _is_rows: ClassVar[bool] = False
     #: Under a gradient, the float tensor that carries an integer's gradient.
     _shadow: torch.Tensor | None = None
     #: For a view that passes writes on: its base, and how it was taken from that.
     _origin: tuple[Any, ...] | None = None
     #: The views that this tensor is the base of.
     _views: tuple["TensorBase", ...] = ()
+    #: The Parameter whose `data` this is.
+    _data_of: Any = None
     #: What `register_hook` was given, outside a gradient.
     _hooks: list[Any] | None = None
     #: It is in a container that was passed through `mutable`, which therefore has a gradient.
     _in_mutable = False
     #: It came into a graph inside a container, which makes it a constant there unless `mutable`.
     _came_packed = False
+    #: In a graph, `+=` or its like has changed it in place.
+    _is_augmented = False
 
 
 def wrap_tensor(tensor: torch.Tensor) -> "Tensor":
@@ -59,7 +65,7 @@ def wrap_host(values: torch.Tensor, *, is_shared: bool = False, is_batch: bool =
     return wrapper
 
 
-def wrap(value: Any) -> Any:
+def wrap(value: object) -> Any:
     if isinstance(value, torch.Tensor):
         return wrap_tensor(value)
     if isinstance(value, (tuple, list)):
@@ -67,7 +73,7 @@ def wrap(value: Any) -> Any:
     return FROM_TORCH[value] if isinstance(value, torch.dtype) else value
 
 
-def unwrap(value: Any) -> Any:
+def unwrap(value: object) -> Any:
     if isinstance(value, TensorBase):
         return value._t
     if value is None or type(value) in (int, float, bool, str) or value is Ellipsis:
@@ -89,6 +95,8 @@ def rewrap(tensor: TensorBase) -> Any:
     """A second wrapper, which can be rebound without the first. A Parameter stays itself."""
     if tensor._is_parameter:
         return tensor
+    if tensor._is_rows:
+        return tensor._with_values(tensor.values)  # type: ignore[attr-defined]
     twin = wrap_tensor(tensor._t)
     if tensor._shadow is not None:
         twin._shadow = tensor._shadow
@@ -97,7 +105,7 @@ def rewrap(tensor: TensorBase) -> Any:
     return twin
 
 
-def tensors_in(value: Any) -> list[Any]:
+def tensors_in(value: object) -> list[Any]:
     """The Tensors in nested tuples, lists and dicts."""
     if isinstance(value, TensorBase):
         return [value]

@@ -4,24 +4,17 @@ A write in place would trip autograd's version check, and with graph meaning wou
 that must not change. There the wrapper is rebound to a clone, and the clone is written to.
 """
 
-import ast
-import linecache
-import sys
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import torch
 
-from ms2torch.core import notices, residence
-from ms2torch.core.errors import Line, is_users_file, user_line
-from ms2torch.core.second_names import second_name
+from ms2torch.core.gradients.tape import Tape
+from ms2torch.core.hardware import residence
 from ms2torch.core.state import state
-from ms2torch.core.tape import Tape
 from ms2torch.core.wrapping import TensorBase, tensors_in
 from ops_map.generations import is_before, means_old
 from ops_map.registry import Spec
-from ops_map.torch_private import at_trace_time, is_view, traced_stack
+from ops_map.torch_private import is_view
 
 
 def views_share() -> bool:
@@ -30,7 +23,7 @@ def views_share() -> bool:
 
 
 def note_views(
-    spec: Spec, source: TensorBase, rest: list[Any], attributes: dict[str, Any], result: Any
+    spec: Spec, source: TensorBase, rest: list[Any], attributes: dict[str, Any], result: object
 ) -> None:
     """Make the views in `result` behave as they do in MindSpore."""
     tape = state.tape
@@ -90,6 +83,7 @@ def make_writable(target: TensorBase, shadow_dtype: torch.dtype | None = None) -
         target = target._origin[0]
     if target._is_parameter:
         if tape is not None:
+            tape.claim([target])
             tape.rebind(target, target._t.clone(), written=True)
     elif tape is not None or not views_share():
         target._t = target._t.clone()
@@ -101,63 +95,3 @@ def make_writable(target: TensorBase, shadow_dtype: torch.dtype | None = None) -
         tape.track(target)
         _retake(target)
     residence.note_write(target)
-
-
-@lru_cache(maxsize=256)
-def _chained_lines(source: str) -> frozenset[int]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except SyntaxError:
-        return frozenset()
-    return frozenset(
-        line
-        for node in nodes
-        if isinstance(node, ast.Subscript)
-        and isinstance(node.ctx, ast.Store)
-        and isinstance(node.value, ast.Subscript)
-        for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)
-    )
-
-
-@lru_cache(maxsize=4096)
-def _is_chained(file: str, number: int) -> bool:
-    return number in _chained_lines("".join(linecache.getlines(file)))
-
-
-@at_trace_time
-def in_chained_write() -> bool:
-    """Whether the user's line has the form `x[i][j] = v`.
-
-    MindSpore's graph compiler makes that a write to x, though `y = x[i]; y[j] = v` is none.
-    """
-    line = user_line()
-    return line is not None and _is_chained(line.file, line.number)
-
-
-def _running_lines() -> Iterator[Line]:
-    for traced in reversed(traced_stack()):
-        yield Line(traced.filename, traced.lineno, traced.name)
-    frame: Any = sys._getframe(1)
-    while frame is not None:
-        yield Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
-        frame = frame.f_back
-
-
-def _lines_with_graph_meaning() -> Iterator[Line]:
-    """The user's running lines, innermost first, up to where the tensors were rewrapped."""
-    for line in _running_lines():
-        if is_users_file(line.file):
-            yield line
-        elif line.function == "with_graph_meaning":
-            return
-
-
-@at_trace_time
-def note_second_name() -> bool:
-    """Report a write that would show under another name, as it does not in MindSpore's graphs."""
-    name = second_name(_lines_with_graph_meaning())
-    return name is not None and notices.substitute(
-        f"a write to a Tensor also shows in `{name}`, which in graph mode would keep the old value",
-        "made it as PyNative mode does",
-        "Take a .copy() of the Tensor before writing to it.",
-    )

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import torch
 
-from ms2torch.dataset import settings
+from ms2torch.dataset import config
 
 
 class _Draws(threading.local):
@@ -32,9 +32,9 @@ if hasattr(os, "register_at_fork"):
 def generator() -> random.Random:
     if _draws.in_row:
         return _draws.of_row
-    if _draws.seed_version != settings.seed_version():
-        _draws.seed_version = settings.seed_version()
-        _draws.outside.seed(settings.chosen_seed())
+    if _draws.seed_version != config.seed_version():
+        _draws.seed_version = config.seed_version()
+        _draws.outside.seed(config.chosen_seed())
     return _draws.outside
 
 

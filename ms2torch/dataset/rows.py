@@ -26,7 +26,7 @@ def failure(step: str, origin: str, error: BaseException) -> PipelineError:
     return PipelineError(f"{step} failed on {origin}: {type(error).__name__}: {error}")
 
 
-def as_column(value: Any) -> Any:
+def as_column(value: object) -> Any:
     """A copy, since programs refill the buffers that they yield."""
     if isinstance(value, dict):
         return dict(value)
@@ -39,12 +39,12 @@ def as_column(value: Any) -> Any:
     return array
 
 
-def as_columns(result: Any) -> list[Any]:
+def as_columns(result: object) -> list[Any]:
     """What a function returned: only a tuple is several columns."""
     return [as_column(value) for value in (result if isinstance(result, tuple) else (result,))]
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """A column as the program may use it: transforms leave views and read-only arrays."""
     if isinstance(value, dict):
         return {key: _array_if_scalar(item) for key, item in value.items()}
@@ -53,11 +53,11 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _array_if_scalar(item: Any) -> Any:
+def _array_if_scalar(item: object) -> Any:
     return np.array(item) if isinstance(item, (int, float, str, bytes, np.generic)) else plain(item)
 
 
-def as_tensor(value: Any) -> Any:
+def as_tensor(value: object) -> Any:
     """Text and bytes stay arrays."""
     if isinstance(value, dict):
         return {key: as_tensor(_copied(item)) for key, item in value.items()}
@@ -69,7 +69,7 @@ def as_tensor(value: Any) -> Any:
     return value
 
 
-def _copied(item: Any) -> Any:
+def _copied(item: object) -> Any:
     return item.copy() if isinstance(item, np.ndarray) else item
 
 
@@ -107,7 +107,7 @@ def _stack_items(items: list[Any]) -> Any:
     return arrays
 
 
-def pad_end(array: np.ndarray, shape: Sequence[int], value: Any) -> np.ndarray:
+def pad_end(array: np.ndarray, shape: Sequence[int], value: object) -> np.ndarray:
     """`array` filled up, or cut, to `shape`. None fills with zeros or empty strings."""
     if len(shape) != array.ndim:
         raise ValueError(f"an array of shape {array.shape} cannot be padded to {tuple(shape)}.")
@@ -125,7 +125,7 @@ def pad_end(array: np.ndarray, shape: Sequence[int], value: Any) -> np.ndarray:
     return padded
 
 
-def as_names(owner: str, name: str, value: Any) -> list[str]:
+def as_names(owner: str, name: str, value: object) -> list[str]:
     """An argument that names no column, one, or several."""
     names = [] if value is None else [value] if isinstance(value, str) else value
     if not isinstance(names, (list, tuple)) or not all(isinstance(item, str) for item in names):

@@ -1,4 +1,4 @@
-"""`mindspore.experimental`. Its modules are in the table of paths."""
+"""`mindspore.experimental`."""
 
 from ms2torch.core.errors import missing_names as _missing_names
 

@@ -131,7 +131,7 @@ class _Pieces:
         return Int4(tensor) if self.kind == "Int4" else tensor
 
 
-def _map_arrays(message: Any, earlier: Any) -> list[np.ndarray]:
+def _map_arrays(message: Any, earlier: object) -> list[np.ndarray]:
     """A map parameter's keys, values and states, after those of its earlier records."""
     try:
         arrays = [
@@ -209,7 +209,9 @@ def read(
     return weights
 
 
-def _tensor_record(name: str, kind: str, dims: Any, content: Any) -> Iterator[bytes | memoryview]:
+def _tensor_record(
+    name: str, kind: str, dims: object, content: Any
+) -> Iterator[bytes | memoryview]:
     """The content is the record's last field, so it goes to the file without being copied."""
     size = len(content)
     tensor = _messages().TensorProto(dims=dims, tensor_type=kind).SerializePartialToString()

@@ -43,7 +43,7 @@ _QUOTED = ("as_string", "fqn", "parameter_name", "buffer_name", "tensor_constant
 _CONTAINERS = (None, "builtins.tuple", "builtins.list", "builtins.dict")
 
 
-def _expect(holds: Any, what: str, value: Any) -> None:
+def _expect(holds: object, what: str, value: object) -> None:
     if not holds:
         raise Damaged(f"it holds {what} that could run code: {value!r:.80}")
 
@@ -56,7 +56,7 @@ def _check_structure(spec: Any) -> None:
         _check_structure(child)
 
 
-def _checked(value: Any, key: str = "") -> Any:
+def _checked(value: object, key: str = "") -> Any:
     """`value`, without the notes and guards that running it does not need."""
     if key in ("metadata", "guards_code"):
         return type(value)()
@@ -94,7 +94,7 @@ def _samples(content: bytes) -> bytes:
     return saved.getvalue()
 
 
-def _check_sample(value: Any) -> None:
+def _check_sample(value: object) -> None:
     """torch writes guards on them as source code."""
     if isinstance(value, dict):
         value = [*value, *value.values()]

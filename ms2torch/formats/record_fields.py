@@ -48,7 +48,7 @@ def _unpacked(data: bytes) -> np.ndarray:
     return wide.view("<i8").ravel() << unused_bits >> unused_bits
 
 
-def _checked(name: str, field: dict[str, Any], value: Any) -> Any:
+def _checked(name: str, field: dict[str, Any], value: object) -> Any:
     kind = field["type"]
     if kind not in NUMBERS:
         if not isinstance(value, str if kind == "string" else bytes):

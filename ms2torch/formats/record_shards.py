@@ -41,7 +41,7 @@ class Shard:
             self.fields: record_fields.Fields = self.header["schema"][0]["schema"]
             self.siblings = [path.with_name(Path(n).name) for n in self.header["shard_addresses"]]
             start, size = self.header["header_size"], self.header["page_size"]
-        except (ValueError, LookupError, TypeError, struct.error) as error:
+        except (ValueError, LookupError, TypeError, RecursionError, struct.error) as error:
             raise unreadable(path, _MINDRECORD, error) from None
         raw_page, raw, raw_end, _, blob_page, blob, blob_end = self._read_index().T
         raws, blobs = start + size * raw_page, start + size * blob_page

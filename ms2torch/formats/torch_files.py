@@ -12,7 +12,7 @@ from ms2torch.formats.files import Damaged, replacing, unreadable
 from ms2torch.formats.weights import Value, Weights
 
 
-def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+def _leaves(value: object, name: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, (Mapping, list, tuple)):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _leaves(item, f"{name}.{key}" if name else str(key))
@@ -20,7 +20,7 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _as_value(name: str, leaf: Any) -> Value:
+def _as_value(name: str, leaf: object) -> Value:
     if isinstance(leaf, torch.Tensor):
         if leaf.is_quantized or leaf.is_meta:
             raise Damaged(f"{name!r} is a quantized tensor, or one with no data")

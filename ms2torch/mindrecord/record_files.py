@@ -20,7 +20,7 @@ SUCCESS, FAILED = 0, 1
 _log = logging.getLogger("mindspore")
 
 
-def _why_no_field(name: Any, field: Any) -> str | None:
+def _why_no_field(name: str, field: object) -> str | None:
     if not isinstance(name, str) or not re.fullmatch(r"\w+", name, re.ASCII):
         return "a name holds only letters, digits and underscores"
     if not isinstance(field, dict) or not {"type"} <= field.keys() <= {"type", "shape"}:
@@ -34,7 +34,7 @@ def _why_no_field(name: Any, field: Any) -> str | None:
 class FileWriter:
     """The files appear, or replace older ones, only at `commit`."""
 
-    def __init__(self, file_name: Any, shard_num: int = 1, overwrite: bool = False) -> None:
+    def __init__(self, file_name: object, shard_num: int = 1, overwrite: bool = False) -> None:
         path = Path(argument(self, "file_name", file_name, str | os.PathLike)).absolute()
         count = argument(self, "shard_num", shard_num, Annotated[int, within(1, 1000)])
         names = [f"{path.name}{i:0{len(str(count - 1))}}" for i in range(count)]
@@ -53,7 +53,7 @@ class FileWriter:
         self._offered = self._next_spare = 0
 
     @classmethod
-    def open_for_append(cls, file_name: Any) -> "FileWriter":
+    def open_for_append(cls, file_name: object) -> "FileWriter":
         """The rows so far are copied, so that the old files stay whole until `commit`."""
         shards = open_shards(file_name)
         writer = cls(file_name, overwrite=True)
@@ -65,7 +65,7 @@ class FileWriter:
                 target.write(row, *record_fields.encode(shard.fields, row))
         return writer
 
-    def _set(self, **settings: Any) -> int:
+    def _set(self, **settings: object) -> int:
         if self._writers:
             raise located(RuntimeError, f"FileWriter: set {[*settings]} before writing any row.")
         self._header.update(settings)
@@ -151,10 +151,10 @@ def _rows(shard: Shard) -> Iterator[dict[str, Any]]:
 class FileReader:
     def __init__(
         self,
-        file_name: Any,
+        file_name: object,
         num_consumer: int = 4,
         columns: list[str] | None = None,
-        operator: Any = None,
+        operator: object = None,
     ) -> None:
         self._shards = open_shards(file_name)
         self._columns = argument(self, "columns", columns, list | None) or sorted(self.schema())

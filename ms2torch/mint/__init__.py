@@ -1,6 +1,49 @@
 """`mindspore.mint`: MindSpore's copy of PyTorch's interface."""
 
 from ms2torch.core.errors import missing_names as _missing_names
-from ms2torch.mint.functions import *
+from ms2torch.mint.generated import *
+from ms2torch.mint.tensor_func import *
+from ms2torch.ops import (
+    abs,
+    bitwise_and,
+    bitwise_or,
+    bitwise_xor,
+    bmm,
+    cdist,
+    cross,
+    div,
+    divide,
+    einsum,
+    eq,
+    floor_divide,
+    fmod,
+    ge,
+    greater,
+    greater_equal,
+    gt,
+    imag,
+    isfinite,
+    isinf,
+    isnan,
+    le,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    lt,
+    matmul,
+    maximum,
+    minimum,
+    mm,
+    mul,
+    ne,
+    neg,
+    negative,
+    not_equal,
+    pow,
+    remainder,
+    square,
+)
 
 __getattr__ = _missing_names(__name__)

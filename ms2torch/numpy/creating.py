@@ -1,112 +1,83 @@
 """The functions that make arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ms2torch.core.dispatch import call
 from ms2torch.core.dtype import float32, float_type, int32, int_type
 from ms2torch.core.errors import located
+from ms2torch.core.hints import ArrayLike, DTypeLike, Ints
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import TensorBase
+from ms2torch.numpy.arguments import cast_to, to_tensor, to_tensors
 from ms2torch.numpy.arranging import apply_along_axis
+from ms2torch.numpy.generated import zeros, zeros_like
 from ms2torch.numpy.number_types import as_dtype
-from ms2torch.numpy.spelling import cast_to, spelled, to_tensor, to_tensors
-from ops_map import (
-    numpy_creation,
-    numpy_padding,
-    numpy_reductions,
-    numpy_statistics,
-    sampling,
-    shapes,
-)
-from ops_map.numpy_arranging import at_least
-from ops_map.numpy_arrays import as_array
+from ops_map.arrays import shapes
+from ops_map.numpy import creation, padding
+from ops_map.numpy.arranging import at_least
+from ops_map.numpy.arrays import as_array
+from ops_map.random import sampling
 
 __all__ = [
-    "arange", "array", "asarray", "asfarray", "bartlett", "blackman", "copy", "diag",
-    "diag_indices", "diagflat", "diagonal", "empty", "empty_like", "eye", "full", "full_like",
-    "geomspace", "hamming", "hanning", "histogram_bin_edges", "identity", "indices", "ix_",
-    "linspace", "logspace", "meshgrid", "mgrid", "ogrid", "ones", "ones_like", "pad", "rand",
-    "randint", "randn", "trace", "tri", "tril", "tril_indices", "tril_indices_from", "triu",
-    "triu_indices", "triu_indices_from", "vander", "zeros", "zeros_like",
+    "array", "asarray", "asfarray", "copy", "empty", "empty_like", "indices", "ix_", "meshgrid",
+    "mgrid", "ogrid", "pad", "rand", "randint", "randn",
 ]  # fmt: skip
 
-zeros = spelled(numpy_creation.zeros)
-ones = spelled(numpy_creation.ones)
-full = spelled(numpy_creation.full)
-zeros_like = spelled(numpy_creation.zeros_like)
-ones_like = spelled(numpy_creation.ones_like)
-full_like = spelled(numpy_creation.full_like)
-arange = spelled(numpy_creation.arange)
-linspace = spelled(numpy_creation.linspace)
-logspace = spelled(numpy_creation.logspace)
-geomspace = spelled(numpy_creation.geomspace)
-eye = spelled(numpy_creation.eye)
-identity = spelled(numpy_creation.identity)
-tri = spelled(numpy_creation.tri)
-tril = spelled(numpy_creation.tril)
-triu = spelled(numpy_creation.triu)
-tril_indices = spelled(numpy_creation.tril_indices)
-triu_indices = spelled(numpy_creation.triu_indices)
-tril_indices_from = spelled(numpy_creation.tril_indices_from)
-triu_indices_from = spelled(numpy_creation.triu_indices_from)
-diag_indices = spelled(numpy_creation.diag_indices)
-diagonal = spelled(numpy_creation.diagonal)
-diagflat = spelled(numpy_creation.diagflat)
-diag = spelled(numpy_creation.diag)
-vander = spelled(numpy_creation.vander)
-bartlett = spelled(numpy_creation.bartlett)
-blackman = spelled(numpy_creation.blackman)
-hamming = spelled(numpy_creation.hamming)
-hanning = spelled(numpy_creation.hanning)
-indices = spelled(numpy_creation.indices, list)
-trace = spelled(numpy_reductions.trace)
-histogram_bin_edges = spelled(numpy_statistics.histogram_bin_edges)
+
+def indices(
+    dimensions: Sequence[int], dtype: DTypeLike = int32, sparse: bool = False
+) -> list[Tensor]:
+    return list(call(creation.indices, dimensions, as_dtype(dtype), sparse))
 
 
-def asarray(a: Any, dtype: Any = None) -> Any:
+def asarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
     dtype = None if dtype is None else as_dtype(dtype)
     if not isinstance(a, TensorBase):
         return call(as_array, a, dtype)
     return a if dtype is None or dtype.torch == a._t.dtype else cast_to(a, dtype)
 
 
-def asfarray(a: Any, dtype: Any = float32) -> Any:
+def asfarray(a: ArrayLike, dtype: DTypeLike = float32) -> Tensor:
     return asarray(a, dtype if dtype is None or as_dtype(dtype) in float_type else float32)
 
 
-def array(obj: Any, dtype: Any = None, copy: Any = True, ndmin: int = 0) -> Any:
+def array(obj: ArrayLike, dtype: Any = None, copy: bool = True, ndmin: int = 0) -> Tensor:
     result = asarray(obj, dtype)
     if ndmin > result.ndim:
         result = call(at_least, result, ndmin)
     return call(shapes.identity, result) if copy and isinstance(obj, TensorBase) else result
 
 
-def copy(a: Any) -> Any:
+def copy(a: ArrayLike) -> Tensor:
     return array(a)
 
 
-def empty(shape: Any, dtype: Any = float32) -> Any:
+def empty(shape: Ints, dtype: DTypeLike = float32) -> Tensor:
     return zeros(shape, dtype)
 
 
-def empty_like(prototype: Any, dtype: Any = None, shape: Any = None) -> Any:
+def empty_like(
+    prototype: ArrayLike, dtype: DTypeLike | None = None, shape: Ints | None = None
+) -> Tensor:
     return zeros_like(prototype, dtype, shape)
 
 
-def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> list[Any]:
-    return list(call(numpy_creation.meshgrid, to_tensors(xi), sparse, indexing))
+def meshgrid(*xi: ArrayLike, sparse: bool = False, indexing: str = "xy") -> list[Any]:
+    return list(call(creation.meshgrid, to_tensors(xi), sparse, indexing))
 
 
-def ix_(*args: Any) -> tuple[Any, ...]:
-    return call(numpy_creation.open_mesh, to_tensors(args))
+def ix_(*args: object) -> tuple[Any, ...]:
+    return call(creation.open_mesh, to_tensors(args))
 
 
 class _Grid:
     def __init__(self, sparse: bool) -> None:
         self.sparse = sparse
 
-    def __getitem__(self, keys: Any) -> Any:
+    def __getitem__(self, keys: object) -> Any:
         slices = keys if isinstance(keys, (tuple, list)) else (keys,)
-        result = call(numpy_creation.grid, slices, self.sparse)
+        result = call(creation.grid, slices, self.sparse)
         return list(result) if isinstance(result, tuple) else result
 
 
@@ -115,31 +86,29 @@ ogrid = _Grid(sparse=True)
 
 
 def pad(
-    arr: Any,
-    pad_width: Any,
-    mode: Any = "constant",
-    stat_length: Any = None,
-    constant_values: Any = 0,
-    end_values: Any = 0,
+    arr: ArrayLike,
+    pad_width: ArrayLike,
+    mode: object = "constant",
+    stat_length: ArrayLike | None = None,
+    constant_values: ArrayLike = 0,
+    end_values: ArrayLike = 0,
     reflect_type: str = "even",
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Any:
     """A function as `mode` is given each padded vector, and returns it filled."""
     arr = to_tensor(arr)
     if callable(mode):
-        arr = call(numpy_padding.pad, arr, pad_width)
-        for axis, pair in enumerate(
-            call(numpy_padding.size_pairs, pad_width, arr.ndim, "pad_width")
-        ):
+        arr = call(padding.pad, arr, pad_width)
+        for axis, pair in enumerate(call(padding.size_pairs, pad_width, arr.ndim, "pad_width")):
             arr = apply_along_axis(mode, axis, arr, pair, axis, kwargs)
         return arr
     if kwargs:
         raise located(TypeError, f"numpy.pad: the mode {mode!r} does not take {list(kwargs)}.")
     settings = (mode, stat_length, constant_values, end_values, reflect_type)
-    return call(numpy_padding.pad, arr, pad_width, *settings)
+    return call(padding.pad, arr, pad_width, *settings)
 
 
-def _drawn_as(name: str, draws: Any, dtype: Any, allowed: tuple[Any, ...]) -> Any:
+def _drawn_as(name: str, draws: Tensor, dtype: DTypeLike, allowed: tuple[Any, ...]) -> Tensor:
     if as_dtype(dtype) not in allowed:
         raise located(ValueError, f"numpy.{name}: 'dtype' must be one of {allowed}, not {dtype!r}.")
     return cast_to(draws, dtype)
@@ -150,15 +119,17 @@ def _sizes(given: tuple[Any, ...]) -> Any:
     return given[0] if len(given) == 1 else given or (1,)
 
 
-def rand(*shape: Any, dtype: Any = float32) -> Any:
+def rand(*shape: Ints, dtype: DTypeLike = float32) -> Tensor:
     return _drawn_as("rand", call(sampling.uniform_real, _sizes(shape)), dtype, float_type)
 
 
-def randn(*shape: Any, dtype: Any = float32) -> Any:
+def randn(*shape: Ints, dtype: DTypeLike = float32) -> Tensor:
     return _drawn_as("randn", call(sampling.standard_normal, _sizes(shape)), dtype, float_type)
 
 
-def randint(minval: int, maxval: int | None = None, shape: Any = None, dtype: Any = int32) -> Any:
+def randint(
+    minval: int, maxval: int | None = None, shape: Ints | None = None, dtype: DTypeLike = int32
+) -> Tensor:
     low, high = (0, minval) if maxval is None else (minval, maxval)
     for name, bound in (("minval", low), ("maxval", high)):
         if not isinstance(bound, int):

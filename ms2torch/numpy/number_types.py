@@ -1,7 +1,6 @@
 """The dtypes and constants. Here `int` and `float` mean 32 bits."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -23,8 +22,9 @@ from ms2torch.core.dtype import (
     uint64,
 )
 from ms2torch.core.errors import located
+from ms2torch.core.hints import DTypeLike
 from ms2torch.core.wrapping import TensorBase, unwrap
-from ops_map import numpy_arrays
+from ops_map.numpy import arrays
 
 int_, uint, float_ = int32, uint32, float32
 inf = PINF = math.inf
@@ -44,7 +44,7 @@ __all__ += ["bool_", "float16", "float32", "float64", "float_", "int8", "int16",
 __all__ += ["int_", "uint", "uint8", "uint16", "uint32", "uint64"]
 
 
-def as_dtype(spelling: Any) -> Type:
+def as_dtype(spelling: object) -> Type:
     """The dtype that a dtype, its name, or a Python or NumPy type stands for."""
     if isinstance(spelling, Type) and spelling.torch is not None:
         return spelling
@@ -62,11 +62,11 @@ def as_dtype(spelling: Any) -> Type:
     )
 
 
-def promote_types(type1: Any, type2: Any) -> Type:
-    return FROM_TORCH[numpy_arrays.promote_types(unwrap(as_dtype(type1)), unwrap(as_dtype(type2)))]
+def promote_types(type1: DTypeLike, type2: DTypeLike) -> Type:
+    return FROM_TORCH[arrays.promote_types(unwrap(as_dtype(type1)), unwrap(as_dtype(type2)))]
 
 
-def _dtype_of(value: Any) -> Type:
+def _dtype_of(value: object) -> Type:
     if isinstance(value, TensorBase):
         return FROM_TORCH[value._t.dtype]
     if isinstance(value, str) and value not in dtype_map:
@@ -74,7 +74,7 @@ def _dtype_of(value: Any) -> Type:
     return as_dtype(type(value) if isinstance(value, (bool, int, float)) else value)
 
 
-def result_type(*arrays_and_dtypes: Any) -> Type:
+def result_type(*arrays_and_dtypes: object) -> Type:
     if not arrays_and_dtypes:
         raise located(ValueError, "numpy.result_type: at least one array or dtype is needed.")
     dtype = bool_

@@ -5,25 +5,27 @@ from ms2torch.autodiff import *
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.primitive import *
 from ms2torch.core.tensor import Tensor
-from ms2torch.ops import input_names as _input_names
-from ms2torch.ops import later_methods as _later_methods
-from ms2torch.ops.array_functions import *
-from ms2torch.ops.composites import *
-from ms2torch.ops.custom import *
-from ms2torch.ops.float_status import *
-from ms2torch.ops.functions import *
-from ms2torch.ops.fused_primitives import *
+from ms2torch.ops.composite.mapping import *
+from ms2torch.ops.composite.multitype_ops import hyper_add
+from ms2torch.ops.function.array_func import *
+from ms2torch.ops.function.clip_func import *
+from ms2torch.ops.function.conv_func import *
+from ms2torch.ops.function.generated import *
+from ms2torch.ops.function.generated_from_methods import *
+from ms2torch.ops.function.image_func import *
+from ms2torch.ops.function.loss_func import *
+from ms2torch.ops.function.math_func import *
+from ms2torch.ops.function.nn_func import *
+from ms2torch.ops.function.pooling_func import *
+from ms2torch.ops.function.python_func import *
+from ms2torch.ops.function.random_func import *
+from ms2torch.ops.function.sparse_func import *
 from ms2torch.ops.generated import *
-from ms2torch.ops.later_functions import *
-from ms2torch.ops.layer_functions import *
-from ms2torch.ops.loss_functions import *
-from ms2torch.ops.mapping import *
-from ms2torch.ops.multitype import hyper_add
-from ms2torch.ops.namesakes import *
-from ms2torch.ops.nn_functions import *
-from ms2torch.ops.refused import *
-from ms2torch.ops.replay import *
-from ms2torch.ops.sparse_functions import *
-from ms2torch.ops.structural import *
+from ms2torch.ops.operations.custom import *
+from ms2torch.ops.operations.float_status import *
+from ms2torch.ops.operations.fused import *
+from ms2torch.ops.operations.refused import *
+from ms2torch.ops.operations.replay import *
+from ms2torch.ops.operations.structural import *
 
 __getattr__ = _missing_names(__name__)

@@ -2,23 +2,23 @@
 
 import ms2torch.capture
 from ms2torch.core.errors import missing_names as _missing_names
-from ms2torch.nn.evaluation import *
-from ms2torch.train.callbacks import *
-from ms2torch.train.checkpoint_callback import *
-from ms2torch.train.checkpoint_loading import *
-from ms2torch.train.checkpoint_saving import *
-from ms2torch.train.checkpoint_tools import *
-from ms2torch.train.exporting import *
-from ms2torch.train.feeding import *
-from ms2torch.train.fitting import *
-from ms2torch.train.loss_scalers import (
+from ms2torch.nn.metrics import *
+from ms2torch.train.amp import build_train_network
+from ms2torch.train.callback.base import *
+from ms2torch.train.callback.checkpoint import *
+from ms2torch.train.callback.early_stop_and_lr import *
+from ms2torch.train.callback.monitors import *
+from ms2torch.train.dataset_helper import *
+from ms2torch.train.loss_scale_manager import (
     DynamicLossScaleManager,
     FixedLossScaleManager,
     LossScaleManager,
 )
-from ms2torch.train.mixed_precision import build_train_network
-from ms2torch.train.monitors import *
-from ms2torch.train.steering import *
-from ms2torch.train.summaries import *
+from ms2torch.train.model import *
+from ms2torch.train.serialization.exporting import *
+from ms2torch.train.serialization.loading import *
+from ms2torch.train.serialization.saving import *
+from ms2torch.train.serialization.tools import *
+from ms2torch.train.summary import *
 
 __getattr__ = _missing_names(__name__)

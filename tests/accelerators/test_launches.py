@@ -6,7 +6,7 @@ import torch
 
 import ms2torch as ms
 from ms2torch import nn, ops
-from ms2torch.core import launching
+from ms2torch.core.hardware import launching
 from ms2torch.options import options
 from tests import steps
 from tests.support import Call, f32, i32, rand

@@ -10,7 +10,7 @@ import torch
 
 import ms2torch as ms
 from ms2torch import nn, ops
-from ms2torch.core.residence import is_waiting
+from ms2torch.core.hardware.residence import is_waiting
 from ms2torch.options import options
 from tests import steps
 from tests.support import Call, assert_close, counting, f32, python, rand

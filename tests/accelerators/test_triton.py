@@ -9,7 +9,7 @@ from torch._inductor.graph import GraphLowering
 from torch.utils import _triton
 
 import ms2torch as ms
-from ms2torch.capture.roots import Progress
+from ms2torch.capture.roots import missing
 from ms2torch.core import notices
 from ms2torch.options import options
 from tests import steps
@@ -104,7 +104,7 @@ def test_without_triton_a_graph_runs_whole_and_unfused(monkeypatch):
 
     monkeypatch.setattr(GraphLowering, "compile_to_module", lacking)
     monkeypatch.setattr(_triton, "triton_hash_with_backend", lambda: "none")
-    monkeypatch.setattr(Progress, "no_compiler", {})
+    monkeypatch.setattr(missing, "compilers", {})
     options.update(mode="graph", fuse="always", api="2.10")
     for _ in range(2):
         cell = Call(lambda x: x * 2 + 1)

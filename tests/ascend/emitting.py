@@ -15,7 +15,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ms2torch.capture import npu
-from ms2torch.core import devices
+from ms2torch.core.hardware import devices
 from ms2torch.options import options
 from ops_map import assertions
 from ops_map.environment import environment
@@ -141,7 +141,8 @@ def of_fused_call(call):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "torchair", SimpleNamespace(get_npu_backend=get_npu_backend))
         patch.setitem(devices.KINDS, "meta", devices.KINDS["npu"])
-        for name, value in {"mode": "graph", "fuse": "always", "strict": True}.items():
+        settings = {"mode": "graph", "fuse": "always", "strict": True, "verify_fusion": "never"}
+        for name, value in settings.items():
             patch.setattr(options, name, value)
         call()
     return {name for name in seen if "getitem" not in name}

@@ -11,7 +11,7 @@ from ops_map import assertions
 from tests import steps
 from tests.ascend import emitting
 from tests.ascend.emitting import Kernels, Nodes, as_on_an_npu, torch_npu
-from tests.ops.test_records import FAMILIES
+from tests.ops.records import FAMILIES, is_primitive
 from tests.support import Call, assert_whole, f32, i32
 
 aten = torch.ops.aten
@@ -27,9 +27,11 @@ pytestmark = [
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_listed_gaps_are_those_of_the_records(family):
-    found = {case.name: emitting.gaps_of(case) for case in FAMILIES[family]}
+    found = {case.name: emitting.gaps_of(case) for case in FAMILIES[family] if is_primitive(case)}
     listed = listing.npu_gaps()
-    assert found == {name: listed.get(name, {}) for name in found}, "run: python -m tests.ascend"
+    assert found == {name: listed.get(name, {}) for name in found}, (
+        "run: python -m tests.long ascend"
+    )
 
 
 def assert_supported(step, cell):

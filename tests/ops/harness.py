@@ -1,4 +1,4 @@
-"""One record for each primitive. `test_records.py` derives every test of it from that."""
+"""One record for each operation. Every test of it, under each of its names, derives from that."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -52,6 +52,7 @@ class Rejects:
 
 @dataclass
 class OpCase:
+    #: A primitive, or for an operation that is none a function or method, such as `mint.cumsum`.
     name: str
     #: NumPy, never torch: `reference(*inputs, **attributes)`. It gives the exact dtype and shape.
     #: It updates the arrays of written inputs in place. None in its result is not compared.

@@ -34,3 +34,9 @@ def transposed(linear, dy, shape):
     """The transpose of a linear function of arrays of `shape`, applied to `dy`."""
     units = np.eye(int(np.prod(shape))).reshape(-1, *shape)
     return np.array([(linear(unit) * dy).sum() for unit in units], dy.dtype).reshape(shape)
+
+
+def halved(reduce, x):
+    """`reduce` over each window of two cells a side."""
+    split = x.reshape(*x.shape[:2], *[n for size in x.shape[2:] for n in (size // 2, 2)])
+    return reduce(split, tuple(range(3, split.ndim, 2)))

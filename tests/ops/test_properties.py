@@ -38,7 +38,11 @@ BINARY = {
     "LessEqual": np.less_equal,
     "Greater": np.greater,
     "GreaterEqual": np.greater_equal,
-    "FloorDiv": np.floor_divide,
+    "FloorDiv": lambda x, y: (
+        np.where(np.isinf(x) | np.isinf(y), x / y, x // y).astype(x.dtype)
+        if x.dtype.kind == "f"
+        else x // y
+    ),
     "FloorMod": np.mod,
     "Mod": np.fmod,
 }

@@ -1,10 +1,5 @@
 """The tests that every op record gets: eager, captured, fused, gradient, device and errors."""
 
-import dataclasses
-import importlib
-import pkgutil
-import zlib
-
 import numpy as np
 import pytest
 import torch
@@ -14,8 +9,9 @@ from ms2torch.core.wrapping import tensors_in
 from ms2torch.options import options
 from ops_map import PRIMITIVES
 from ops_map.environment import environment
-from tests.ops import cases, harness
+from tests.ops import harness
 from tests.ops.harness import float_arrays, map_arrays
+from tests.ops.records import CASES, FAMILIES, SPELLINGS, callable_for, spec_of
 from tests.support import Call, assert_whole, counting
 
 #: Tested in test_communication.py, since it needs several processes.
@@ -24,29 +20,14 @@ TOLERANCE = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-9, "complex64": 2e-
 GRADIENT_TOLERANCE = 2e-4
 
 
-def load(family):
-    harness.reseed(zlib.crc32(family.encode()) % 2**30)
-    return importlib.import_module(f"{cases.__name__}.{family}").CASES
-
-
-FAMILIES = {module.name: load(module.name) for module in pkgutil.iter_modules(cases.__path__)}
-CASES = {f"{family}-{case.name}": case for family, found in FAMILIES.items() for case in found}
 SAMPLES = {f"{key}-{s.title}": (case, s) for key, case in CASES.items() for s in case.samples}
 ERRORS = {
     f"{key}-{i}": (case, error)
     for key, case in CASES.items()
     for i, error in enumerate(case.errors)
 }
-#: Slow to trace, and rarely used. Only --all-fused compiles their gradients and later samples.
-RARE = ("force_fields", "molecular_dynamics", "quantum")
-#: Rarely used too, though `port` is tested with them.
-LATER = ("later_arrays", "later_images", "later_updates", "sparse")
 #: Fused in every run; --all-fused takes the rest too.
-FUSED_SAMPLE = {
-    f"{family}-{found[0].name}"
-    for family, found in FAMILIES.items()
-    if family not in (*RARE, *LATER, "extended")
-}
+FUSED_SAMPLE = {f"{family}-{found[0].name}" for family, found in FAMILIES.items()}
 
 
 def each(names, table):
@@ -54,13 +35,13 @@ def each(names, table):
 
 
 def build(case, sample):
-    """The primitive, and the sample's inputs as MindSpore values."""
-    written = PRIMITIVES[case.name].written
+    """The operation, and the sample's inputs as MindSpore values."""
+    written = spec_of(case).written
     inputs = [
         map_arrays(ms.Parameter if i in written else ms.Tensor, value)
         for i, value in enumerate(sample.inputs)
     ]
-    return getattr(ms.ops, case.name)(**sample.attributes), inputs
+    return callable_for(case, sample.attributes), inputs
 
 
 def as_numpy(value):
@@ -165,9 +146,13 @@ def expected_gradients(case, sample):
     return tuple(gradients)
 
 
-def test_every_primitive_has_one_record():
-    names = [case.name for case in CASES.values()]
-    assert sorted(names) == sorted({spec.name for spec in PRIMITIVES.values()} - ELSEWHERE)
+def test_every_operation_has_one_record():
+    """`mindspore.numpy`'s own have a recording of MindSpore instead, in test_numpy.py."""
+    declared = {s.spec for s in SPELLINGS.values() if not s.spec.name.startswith("numpy.")}
+    wanted = declared | {spec for spec in PRIMITIVES.values() if spec.name not in ELSEWHERE}
+    found = [spec_of(case) for case in CASES.values()]
+    assert len(found) == len(set(found))
+    assert {spec.function for spec in wanted ^ set(found)} == set()
 
 
 @each("case, sample", SAMPLES)
@@ -176,7 +161,7 @@ def test_eager(case, sample):
     result = op(*inputs)
     check(case, sample, result, inputs)
     # A result that shares an input's memory must be declared, or writes would leak through it.
-    shareable = tensors_in(inputs)[1 if PRIMITIVES[case.name].view else 0 :]
+    shareable = tensors_in(inputs)[1 if spec_of(case).view else 0 :]
     memory = {t._t.untyped_storage().data_ptr() for t in shareable if t.size}
     assert not memory & {t._t.untyped_storage().data_ptr() for t in tensors_in(result)}
 
@@ -187,12 +172,11 @@ def test_gradient(case, sample):
     assert_same(as_numpy(found), expected_gradients(case, sample), GRADIENT_TOLERANCE)
 
 
-def check_compiled(case, fuse, gradient_count=1):
+def check_compiled(case, fuse):
     """All samples, and the first one's gradient, in one graph."""
-    options.update(mode="graph", fuse=fuse, strict=True)
+    options.update(mode="graph", fuse=fuse, strict=True, verify_fusion="never")
     built = [build(case, sample) for sample in case.samples]
-    differentiable = [sample for sample in case.samples if has_gradient(case, sample)]
-    differentiable = differentiable[:gradient_count]
+    differentiable = [sample for sample in case.samples if has_gradient(case, sample)][:1]
     gradients = [with_gradients(*build(case, sample)) for sample in differentiable]
     cell = Call(lambda: ([op(*inputs) for op, inputs in built], [f() for f in gradients]))
     with counting() as counts:
@@ -208,10 +192,7 @@ def check_compiled(case, fuse, gradient_count=1):
 
 @each("case", CASES)
 def test_captured(case):
-    if any(case is other for family in RARE + LATER for other in FAMILIES[family]):
-        check_compiled(dataclasses.replace(case, samples=case.samples[:1]), "never", 0)
-    else:
-        check_compiled(case, "never")
+    check_compiled(case, "never")
 
 
 def pytest_generate_tests(metafunc):
@@ -245,4 +226,4 @@ def test_rejects(case, error):
     with pytest.raises(error.raises, match=f"(?s){case.name}.*{error.match}") as caught:
         op, inputs = build(case, error)
         op(*inputs)
-    assert "test_records.py" in str(caught.value)
+    assert "records.py:" in str(caught.value)

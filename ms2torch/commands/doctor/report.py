@@ -14,7 +14,7 @@ from typing import Any
 
 from ms2torch.commands.doctor import survey
 from ms2torch.commands.doctor.survey import Finding
-from ms2torch.core import devices
+from ms2torch.core.hardware import devices
 from ms2torch.options import options
 from ops_map.environment import current_device
 

@@ -32,7 +32,7 @@ def _filled(cell: Any) -> Any:
     return cell
 
 
-def _draws(x: Any, y: Any) -> Any:
+def _draws(x: object, y: object) -> Any:
     """Devices draw other numbers, so only their spread can be compared."""
     return abs(ops.standard_normal((10_000,)).std() - 1) < 0.1
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import torch
 
-from ms2torch.core import devices
+from ms2torch.core.hardware import devices
 
 _PACKAGES = ("ms2torch", "torch", "numpy", "triton", "torch-npu")
 

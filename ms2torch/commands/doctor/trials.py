@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ms2torch.commands.doctor import samples
-from ms2torch.core import launching, notices
+from ms2torch.core import notices
+from ms2torch.core.hardware import launching
 from ms2torch.core.wrapping import tensors_in
 from ms2torch.options import options
 
@@ -23,7 +24,7 @@ STEP = "fused training step"
 _TOLERANCE = {2: 4e-3, 4: 1e-4, 8: 1e-4}
 
 
-def _results(run: Callable[[], Any], **chosen: Any) -> list[np.ndarray]:
+def _results(run: Callable[[], Any], **chosen: object) -> list[np.ndarray]:
     options.update(**chosen)
     return [tensor.asnumpy().copy() for tensor in tensors_in(run())]
 

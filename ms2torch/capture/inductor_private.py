@@ -1,0 +1,217 @@
+"""Inductor's private APIs, and every change that we make to it."""
+
+import contextlib
+import platform
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache, partial, reduce
+from typing import Any
+
+import torch
+
+
+@contextlib.contextmanager
+def collecting_kernels(sources: list[str]) -> Iterator[None]:
+    """Add the code that Inductor generates to `sources`, that of a backward pass too."""
+    from torch._functorch import config
+    from torch._inductor.graph import GraphLowering
+
+    before, GraphLowering.save_output_code = GraphLowering.save_output_code, sources.append
+    try:
+        with config.patch(force_non_lazy_backward_lowering=True):
+            yield
+    finally:
+        GraphLowering.save_output_code = before
+
+
+@contextlib.contextmanager
+def _using_larger() -> Iterator[None]:
+    """x86 has one instruction for `where(a > b, a, b)`, NaN included; Inductor writes four."""
+    from torch._inductor.codegen.cpp import CppVecOverrides
+    from torch._inductor.virtualized import V
+
+    plain, entry = CppVecOverrides.where, vars(CppVecOverrides)["where"]
+
+    def where(mask: Any, a: Any, b: Any) -> Any:
+        known = V.kernel.cse.try_get
+        if all(getattr(operand, "dtype", None) == torch.float32 for operand in (a, b)):
+            wide = b if b.is_vec else known(f"at::vec::Vectorized<float>({b})")
+            if a.is_vec and known(f"at::vec::VecMask<float,1>({a} > {wide})") is mask:
+                return V.kernel.cse.generate(
+                    V.kernel.compute,
+                    f"at::vec::clamp_min({wide}, {a})",
+                    dtype=a.dtype,
+                    shape=a.shape,
+                )
+        return plain(mask, a, b)
+
+    if platform.machine() in ("x86_64", "AMD64"):
+        CppVecOverrides.where = staticmethod(where)  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        CppVecOverrides.where = entry  # type: ignore[method-assign]
+
+
+@contextlib.contextmanager
+def _mending_cpp() -> Iterator[None]:
+    """The vector `expm1` is written as `exp(x) - 1`, which loses a small x. And a reduction that is
+    tiled along two axes stores a whole vector in its last block, past its buffer (196681). A
+    tiled scatter that adds has its row's offset added twice, if there are several threads."""
+    from unittest import mock
+
+    from torch._inductor.codegen.cpp import CppKernelProxy, CppTile2DKernel, CppVecOverrides
+
+    plain, offset = CppKernelProxy.aggregate_reduction_buffers, CppTile2DKernel.transform_indexing
+
+    def aggregate(kernel: Any, by_block: bool, outer: Any) -> None:
+        reduces = any(loop.is_reduction for loop in kernel.loop_nest.loops or ())
+        plain(kernel, by_block or (outer is not None and not outer.is_reduction and reduces), outer)
+
+    def offset_once(kernel: Any, index: Any) -> Any:
+        return index if index.has(kernel.inner_itervar()) else offset(kernel, index)
+
+    with (
+        mock.patch.object(CppTile2DKernel, "transform_indexing", offset_once),
+        mock.patch.object(CppVecOverrides, "expm1", staticmethod(lambda x: f"{x}.expm1()")),
+        mock.patch.object(CppKernelProxy, "aggregate_reduction_buffers", aggregate),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def _keeping_order() -> Iterator[None]:
+    """To fuse a loop with one of another shape, Inductor finds its reads anew, and forgets which
+    writes they must follow. It may then join a scatter's loop and read what is not yet written."""
+    from unittest import mock
+
+    from torch._inductor.dependencies import StarDep, WeakDep
+    from torch._inductor.scheduler import SchedulerNode
+
+    plain = SchedulerNode.recompute_size_and_body
+
+    def recompute(node: Any, *args: Any, **named: Any) -> None:
+        orders = [read for read in node.read_writes.reads if isinstance(read, (StarDep, WeakDep))]
+        plain(node, *args, **named)
+        found = reduce(lambda accesses, read: accesses.with_read(read), orders, node.read_writes)
+        node.set_read_writes(found.rename(node.mutation_renames))
+
+    with mock.patch.object(SchedulerNode, "recompute_size_and_body", recompute):
+        yield
+
+
+def lower_elementwise(op: object, formula: Callable[..., Any]) -> None:
+    """Have Inductor fuse `op` as `formula(ops, *elements)`, in which `ops` is its arithmetic."""
+    from torch._inductor.lowering import make_pointwise, register_lowering
+    from torch._inductor.virtualized import ops
+
+    register_lowering(op, type_promotion_kind=None)(make_pointwise(partial(formula, ops)))
+
+
+def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+@cache
+def as_pass(*rewrites: Callable[[Any], None]) -> Any:
+    """`rewrites` as a pass of Inductor's, whose caches then follow their files and this one."""
+    from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
+
+    class Pass(CustomGraphPass):
+        def __call__(self, graph: Any) -> None:
+            for rewrite in rewrites:
+                rewrite(graph)
+
+        def uuid(self) -> bytes:
+            files = [rewrite.__code__.co_filename for rewrite in rewrites]
+            return get_hash_for_files((*files, __file__))
+
+    return Pass()
+
+
+@contextlib.contextmanager
+def _choosing_lstm(choose: Callable[..., Any]) -> Iterator[None]:
+    from torch._decomp import decompositions
+
+    plain = decompositions.select_one_layer_lstm_function
+    decompositions.select_one_layer_lstm_function = partial(choose, plain)
+    try:
+        yield
+    finally:
+        decompositions.select_one_layer_lstm_function = plain
+
+
+def sound_lstm() -> contextlib.AbstractContextManager[None]:
+    """For a trace and its build. Before 2.13, oneDNN's LSTM gives wrong gradients when fused, so
+    every step is unrolled; and torch's unrolled one leaves an axis too many in the state."""
+    if torch.__version__ >= "2.13":
+        return contextlib.nullcontext()
+    from torch._decomp.decompositions import one_layer_lstm
+
+    def layer(x: Any, hidden: Any, *rest: Any, **named: Any) -> Any:
+        output, state = one_layer_lstm(x, hidden, *rest, **named)
+        return output, tuple(new.reshape(old.shape) for new, old in zip(state, hidden, strict=True))
+
+    return _choosing_lstm(lambda *_: layer)
+
+
+def build_with_inductor(
+    graph: Any,
+    inputs: list[Any],
+    settings: dict[str, Any],
+    decompositions: dict[Any, Callable[..., Any]],
+    *,
+    caches_trace: bool,
+) -> Any:
+    """Where one of `decompositions` gives NotImplemented, Inductor does as it would have; where it
+    gives None, the operation stays whole."""
+    from torch._functorch import config
+    from torch._inductor.compile_fx import compile_fx
+    from torch._inductor.decomposition import select_decomp_table
+    from torch._inductor.lowering import lowerings, make_fallback
+
+    def first_of(ours: Any, theirs: Any, *args: Any, **keywords: Any) -> Any:
+        found = ours(*args, **keywords)
+        if found is None:
+            return NotImplemented
+        return theirs(*args, **keywords) if theirs and found is NotImplemented else found
+
+    # Inductor always decomposes it, and so has no other way to run it.
+    if (sampler := torch.ops.aten.grid_sampler_2d.default) not in lowerings:
+        make_fallback(sampler, warn=False, override_decomp=True)
+    table = dict(select_decomp_table())
+    table |= {op: partial(first_of, ours, table.get(op)) for op, ours in decompositions.items()}
+    # torch takes oneDNN's LSTM only for an input with no gradient, and else unrolls every step.
+    choosing = _choosing_lstm(lambda plain, x, *rest: plain(x.detach(), *rest))
+    # A backward pass that was built at its first use would miss what is changed here for a while.
+    patches = {"force_non_lazy_backward_lowering": True}
+    patches |= {} if caches_trace else {"enable_autograd_cache": False}
+    with (
+        choosing,
+        _using_larger(),
+        _mending_cpp(),
+        _keeping_order(),
+        config.patch(patches),
+        warnings.catch_warnings(),
+    ):
+        # Its advice is for torch's switch, where the program has MindSpore's.
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")
+        return compile_fx(graph, inputs, config_patches=settings, decompositions=table)
+
+
+def mark_unmoving(placeholder: Any) -> None:
+    """A CUDA graph may use this input's memory directly, and is recorded again if it does move."""
+    placeholder.meta.setdefault("tensor_dict", {})["_dynamo_static_input_type"] = "unguarded"
+
+
+def lacks_triton(error: BaseException) -> bool:
+    from torch._inductor.exc import GPUTooOldForTriton, TritonMissing
+
+    cause = getattr(error, "inner_exception", error)
+    return isinstance(cause, (GPUTooOldForTriton, TritonMissing))
+
+
+def lacks_cpp_compiler(error: BaseException) -> bool:
+    from torch._inductor.exc import InvalidCxxCompiler
+
+    return isinstance(getattr(error, "inner_exception", None), InvalidCxxCompiler)

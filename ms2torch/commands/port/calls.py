@@ -1,0 +1,230 @@
+"""Translating MindSpore's names: calls of them, and their use as values and as types."""
+
+import ast
+import contextlib
+import inspect
+from typing import Any
+
+import libcst as cst
+
+from ms2torch.commands.port import rulebook
+from ms2torch.commands.port.definitions import Definition, dotted, table
+from ms2torch.commands.port.outline import Value, is_mindspore
+from ms2torch.commands.port.rulebook import Operation
+from ms2torch.commands.port.rules.methods import SAME
+from ms2torch.commands.port.specializing import Dynamic, Refused, bind
+from ms2torch.commands.port.terms import UNKNOWN, given, literal, reference, value_of
+from ms2torch.commands.port.walking import Walker, chain, code, tree
+from ms2torch.core.primitive import Primitive
+
+#: A primitive's methods that say where it runs.
+_PLACING = ("shard", "recompute", "set_device")
+
+
+def _bare(node: object) -> Any:
+    """`P.Add().shard(...)` without the `shard`."""
+    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        is_label = node.func.attr == "add_prim_attr" and "target" in ast.unparse(node.args[0])
+        if not (node.func.attr in _PLACING or is_label):
+            break
+        node = node.func.value
+    return node
+
+
+class Calls(Walker):
+    def mindspore_name(self, node: cst.CSTNode) -> str:
+        name = self.scope.imported(chain(node))
+        return name if is_mindspore(name) else ""
+
+    def apply(self, rule: Definition, args: list[Any], keywords: list[Any]) -> ast.expr:
+        """A rule's expression for these arguments, or else a call of the rule."""
+        self.note_from(rule)
+        if isinstance(rule.node, ast.ClassDef):
+            return ast.Call(reference(rule), args, keywords)
+        try:
+            bound = bind(rule, args, keywords)
+        except Dynamic:
+            return ast.Call(reference(rule), args, keywords)
+        read = {node.id for node in ast.walk(rule.node) if isinstance(node, ast.Name)}
+        for name in sorted(bound.keys() - read - {"cell"}):
+            self.notes[f"The argument {name!r} is left out; it changes no result."] += 1
+        try:
+            return self.specializer.inline(rule, bound)
+        except Dynamic:
+            names = {id(value): name for name, value in bound.items()}
+            keywords = [ast.keyword(names[id(k.value)], k.value) for k in keywords]
+            return ast.Call(reference(rule), args, keywords)
+
+    def run(self, operation: Operation, args: list[Any], keywords: list[Any]) -> ast.expr:
+        keywords = keywords + [ast.keyword(k, v) for k, v in operation.attributes.items()]
+        with contextlib.suppress(Dynamic):
+            bound = bind(operation.function, args, keywords)
+            names = {id(value): name for name, value in bound.items()}
+            keywords = [ast.keyword(names.get(id(k.value), k.arg), k.value) for k in keywords]
+            if operation.plain:
+                return self.specializer.inline(operation.plain, bound)
+        return ast.Call(reference(operation.function), args, keywords)
+
+    def as_value(self, operation: Operation) -> ast.expr:
+        plain = operation.plain
+        is_whole = plain and "..." not in operation.spec.plain
+        function = reference(plain if plain and is_whole else operation.function)
+        keywords = [ast.keyword(k, v) for k, v in operation.attributes.items()]
+        return (
+            ast.Call(reference("functools.partial"), [function], keywords) if keywords else function
+        )
+
+    def is_bare_primitive(self, node: ast.expr) -> bool:
+        return _bare(node) is not node
+
+    def held(self, node: ast.expr) -> Operation | None:
+        """The primitive that a variable or `self.name` always is, if it can be inlined."""
+        values = self.scope.values(node)
+        if not values or not all(isinstance(v, Value) and not v.is_item for v in values):
+            return None
+        call = _bare(values[0].node)
+        kind = values[0].scope.mindspore(getattr(call, "func", None))
+        if not rulebook.is_primitive_class(kind):
+            return None
+        owner = self.scope.owner
+        heirs = self.project.heirs(owner) if owner and isinstance(node, ast.Attribute) else set()
+        parts = [*call.args, *(keyword.value for keyword in call.keywords)]
+        if (
+            len({ast.dump(_bare(value.node)) for value in values}) > 1
+            or any(value_of(part) is UNKNOWN for part in parts)
+            or any(getattr(node, "attr", "") in heir.attributes for heir in heirs)
+        ):
+            return None
+        try:
+            return rulebook.made(kind, call.args, call.keywords)
+        except Refused:
+            return None
+
+    def call_of(self, name: str, original: cst.Call, updated: cst.Call) -> ast.expr:
+        """A call of what MindSpore names `name`."""
+        value = rulebook.thing(name)
+        args, keywords = self.arguments(original, updated)
+        try:
+            return self._translated(name, value, args, keywords)
+        except Refused as refusal:
+            reason = str(refusal).rstrip(".")
+            reason = f"{reason[0].upper()}{reason[1:]}." if reason else rulebook.advice_for(name)
+            stand_in = self.mark(name, reason)
+        if rulebook.is_primitive_class(value) or self.is_at_import():
+            if original.args:
+                self.comment("# It was: " + " ".join(ast.unparse(tree(original)).split()))
+            return stand_in
+        return ast.Call(stand_in, args, keywords)
+
+    def _translated(self, name: str, value: Any, args: list[Any], keywords: list[Any]) -> ast.expr:
+        last = name.rpartition(".")[2]
+        if same := rulebook.torch_name(name, value):
+            return ast.Call(self._from_torch(same), args, keywords)
+        if rule := rulebook.rule_for(value) or rulebook.namesake_rule(value):
+            return self.apply(rule, args, keywords)
+        if rulebook.has_no_effect(value):
+            self.notes[f"{last} is left out. Choose a device with .to(), and torch.compile."] += 1
+            return args[0] if args and last in ("lazy_inline", "jit_class") else literal(None)
+        if rulebook.is_primitive_class(value):
+            return self.as_value(rulebook.made(value, args, keywords))
+        if isinstance(value, Primitive):
+            return self.run(rulebook.operation_of(value), args, keywords)
+        if method := rulebook.method_of(value):
+            if rule := table("methods", "SHARED").get(method) or table("methods", "OWN").get(
+                method
+            ):
+                return self.apply(rule, args, keywords)
+            if method in SAME and args:
+                return ast.Call(ast.Attribute(args[0], method), args[1:], keywords)
+        raise Refused("")
+
+    def _from_torch(self, name: str) -> ast.expr:
+        home = next(
+            h for h in ("torch.nn.functional", "torch.nn", "torch") if name.startswith(h + ".")
+        )
+        return ast.Attribute(reference(home), name.removeprefix(home + "."))
+
+    def value_of_name(self, name: str, node: cst.CSTNode) -> ast.expr:
+        """One of MindSpore's names, where it is not called."""
+        value = rulebook.thing(name)
+        if same := rulebook.torch_name(name, value):
+            return self._from_torch(same)
+        if type(value) in (int, float, str):
+            return literal(value)
+        rule, kind = rulebook.rule_for(value), rulebook.class_for(value)
+        if kind is not None and (rule is None or self._is_type(node) or _takes_nothing(rule)):
+            return kind
+        if rule and not self._is_type(node):
+            self.note_from(rule)
+            return reference(rule)
+        with contextlib.suppress(Refused):
+            if isinstance(value, Primitive):
+                return self.as_value(rulebook.operation_of(value))
+        if any(isinstance(parent, cst.Annotation) for parent in self.path):
+            return ast.Name("object")
+        return self.mark(name, rulebook.advice_for(name))
+
+    def _is_type(self, node: cst.CSTNode) -> bool:
+        for parent in reversed(self.path):
+            if isinstance(parent, cst.Annotation):
+                return True
+            if isinstance(parent, cst.ClassDef):
+                return any(base.value is node for base in parent.bases)
+            if isinstance(parent, cst.Call):
+                return chain(parent.func) in ("isinstance", "issubclass")
+            if isinstance(parent, cst.Comparison):
+                return "type(" in code(parent) or "__class__" in code(parent)
+            if isinstance(parent, cst.BaseSmallStatement):
+                break
+        return False
+
+    def is_at_import(self) -> bool:
+        """Whether the expression is computed when its file is imported, and its value is kept."""
+        for parent, child in zip(self.path, [*self.path[1:], None], strict=True):
+            is_body = isinstance(parent, cst.FunctionDef) and child is parent.body
+            is_main = isinstance(parent, cst.If) and "__main__" in code(parent.test)
+            if is_body or is_main or isinstance(parent, cst.Lambda | cst.Expr):
+                return False
+        return True
+
+    def signature_of(self, call: cst.Call) -> ast.expr | None:
+        """`inspect.signature` of one of MindSpore's functions, answered as ms2torch would."""
+        if self.scope.imported(chain(call.func)) != "inspect.signature" or len(call.args) != 1:
+            return None
+        subject = tree(call.args[0].value)
+        is_base = ast.unparse(subject).startswith("super(") and subject.attr == "__init__"
+        value = self.project.base_of(self.scope.owner) if is_base else self.scope.mindspore(subject)
+        if value is UNKNOWN or not callable(value):
+            return None
+        names = [literal(name) for name in inspect.signature(value).parameters]
+        return ast.Call(self.helper("functions", "signature_with"), names, [])
+
+    def primitive_call(self, original: cst.Call, updated: cst.Call) -> ast.expr | None:
+        """A call of a primitive that is made on the spot, or that a variable holds."""
+        callee, operation = original.func, None
+        with contextlib.suppress(Refused):
+            if isinstance(callee, cst.Call):
+                kind = self.scope.mindspore(tree(callee.func))
+                if rulebook.is_primitive_class(kind):
+                    inner: Any = self._made_with.get(callee) or ([], [])
+                    operation = rulebook.made(kind, *inner)
+            elif chain(callee):
+                operation = self.held(given(chain(callee)))
+        if operation is None:
+            return None
+        args, keywords = self.arguments(original, updated)
+        try:
+            return self.run(operation, args, keywords)
+        except Refused as refusal:
+            return ast.Call(self.mark(operation.spec.name, f"{refusal}."), args, keywords)
+
+    @property
+    def _made_with(self) -> dict[cst.Call, Any]:
+        """The translated arguments of primitives that are called where they are made."""
+        return vars(self).setdefault("_arguments", {})
+
+
+def _takes_nothing(rule: Definition) -> bool:
+    node: Any = rule.node
+    is_bare = isinstance(rule.node, ast.FunctionDef) and not ast.unparse(node.args)
+    return is_bare and bool(dotted(node.body[0].value.func))

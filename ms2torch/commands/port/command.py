@@ -1,0 +1,42 @@
+"""The steps of `ms2torch port`, and its exit status."""
+
+from pathlib import Path
+
+from ms2torch.commands import convert
+from ms2torch.commands.port import projects, verifying
+from ms2torch.commands.port.weights import by_source, stray_names
+from ms2torch.formats import torch_files
+
+
+def run(
+    source: Path,
+    output: Path,
+    api: str | None,
+    force: bool,
+    weights: Path | None,
+    verify: str | None,
+) -> int:
+    if verify is not None:
+        verifying.check_expression(verify)
+    stored = None if weights is None else convert.read(weights)
+    done = projects.port(source, output, api, force)
+    print(done, flush=True)
+    verdict = None if verify is None else verifying.verify(done, verify, weights)
+    if weights is not None and stored is not None:
+        state, left = by_source(stored, done.project) if verdict is None else (verdict.state, [])
+        path = output / f"{weights.stem}.pt"
+        torch_files.write(path, dict(state))
+        print(f"Wrote {len(state)} weights to {path}.")
+        if verdict is None:
+            stray = stray_names(stored, done.project)
+            print(
+                f"{len(stray)} names, such as {stray[0]!r}, start with no attribute of a Cell."
+                if stray
+                else "They are named after the checkpoint's names.",
+                "If they do not load, add --verify, which takes the keys from the built network.",
+            )
+        if left:
+            print(f"Left out {len(left)} that belong to training, such as {left[0]!r}.")
+    if verdict is not None:
+        print(verdict.text)
+    return int(verdict is not None and not verdict.same)

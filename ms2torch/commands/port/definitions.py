@@ -1,0 +1,106 @@
+"""The source of rules and of `ops_map` functions, and what their global names refer to."""
+
+import ast
+import importlib
+import inspect
+import sys
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+RULES = "ms2torch.commands.port.rules"
+#: What `ops_map` asks of a running program, which a port answers by itself.
+_STAND_INS = (
+    "assert_async",
+    "raise_failed",
+    "is_exporting",
+    "leave_graph",
+    "environment",
+    "current_device",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    module: str
+    name: str
+    node: ast.stmt
+
+    @property
+    def namespace(self) -> dict[str, Any]:
+        return vars(importlib.import_module(self.module))
+
+
+#: One of ours, or the dotted name of another library's.
+Origin: TypeAlias = Definition | str
+
+
+def parsed(code: str) -> ast.expr:
+    return ast.parse(f"({code}\n)", mode="eval").body
+
+
+def dotted(node: ast.AST | None) -> str:
+    """`a.b.c` for such an expression, and else nothing."""
+    if isinstance(node, ast.Attribute):
+        return f"{start}.{node.attr}" if (start := dotted(node.value)) else ""
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def function_of(module: str, name: str, arguments: ast.arguments, result: ast.expr) -> Definition:
+    node: Any = ast.parse(f"def {name}(): return None").body[0]
+    node.args, node.body[0].value = arguments, result
+    return Definition(module, name, node)
+
+
+@cache
+def _top_names(module: str) -> dict[str, Origin]:
+    names: dict[str, Origin] = {}
+    for node in ast.parse(inspect.getsource(importlib.import_module(module))).body:
+        if isinstance(node, ast.Import):
+            names |= {alias.asname or alias.name: alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names[node.name] = Definition(module, node.name, node)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            for i, part in enumerate(getattr(target, "elts", [target])):
+                value: Any = node.value
+                value = value if part is target else parsed(f"({ast.unparse(value)})[{i}]")
+                single = ast.fix_missing_locations(ast.Assign([part], value))
+                names[dotted(part)] = Definition(module, dotted(part), single)
+    return names
+
+
+def find(module: str, name: str) -> Origin | None:
+    """What the global `name` is in `module`. None for a builtin."""
+    origin = _top_names(module).get(name)
+    if isinstance(origin, str) and origin.startswith(("ops_map.", RULES)):
+        home, _, last = origin.rpartition(".")
+        if origin in sys.modules:
+            return origin
+        return find(f"{RULES}.stand_ins" if last in _STAND_INS else home, last)
+    return origin
+
+
+def definition(module: str, name: str) -> Definition:
+    found = find(module if module.startswith("ops_map") else f"{RULES}.{module}", name)
+    assert isinstance(found, Definition)
+    return found
+
+
+@cache
+def table(module: str, name: str, prefix: str = "") -> dict[str, Definition]:
+    """A module's dict of rules. A key may hold several names, and a lambda takes the first."""
+    holder = definition(module, name)
+    rows: Any = holder.node.value  # type: ignore[attr-defined]
+    found: dict[str, Any] = {}
+    for key, value in zip(rows.keys, rows.values, strict=True):
+        names = key.value.split()
+        if isinstance(value, ast.Lambda):
+            own = prefix + names[0].rpartition(".")[2]
+            rule = function_of(holder.module, own, value.args, value.body)
+        else:
+            rule = definition(module, value.id)
+        found |= dict.fromkeys(names, rule)
+    return found

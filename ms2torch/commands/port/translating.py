@@ -1,0 +1,435 @@
+"""The translator of one file. This part rewrites classes and statements."""
+
+import ast
+import re
+from typing import Any
+
+import libcst as cst
+
+import ms2torch as ms
+from ms2torch.commands.port import rulebook
+from ms2torch.commands.port.definitions import definition, dotted, parsed
+from ms2torch.commands.port.members import Members
+from ms2torch.commands.port.outline import Value, is_mindspore
+from ms2torch.commands.port.specializing import Dynamic, Refused
+from ms2torch.commands.port.terms import given, is_loose, literal
+from ms2torch.commands.port.walking import chain, code, tree
+from ms2torch.commands.weight_names import TORCH_NAMES
+
+#: A statement that is to go, once its comments have moved to the next.
+GONE = "_gone_"
+#: Where the file first imported MindSpore.
+IMPORTS = "_imports_"
+_METHODS = {"construct": "forward", "extend_repr": "extra_repr"}
+_COMPILING = (
+    "jit",
+    "ms_function",
+    "cell_attr_register",
+    "constexpr",
+    "add_flags",
+    "lazy_inline",
+    "jit_class",
+    "ms_class",
+)
+_FILLED = re.compile(
+    r"(.+)\.data\.copy_\(((?:torch\.)?nn\.init\.\w+)"
+    r"\(torch\.empty\(\1(?:\.data)?\.shape(?:, dtype=[\w.\[\]]+)?\)(.*)\)\)"
+)
+#: `to_float` of a dtype that may be a half one.
+_AUTOCAST = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
+#: A tensor that shares its memory with no other, so that a Parameter need not copy it.
+_FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
+_PLAIN_GROUPS = re.compile(r"decay_groups_?\(trainable_params_?\(([\w.]+)\), 0(\.0)?\)")
+
+
+def _placeholder(name: str) -> cst.Expr:
+    return cst.Expr(cst.Name(name))
+
+
+def _is(statement: object, name: str) -> bool:
+    body = statement.body if isinstance(statement, cst.SimpleStatementLine) else ()
+    return len(body) == 1 and isinstance(body[0], cst.Expr) and chain(body[0].value) == name
+
+
+def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
+    """The statements that stay, and the comments of any that went from the end."""
+    kept: list[Any] = []
+    lines: list[Any] = []
+    for statement in statements:
+        if _is(statement, GONE):
+            lines += statement.leading_lines
+            if comment := statement.trailing_whitespace.comment:
+                lines.append(cst.EmptyLine(comment=comment))
+            continue
+        own = list(statement.leading_lines)
+        is_blank = lines and own and lines[-1].comment is None and own[0].comment is None
+        lines = lines[:-1] if is_blank else lines
+        kept.append(statement.with_changes(leading_lines=lines + own) if lines else statement)
+        lines = []
+    return kept, [line for line in lines if line.comment]
+
+
+class Translator(Members):
+    has_import_place = False
+
+    # Imports
+
+    def _is_top(self) -> bool:
+        return len(self.path) == 2
+
+    def _dropped_import(self) -> cst.Expr:
+        is_first = self._is_top() and not self.has_import_place and len(self.path[-1].body) == 1
+        self.has_import_place |= is_first
+        return _placeholder(IMPORTS if is_first else GONE)
+
+    def visit_Import(self, node: cst.Import) -> bool:
+        return False
+
+    def visit_ImportFrom(self, node: cst.ImportFrom) -> bool:
+        return False
+
+    def leave_Import(self, original_node: object, updated_node: Any) -> Any:
+        kept = [alias for alias in updated_node.names if not is_mindspore(chain(alias.name))]
+        if len(kept) == len(updated_node.names):
+            return updated_node
+        if not kept:
+            return self._dropped_import()
+        kept[-1] = kept[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT)
+        return updated_node.with_changes(names=kept)
+
+    def leave_ImportFrom(self, original_node: object, updated_node: Any) -> Any:
+        module = "" if updated_node.relative else chain(updated_node.module)
+        if not is_mindspore(module):
+            return updated_node
+        if isinstance(updated_node.names, cst.ImportStar):
+            self.mark(f"from {module} import *", "Import each name by itself, and port again.")
+        return self._dropped_import()
+
+    # Expressions
+
+    def visit_Attribute(self, node: cst.Attribute) -> bool:
+        return not self.mindspore_name(node)
+
+    def _is_callee(self, node: cst.CSTNode) -> bool:
+        return isinstance(self.path[-1], cst.Call) and self.path[-1].func is node
+
+    def leave_Name(self, original_node: Any, updated_node: object) -> Any:
+        parent = self.path[-1]
+        labels = [getattr(parent, field, None) for field in ("attr", "keyword", "name", "target")]
+        if any(label is original_node for label in labels) or self._is_callee(original_node):
+            return updated_node
+        name = self.mindspore_name(original_node)
+        return (
+            self.placed(self.value_of_name(name, original_node), original_node)
+            if name
+            else updated_node
+        )
+
+    def leave_Attribute(self, original_node: Any, updated_node: Any) -> Any:
+        is_called = self._is_callee(original_node)
+        if name := self.mindspore_name(original_node):
+            if is_called:
+                return updated_node
+            return self.placed(self.value_of_name(name, original_node), original_node)
+        last = original_node.attr.value
+        if last == "construct" or (last == "forward" and self._has_both()):
+            return updated_node.with_changes(attr=cst.Name(_METHODS.get(last, "forward_")))
+        found = None if is_called else self.attribute(original_node, updated_node)
+        return updated_node if found is None else self.placed(found, original_node)
+
+    def _has_both(self) -> bool:
+        owner = self.scope.owner
+        return owner is not None and "construct" in owner.names and "forward" in owner.names
+
+    def leave_Call(self, original_node: Any, updated_node: Any) -> Any:
+        found = self._call(original_node, updated_node)
+        if found is None:
+            return updated_node
+        plain = ast.unparse(parsed(self.text(found)))
+        if plain.endswith(".to(torch.float16)") and self._has_relu():
+            self.comment("# NOTE(port): if this overflows, torch's ReLU passes the NaN on.")
+            self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
+        if _AUTOCAST.fullmatch(plain):
+            self.comment("# NOTE(port): under autocast, a result here may be float32, not half.")
+        if _FILLED.fullmatch(plain):
+            found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
+        elif _PLAIN_GROUPS.search(plain):
+            found = given(_PLAIN_GROUPS.sub(r"\1.parameters()", self.text(found)))
+        return self.placed(found, original_node)
+
+    def _has_relu(self) -> bool:
+        owner = self.scope.owner
+        return owner is not None and "ReLU(" in ast.unparse(owner.node)
+
+    def _call(self, original: cst.Call, updated: cst.Call) -> Any:
+        callee = original.func
+        if isinstance(self.path[-1], cst.Decorator) and self._only_compiles(callee):
+            return None
+        if name := self.mindspore_name(callee):
+            if self._is_callee(original):
+                self._made_with[original] = self.arguments(original, updated)
+            if name.endswith(("Parameter", "ParameterTuple")):
+                return self._parameter(name, original, updated)
+            return self.call_of(name, original, updated)
+        if found := self.primitive_call(original, updated) or self.signature_of(original):
+            return found
+        if len(original.args) == 1 and self.is_optimizer(callee):
+            inputs = [given(code(updated.func)), given(code(updated.args[0].value))]
+            return ast.Call(self.helper("training", "apply_gradients"), inputs, [])
+        if not isinstance(callee, cst.Attribute):
+            return None
+        if callee.attr.value == "__init__" and code(callee.value).startswith("super("):
+            return self._base_init(original, updated)
+        made = tree(callee.value)
+        if rulebook.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
+            if self.is_bare_primitive(tree(original)):
+                return given(code(updated.func.value))  # type: ignore[attr-defined]
+            return self.mark(f"Primitive.{callee.attr.value}")
+        return self.method(original, updated)
+
+    def _parameter(self, name: str, original: cst.Call, updated: cst.Call) -> ast.expr:
+        """The Parameters of a ParameterTuple go by their own names, and not by an attribute's."""
+        found = self.call_of(name, original, updated)
+        args, keywords = self.arguments(original, updated)
+        owner, parent = self.scope.owner, self.path[-1]
+        is_attribute = isinstance(parent, cst.Assign) and chain(
+            parent.targets[0].target
+        ).startswith("self.")
+        if name.endswith("Tuple"):
+            inputs = [ast.Name("self"), *args]
+            return (
+                ast.Call(self.helper("functions", "parameter_tuple"), inputs, [])
+                if is_attribute and self.is_in_cell
+                else found
+            )
+        copied: Any = found.args[0] if isinstance(found, ast.Call) and found.args else None
+        if isinstance(copied, ast.Call) and getattr(copied.func, "attr", "") == "clone":
+            data = copied.func.value  # type: ignore[attr-defined]
+            if isinstance(data, ast.BinOp) or _FRESH.match(self.text(data)):
+                found.args[0] = data  # type: ignore[attr-defined]
+        label = [*args[1:2], *(keyword.value for keyword in keywords if keyword.arg == "name")]
+        if label and owner and not is_attribute and "ParameterTuple" in ast.unparse(owner.node):
+            return ast.Call(self.helper("functions", "named"), [found, label[0]], [])
+        return found
+
+    def _base_init(self, original: cst.Call, updated: cst.Call) -> Any:
+        base, callee = self.project.base_of(self.scope.owner), given(code(updated.func))
+        if base is ms.nn.Cell and original.args:
+            self.notes["auto_prefix is left out: a state_dict key is always the whole path."] += 1
+            return ast.Call(callee, [], [])
+        rule = rulebook.rule_for(base) if base else None
+        kind = rulebook.class_for(base) if rule else None
+        if rule is None or kind is None or isinstance(rule.node, ast.ClassDef):
+            return None
+        args, keywords = self.arguments(original, updated)
+        try:
+            layer = self.apply(rule, args, keywords)
+        except Refused as refusal:
+            return ast.Call(self.mark(f"nn.{base.__name__}", f"{refusal}."), args, keywords)
+        if isinstance(layer, ast.Call) and self.text(layer.func) == self.text(kind):
+            return ast.Call(callee, layer.args, layer.keywords)
+        return ast.Call(self.helper("layers", "become"), [ast.Name("self"), layer], [])
+
+    # Definitions
+
+    def _only_compiles(self, node: cst.CSTNode) -> bool:
+        return self.mindspore_name(node).rpartition(".")[2] in _COMPILING
+
+    def visit_Decorator(self, node: cst.Decorator) -> bool:
+        return not self._only_compiles(getattr(node.decorator, "func", node.decorator))
+
+    def leave_Decorator(self, original_node: Any, updated_node: Any) -> Any:
+        callee = getattr(original_node.decorator, "func", original_node.decorator)
+        if self._only_compiles(callee):
+            self.notes["jit and its like are left out. Use torch.compile on the whole model."] += 1
+            return cst.RemoveFromParent()
+        root = chain(callee).partition(".")[0]
+        made = (
+            [v for v in self.scope.values(ast.Name(root)) if isinstance(v, Value)] if root else []
+        )
+        names = [self.scope.imported(dotted(getattr(v.node, "func", None))) for v in made]
+        name = next(filter(is_mindspore, [self.mindspore_name(callee), *names]), "")
+        if not name:
+            return updated_node
+        self.comment("# It had: @" + " ".join(ast.unparse(tree(original_node.decorator)).split()))
+        stand_in = ast.Attribute(self.mark(name, rulebook.advice_for(name)), "instead")
+        return updated_node.with_changes(decorator=cst.parse_expression(self.text(stand_in)))
+
+    def leave_FunctionDef(self, original_node: Any, updated_node: Any) -> Any:
+        name, owner = original_node.name.value, self.scope.owner
+        if owner is None or self.scope.parent is not owner or not self.is_in_cell:
+            return updated_node
+        if name == "construct" and "bprop" in owner.names:
+            stand_in = self.mark("Cell.bprop", "Write a torch.autograd.Function.")
+            stop = cst.parse_statement(f"{self.text(stand_in)}()")
+            body = updated_node.body
+            lines = (
+                body.body
+                if isinstance(body, cst.IndentedBlock)
+                else [cst.SimpleStatementLine(body.body)]
+            )
+            updated_node = updated_node.with_changes(body=cst.IndentedBlock([stop, *lines]))
+        new = "forward_" if name == "forward" and self._has_both() else _METHODS.get(name, name)
+        return updated_node.with_changes(name=cst.Name(new))
+
+    def leave_IndentedBlock(self, original_node: object, updated_node: Any) -> Any:
+        kept, comments = without_gone(updated_node.body)
+        return updated_node.with_changes(body=kept, footer=[*comments, *updated_node.footer])
+
+    # Statements
+
+    def leave_If(self, original_node: object, updated_node: Any) -> Any:
+        """A branch that only made primitives."""
+        body = updated_node.body
+        is_empty = isinstance(body, cst.IndentedBlock) and not (body.body or body.footer)
+        is_elif = isinstance(self.path[-1], cst.If)
+        if is_empty and chain(updated_node.test) and not (updated_node.orelse or is_elif):
+            return cst.SimpleStatementLine([_placeholder(GONE)], updated_node.leading_lines)
+        return updated_node
+
+    def leave_Expr(self, original_node: Any, updated_node: Any) -> Any:
+        """A call that comes to nothing in PyTorch."""
+        is_empty = isinstance(original_node.value, cst.Call) and chain(updated_node.value)
+        return _placeholder(GONE) if is_empty else updated_node
+
+    def leave_AugAssign(self, original_node: Any, updated_node: Any) -> Any:
+        """In MindSpore `x += y` leaves other names for x as they were."""
+        target = original_node.target
+        if not (isinstance(target, cst.Name) and self.uses_tensors):
+            return updated_node
+        kinds = {self.kind(target), self.kind(original_node.value)}
+        is_likely = self.is_in_cell and self.scope.name != "__init__" and kinds <= {None, "number"}
+        if not ("tensor" in kinds or (is_likely and self.kind(target) is None)) or "list" in kinds:
+            return updated_node
+        operator = code(updated_node.operator).strip().removesuffix("=")
+        value = code(updated_node.value)
+        is_open = is_loose(parsed(value)) and not updated_node.value.lpar
+        is_product = isinstance(
+            getattr(parsed(value), "op", None), ast.Mult | ast.Div | ast.MatMult
+        )
+        value = f"({value})" if is_open and not (is_product and operator in "+-") else value
+        total = cst.parse_expression(f"{target.value} {operator} {value}")
+        return cst.Assign([cst.AssignTarget(target)], total, updated_node.semicolon)
+
+    def leave_SimpleStatementLine(self, original_node: Any, updated_node: Any) -> Any:
+        before, after = original_node.body[0], updated_node.body[0]
+        if self._may_write_to_copy(before):
+            self.comment("# NOTE(port): x[i][j] = v is lost in torch if i is a tensor or list.")
+            self.notes["MindSpore writes x[i][j] = v back to x, even where x[i] is a copy."] += 1
+        if (
+            len(original_node.body) > 1
+            or not isinstance(before, cst.Assign)
+            or len(before.targets) > 1
+        ):
+            return updated_node
+        target = before.targets[0].target
+        sources = self._assignment(target, before.value, code(after.targets[0].target), after.value)
+        if sources is None:
+            return updated_node
+        first, *rest = [cst.parse_statement(source) for source in sources]
+        first = updated_node.with_changes(body=first.body)
+        return cst.FlattenSentinel([first, *rest]) if rest else first
+
+    def _may_write_to_copy(self, statement: object) -> bool:
+        """Whether this is `x[i][j] = v`, where x may be a tensor and i may gather from it."""
+        if not isinstance(statement, cst.Assign | cst.AugAssign):
+            return False
+        holder = statement.targets[0] if isinstance(statement, cst.Assign) else statement
+        node = tree(holder.target.value) if isinstance(holder.target, cst.Subscript) else None
+        while isinstance(node, ast.Subscript):
+            whole = self.project.kind(node.value, self.scope)
+            items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            moving = [item for item in items if not isinstance(item, ast.Slice | ast.Constant)]
+            gathers = any(self.project.kind(item, self.scope) != "number" for item in moving)
+            if gathers and (whole == "tensor" or (whole is None and self.is_in_cell)):
+                return True
+            node = node.value
+        return False
+
+    def _assignment(self, target: Any, before: object, name: str, after: Any) -> list[str] | None:
+        """The statements that take the place of `target = before`, if one will not do."""
+        if isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name):
+            whole = target.value.value
+            is_copied = self.specializer.is_old("views") and self.kind(target.value) == "tensor"
+            if is_copied and self.scope.name == "construct":
+                return [f"{whole} = {whole}.clone()", f"{name} = {code(after)}"]
+        if not chain(target) or not isinstance(before, cst.Call):
+            return None
+        node = given(chain(target))
+        if self.held(node) and self._is_only_called(node):
+            return [GONE]
+        if isinstance(after, cst.Call) and chain(after.func).rstrip("_") == "initialized":
+            return self._initializations(name, after)
+        if isinstance(target, cst.Name):
+            is_network = (
+                not self.is_in_cell
+                and self.kind(before) == "cell"
+                and not self.mindspore_name(before.func)
+            )
+            if is_network and self._is_called_here(name):  # A Cell starts in inference mode.
+                return [f"{name} = {code(after)}.eval()"]
+        elif chain(target.value) != "self":
+            is_weight = target.attr.value in ("weight", "bias", *TORCH_NAMES)
+            is_new = self.scope.mindspore(tree(before.func)) is ms.Parameter
+            if is_weight and self.kind(before) == "tensor" and not is_new:
+                return [f"{name}.data = {code(after)}"]
+        elif self.is_in_cell and self.kind(before) == "tensor":
+            values = self.scope.values(node)
+            made = [
+                v.scope.mindspore(getattr(v.node, "func", None))
+                for v in values
+                if isinstance(v, Value)
+            ]
+            if self.scope.mindspore(tree(before.func)) is ms.Parameter:
+                return None
+            if ms.Parameter in made:
+                return [f"{name}.data = {code(after)}"]
+            if (
+                len(values) == 1
+                and self.scope.name == "__init__"
+                and self.mindspore_name(before.func)
+            ):
+                label = self.text(literal(target.attr.value))
+                return [f"self.register_buffer({label}, {code(after)}, persistent=False)"]
+        return None
+
+    def _is_called_here(self, name: str) -> bool:
+        calls = [n for n in ast.walk(self.scope.node) if isinstance(n, ast.Call)]
+        return any(dotted(call.func) == name for call in calls)
+
+    def _is_only_called(self, node: Any) -> bool:
+        """Whether every use of a variable that holds a primitive has been inlined."""
+        if isinstance(node, ast.Name):
+            if self.scope.parent is None or self.scope is self.scope.owner:
+                return False  # Another file may import it.
+            places = [self.scope]
+        else:
+            places = [self.scope.owner, *self.project.heirs(self.scope.owner)]  # type: ignore[arg-type, list-item]
+        for i, place in enumerate(places):
+            parts = list(ast.walk(place.node))
+            called = {id(part.func) for part in parts if isinstance(part, ast.Call) and not i}
+            for part in parts:
+                is_read = isinstance(getattr(part, "ctx", None), ast.Load)
+                if is_read and dotted(part) == dotted(node) and id(part) not in called:
+                    return False
+        return True
+
+    def _initializations(self, name: str, call: cst.Call) -> list[str] | None:
+        """`initialized(layer, weight=...)` as the statements that a person would write."""
+        layer = code(call.args[0].value)
+        sources = [f"{name} = {layer}"]
+        for arg in call.args[1:]:
+            assert arg.keyword is not None
+            part, init = arg.keyword.value, code(arg.value)
+            is_function = "nn.init." in init.partition(",")[0] and not is_loose(parsed(init))
+            if part == "bias" and re.search(r"\bbias=", layer):
+                return None
+            kind = "initializer" if is_function else "tensor" if init.startswith("torch.") else None
+            inputs = {"tensor": given(f"{name}.{part}"), "init": given(init, kind)}
+            try:
+                sources.append(
+                    self.text(self.specializer.inline(definition("initializers", "fill"), inputs))
+                )
+            except (Dynamic, Refused):
+                return None
+        return sources

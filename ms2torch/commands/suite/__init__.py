@@ -1,0 +1,1 @@
+"""`ms2torch test`: what the pytest plugin does."""

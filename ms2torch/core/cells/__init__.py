@@ -1,0 +1,1 @@
+"""The parts of `Cell` that are not its tree and its call."""

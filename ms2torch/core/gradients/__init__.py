@@ -1,0 +1,1 @@
+"""What Tensors and calls must know while a gradient is taken."""

@@ -1,0 +1,1 @@
+"""Devices, and where a Tensor and a kernel go on them."""

@@ -1,0 +1,1 @@
+"""A Tensor's methods, by family."""

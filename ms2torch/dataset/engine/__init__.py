@@ -1,0 +1,1 @@
+"""Sources, and the steps of a pipeline. `plans.py` says how one runs."""

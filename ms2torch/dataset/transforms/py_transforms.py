@@ -1,0 +1,16 @@
+"""`transforms.py_transforms`."""
+
+from ms2torch.dataset.transforms import composing
+from ms2torch.dataset.transforms.columns import OneHotOp
+from ms2torch.dataset.transforms.composing import (
+    PyTensorOperation,
+    RandomApply,
+    RandomChoice,
+    RandomOrder,
+)
+
+__all__ = ["Compose", "OneHotOp", "PyTensorOperation", "RandomApply", "RandomChoice", "RandomOrder"]
+
+
+class Compose(composing.Compose):
+    _gives_tuple = True

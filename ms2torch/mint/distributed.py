@@ -1,0 +1,351 @@
+"""`mint.distributed`: torch.distributed, with named groups. Results are written in place."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch.distributed as dist
+
+from ms2torch import communication
+from ms2torch.communication.groups import group_named
+from ms2torch.core import writes
+from ms2torch.core.arguments import argument
+from ms2torch.core.errors import located
+from ms2torch.core.tensor import Tensor
+from ms2torch.core.wrapping import tensors_in, unwrap
+from ms2torch.ops.operations.structural import ReduceOp
+from ops_map.torch_private import leave_graph
+
+__all__ = [
+    "P2POp", "ReduceOp", "all_gather", "all_gather_into_tensor", "all_gather_object", "all_reduce",
+    "all_to_all", "all_to_all_single", "barrier", "batch_isend_irecv", "broadcast",
+    "broadcast_object_list", "destroy_process_group", "gather", "gather_object", "get_backend",
+    "get_global_rank", "get_group_rank", "get_process_group_ranks", "get_rank", "get_world_size",
+    "init_process_group", "irecv", "is_available", "is_initialized", "isend", "new_group", "recv",
+    "recv_object_list", "reduce", "reduce_scatter", "reduce_scatter_tensor", "scatter",
+    "scatter_object_list", "send", "send_object_list",
+]  # fmt: skip
+
+#: MindSpore takes these lists from every process, and torch only from the root.
+_ROOTS = {"gather_list": "dst", "object_gather_list": "dst", "scatter_list": "src"}
+
+is_available, is_initialized = dist.is_available, dist.is_initialized
+
+
+def _name(group: str | None) -> str:
+    return communication.GlobalComm.WORLD_COMM_GROUP if group is None else group
+
+
+def _in_torch_terms(given: dict[str, Any]) -> list[Any]:
+    """The arguments are in torch's order, though not always under its names."""
+    leave_graph()
+    given["group"] = group_named(_name(given["group"]))
+    for key, root in _ROOTS.items():
+        if key in given and dist.get_rank() != given[root]:
+            given[key] = None
+    if "op" in given:
+        given["op"] = getattr(dist.ReduceOp, given["op"].upper().replace("PROD", "PRODUCT"))
+    return list(given.values())
+
+
+def _on_objects(native: Callable[..., Any], **given: object) -> None:
+    native(*_in_torch_terms(given))
+
+
+def _on_tensors(native: Callable[..., Any], **given: object) -> Any:
+    values = _in_torch_terms(given)
+    for tensor in tensors_in(values):
+        writes.make_writable(tensor)
+        if not tensor._t.is_contiguous():
+            message = f"{native.__name__}: a Tensor is not contiguous.\nCall contiguous()."
+            raise located(ValueError, message)
+    result = native(*unwrap(values))
+    return 0 if native is dist.recv else result
+
+
+def init_process_group(
+    backend: str = "hccl",
+    init_method: str | None = None,
+    timeout: object = None,
+    world_size: int = -1,
+    rank: int = -1,
+    store: object = None,
+    group_name: str = "",
+    pg_options: object = None,
+    device_id: int | None = None,
+) -> None:
+    """The launcher says where to meet, and the real device decides the back end."""
+    if init_method not in (None, "env://") or store is not None:
+        raise located(
+            NotImplementedError,
+            "init_process_group: 'init_method' and 'store' are not supported.\n"
+            "Start the program with: ms2torch run --nproc N script.py",
+        )
+    communication.init(backend)
+    if world_size not in (-1, get_world_size()) or rank not in (-1, get_rank()):
+        raise located(ValueError, f"this is process {get_rank()} of {get_world_size()}.")
+
+
+def destroy_process_group(group: str | None = None) -> None:
+    if _name(group) == _name(None):
+        communication.release()
+    else:
+        communication.destroy_group(_name(group))
+
+
+def get_rank(group: str | None = None) -> int:
+    return communication.get_rank(_name(group))
+
+
+def get_world_size(group: str | None = None) -> int:
+    return communication.get_group_size(_name(group))
+
+
+def get_backend(group: str | None = None) -> str:
+    return dist.get_backend(group_named(_name(group))).replace("gloo", "mccl")
+
+
+def get_process_group_ranks(group: str | None = None) -> list[int]:
+    return communication.get_process_group_ranks(_name(group))
+
+
+def get_global_rank(group: str | None, group_rank: int) -> int:
+    return communication.get_world_rank_from_group_rank(_name(group), group_rank)
+
+
+def get_group_rank(group: str | None, global_rank: int) -> int:
+    return communication.get_group_rank_from_world_rank(global_rank, _name(group))
+
+
+def new_group(
+    ranks: list[int] | None = None,
+    timeout: object = None,
+    backend: str | None = None,
+    pg_options: object = None,
+    use_local_synchronization: bool = False,
+    group_desc: str | None = None,
+) -> str:
+    if ranks is None:
+        return _name(None)
+    members = sorted(argument("new_group", "ranks", ranks, list))
+    digest = hashlib.sha1("_".join(map(str, members)).encode()).hexdigest()
+    name = f"{backend or 'hccl'}_{len(members)}_{digest}"
+    communication.create_group(name, members)
+    return name
+
+
+class P2POp(NamedTuple):
+    op: Any
+    tensor: Any
+    peer: int
+    group: str | None = None
+    tag: int = 0
+
+
+def batch_isend_irecv(p2p_op_list: list[P2POp]) -> list[Any]:
+    def converted(item: P2POp) -> dist.P2POp:
+        writes.make_writable(item.tensor)
+        function = getattr(dist, getattr(item.op, "__name__", item.op))
+        group = group_named(_name(item.group))
+        return dist.P2POp(function, item.tensor._t, item.peer, group, item.tag)
+
+    leave_graph()
+    return dist.batch_isend_irecv([converted(item) for item in p2p_op_list])
+
+
+def all_reduce(
+    tensor: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Any:
+    return _on_tensors(dist.all_reduce, tensor=tensor, op=op, group=group, async_op=async_op)
+
+
+def all_gather_into_tensor(
+    output_tensor: Tensor, input_tensor: Tensor, group: str | None = None, async_op: bool = False
+) -> Any:
+    return _on_tensors(
+        dist.all_gather_into_tensor,
+        output_tensor=output_tensor,
+        input_tensor=input_tensor,
+        group=group,
+        async_op=async_op,
+    )
+
+
+def all_gather(
+    tensor_list: list[Tensor], tensor: Tensor, group: str | None = None, async_op: bool = False
+) -> Any:
+    return _on_tensors(
+        dist.all_gather, tensor_list=tensor_list, tensor=tensor, group=group, async_op=async_op
+    )
+
+
+def all_to_all(
+    output_tensor_list: list[Tensor],
+    input_tensor_list: list[Tensor],
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    return _on_tensors(
+        dist.all_to_all,
+        output_tensor_list=output_tensor_list,
+        input_tensor_list=input_tensor_list,
+        group=group,
+        async_op=async_op,
+    )
+
+
+def all_to_all_single(
+    output: Tensor,
+    input: Tensor,
+    output_split_sizes: list[int] | None = None,
+    input_split_sizes: list[int] | None = None,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    return _on_tensors(
+        dist.all_to_all_single,
+        output=output,
+        input=input,
+        output_split_sizes=output_split_sizes,
+        input_split_sizes=input_split_sizes,
+        group=group,
+        async_op=async_op,
+    )
+
+
+def reduce_scatter_tensor(
+    output: Tensor, input: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Any:
+    return _on_tensors(
+        dist.reduce_scatter_tensor,
+        output=output,
+        input=input,
+        op=op,
+        group=group,
+        async_op=async_op,
+    )
+
+
+def reduce_scatter(
+    output: Tensor,
+    input_list: list[Tensor],
+    op: str = "sum",
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    return _on_tensors(
+        dist.reduce_scatter,
+        output=output,
+        input_list=input_list,
+        op=op,
+        group=group,
+        async_op=async_op,
+    )
+
+
+def reduce(
+    tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
+) -> Any:
+    return _on_tensors(dist.reduce, tensor=tensor, dst=dst, op=op, group=group, async_op=async_op)
+
+
+def broadcast(tensor: Tensor, src: int, group: str | None = None, async_op: bool = False) -> Any:
+    return _on_tensors(dist.broadcast, tensor=tensor, src=src, group=group, async_op=async_op)
+
+
+def scatter(
+    tensor: Tensor,
+    scatter_list: list[Tensor],
+    src: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    return _on_tensors(
+        dist.scatter,
+        tensor=tensor,
+        scatter_list=scatter_list,
+        src=src,
+        group=group,
+        async_op=async_op,
+    )
+
+
+def gather(
+    tensor: Tensor,
+    gather_list: list[Tensor],
+    dst: int = 0,
+    group: str | None = None,
+    async_op: bool = False,
+) -> Any:
+    return _on_tensors(
+        dist.gather, tensor=tensor, gather_list=gather_list, dst=dst, group=group, async_op=async_op
+    )
+
+
+def send(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> Any:
+    return _on_tensors(dist.send, tensor=tensor, dst=dst, group=group, tag=tag)
+
+
+def isend(tensor: Tensor, dst: int = 0, group: str | None = None, tag: int = 0) -> Any:
+    return _on_tensors(dist.isend, tensor=tensor, dst=dst, group=group, tag=tag)
+
+
+def recv(tensor: Tensor, src: int = 0, group: str | None = None, tag: int = 0) -> Any:
+    return _on_tensors(dist.recv, tensor=tensor, src=src, group=group, tag=tag)
+
+
+def irecv(tensor: Tensor, src: int = 0, group: str | None = None, tag: int = 0) -> Any:
+    return _on_tensors(dist.irecv, tensor=tensor, src=src, group=group, tag=tag)
+
+
+def barrier(
+    group: str | None = None, async_op: bool = False, device_ids: list[int] | None = None
+) -> Any:
+    return _on_tensors(dist.barrier, group=group, async_op=async_op, device_ids=device_ids)
+
+
+def all_gather_object(object_list: list[Any], obj: object, group: str | None = None) -> None:
+    _on_objects(dist.all_gather_object, object_list=object_list, obj=obj, group=group)
+
+
+def broadcast_object_list(
+    object_list: list[Any], src: int = 0, group: str | None = None, device: str | None = None
+) -> None:
+    _on_objects(
+        dist.broadcast_object_list, object_list=object_list, src=src, group=group, device=device
+    )
+
+
+def gather_object(
+    obj: object, object_gather_list: list[Any] | None = None, dst: int = 0, group: str | None = None
+) -> None:
+    _on_objects(
+        dist.gather_object, obj=obj, object_gather_list=object_gather_list, dst=dst, group=group
+    )
+
+
+def scatter_object_list(
+    scatter_object_output_list: list[Any],
+    scatter_object_input_list: list[Any],
+    src: int = 0,
+    group: str | None = None,
+) -> None:
+    _on_objects(
+        dist.scatter_object_list,
+        scatter_object_output_list=scatter_object_output_list,
+        scatter_object_input_list=scatter_object_input_list,
+        src=src,
+        group=group,
+    )
+
+
+def send_object_list(
+    object_list: list[Any], dst: int, group: str | None = None, device: str | None = None
+) -> None:
+    _on_objects(dist.send_object_list, object_list=object_list, dst=dst, group=group, device=device)
+
+
+def recv_object_list(
+    object_list: list[Any], src: int = 0, group: str | None = None, device: str | None = None
+) -> None:
+    _on_objects(dist.recv_object_list, object_list=object_list, src=src, group=group, device=device)

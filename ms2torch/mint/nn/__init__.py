@@ -1,0 +1,1 @@
+"""`mindspore.mint.nn`."""

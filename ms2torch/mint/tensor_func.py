@@ -1,0 +1,171 @@
+"""mint's functions whose arguments need work."""
+
+from typing import Any
+
+from ms2torch import ops
+from ms2torch.core import dtype as mstype
+from ms2torch.core.dispatch import call
+from ms2torch.core.errors import located
+from ms2torch.core.hints import Ints, Operand, Sizes
+from ms2torch.core.methods.shapes import given_sizes
+from ms2torch.core.random.generators import Generator
+from ms2torch.core.random.seeding import stream_of
+from ms2torch.core.tensor import Tensor
+from ms2torch.mint.generated import randn
+from ops_map.arrays import creation, searching
+from ops_map.random import variates
+
+__all__ = [
+    "add", "all", "any", "empty", "empty_like", "full", "item", "max", "mean", "meshgrid", "min",
+    "normal", "prod", "randint", "randint_like", "repeat_interleave", "squeeze", "sub", "sum",
+    "where",
+]  # fmt: skip
+
+
+def add(input: Any, other: Operand, *, alpha: Any = 1) -> Tensor:
+    return ops.AddExt()(input, other, alpha)
+
+
+def sub(input: Tensor, other: Operand, *, alpha: Any = 1) -> Tensor:
+    return ops.SubExt()(input, other, alpha)
+
+
+def sum(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: mstype.Type | None = None,
+) -> Any:
+    return ops.SumExt()(input, dim, keepdim, dtype)
+
+
+def mean(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: mstype.Type | None = None,
+) -> Any:
+    return Tensor.mean(input, dim, keepdim, dtype=dtype)
+
+
+def prod(
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: mstype.Type | None = None,
+) -> Any:
+    return Tensor.prod(input, dim, keepdim, dtype)
+
+
+def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Any:
+    return Tensor.all(input.bool(), dim, keepdim)
+
+
+def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Any:
+    return Tensor.any(input.bool(), dim, keepdim)
+
+
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    if other is not None or isinstance(dim, Tensor):
+        return ops.maximum(input, dim if other is None else other)
+    return Tensor.max(input) if dim is None else Tensor.max(input, dim=dim, keepdim=keepdim)
+
+
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    if other is not None or isinstance(dim, Tensor):
+        return ops.minimum(input, dim if other is None else other)
+    return Tensor.min(input) if dim is None else Tensor.min(input, dim=dim, keepdim=keepdim)
+
+
+def where(condition: Tensor, input: Tensor | None = None, other: Any = None) -> Any:
+    return (
+        call(searching.true_places, condition)
+        if input is None
+        else ops.where(condition, input, other)
+    )
+
+
+def squeeze(input: Tensor, dim: Ints) -> Any:
+    axes = (dim,) if isinstance(dim, int) else dim
+    axes = tuple([axis for axis in axes if input.ndim and input.shape[axis] == 1])
+    return input.squeeze(axes) if axes else input
+
+
+def meshgrid(*tensors: Tensor, indexing: str | None = None) -> Any:
+    return ops.meshgrid(*given_sizes(tensors), indexing=indexing or "ij")
+
+
+def repeat_interleave(
+    input: Tensor, repeats: Ints, dim: Ints | None = None, *, output_size: Sizes | None = None
+) -> Any:
+    return Tensor.repeat_interleave(input, repeats, dim, output_size=output_size)
+
+
+def item(input: Tensor) -> Any:
+    return input._number("value")
+
+
+def full(size: Any, fill_value: Operand, *, dtype: mstype.Type | None = None) -> Any:
+    if isinstance(fill_value, Tensor):
+        return ops.broadcast_to(fill_value.astype(dtype or fill_value.dtype), tuple(size)).copy()
+    return call(creation.full_ext, size, fill_value, dtype)
+
+
+def _expect_here(device: object) -> None:
+    if device is not None and str(device).lower() not in ("cpu", "ascend", "npu", "gpu"):
+        raise located(ValueError, f"'device' must be CPU, GPU or Ascend, not {device!r}.")
+
+
+def empty(
+    *size: Ints,
+    dtype: mstype.Type | None = None,
+    device: str | None = None,
+    pin_memory: bool = False,
+) -> Any:
+    """Zeros, on the one device that the program runs on."""
+    _expect_here(device)
+    return ops.zeros(given_sizes(size), dtype or mstype.float32)
+
+
+def empty_like(
+    input: Tensor,
+    *,
+    dtype: mstype.Type | None = None,
+    device: str | None = None,
+    pin_memory: bool = False,
+) -> Any:
+    return empty(input.shape, dtype=dtype or input.dtype, device=device)
+
+
+def randint(
+    *args: object,
+    generator: Generator | None = None,
+    dtype: mstype.Type | None = None,
+    **named: object,
+) -> Any:
+    """`(high, size)` or `(low, high, size)`."""
+    given = [*args, *[named.pop(key) for key in ("low", "high", "size") if key in named]]
+    given = [0, *given] if len(given) == 2 else given
+    if named or len(given) != 3:
+        raise located(TypeError, "randint takes (high, size) or (low, high, size).")
+    return call(variates.randint, *given, stream_of(generator), dtype)
+
+
+def randint_like(
+    input: Tensor, *bounds: int, dtype: mstype.Type | None = None, **named: Any
+) -> Any:
+    return randint(*bounds, size=input.shape, dtype=dtype or input.dtype, **named)
+
+
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Ints | None = None,
+    generator: Generator | None = None,
+) -> Any:
+    if isinstance(mean, Tensor) or isinstance(std, Tensor):
+        return call(variates.normal, mean, std, stream_of(generator))
+    return randn(size, generator=generator) * std + mean

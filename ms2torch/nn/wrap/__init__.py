@@ -1,0 +1,1 @@
+"""`mindspore.nn.wrap`: Cells that wrap a network for training."""

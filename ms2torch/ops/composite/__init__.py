@@ -1,0 +1,1 @@
+"""`mindspore.ops.composite`: functions of functions, and of several primitives."""

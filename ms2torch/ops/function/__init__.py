@@ -1,0 +1,1 @@
+"""`mindspore.ops.function`. What needs no work on its arguments is in `generated.py`."""

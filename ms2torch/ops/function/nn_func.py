@@ -1,0 +1,154 @@
+"""Activations, dropout, padding, normalisation and attention."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ms2torch.core import dtype as mstype
+from ms2torch.core.dispatch import call
+from ms2torch.core.errors import located
+from ms2torch.core.hints import Operand
+from ms2torch.core.old_keywords import also
+from ms2torch.core.tensor import Tensor
+from ms2torch.ops import generated as P
+from ms2torch.ops.function.generated import cast, rms_norm
+from ms2torch.ops.function.random_func import sampler
+from ops_map.arrays import padding as padding_ops
+from ops_map.generations import means_old
+from ops_map.nn import activations, language_models
+
+__all__ = [
+    "add_rms_norm", "batch_norm", "cosine_similarity", "dropout", "elu", "flash_attention_score",
+    "gelu", "glu", "pad", "rrelu", "softmax", "swiglu",
+]  # fmt: skip
+
+
+@also(input_x="input")
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    if approximate not in ("none", "tanh"):
+        raise located(ValueError, f"gelu: 'approximate' is 'none' or 'tanh', not {approximate!r}.")
+    return call(activations.gelu if approximate == "tanh" else activations.exact_gelu, input)
+
+
+def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
+    return call(activations.elu, input_x, alpha=alpha)
+
+
+def glu(x: Tensor, axis: int = -1) -> Tensor:
+    values, gates = P.Split(axis, 2)(x)
+    return values * gates.sigmoid()
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Any:
+    lengths = x1.norm(dim=dim) * x2.norm(dim=dim)
+    return (x1 * x2).sum(dim) / lengths.clamp(eps)
+
+
+def _dropout_and_mask(x: Tensor, p: float, seed0: int = 0, seed1: int = 0) -> Any:
+    return P.Dropout(1.0 - p, seed0, seed1)(x)
+
+
+def _dropout(x: Tensor, p: float, training: bool = True, seed: int | None = None) -> Tensor:
+    if not isinstance(training, bool):
+        raise located(TypeError, f"dropout: 'training' must be a bool, not {training!r}.")
+    return sampler(P.Dropout, seed, 1.0 - p)(x)[0] if training else x
+
+
+def dropout(input: Tensor, p: float = 0.5, *args: Any, **keywords: Any) -> Any:
+    """`p` is the share to drop. Before 2.0, seeds follow it and the mask is returned too."""
+    if "seed0" in keywords or "seed1" in keywords:
+        return _dropout_and_mask(input, p, *args, **keywords)
+    is_old = not keywords and not (args and type(args[0]) is bool) and means_old("dropout_pair")
+    return (_dropout_and_mask if is_old else _dropout)(input, p, *args, **keywords)
+
+
+def pad(
+    input_x: Tensor,
+    padding: object = None,
+    mode: str = "constant",
+    value: Operand | None = None,
+    *,
+    paddings: Sequence[Sequence[int]] | None = None,
+) -> Any:
+    """Amounts from the last axis backwards; or, as in 1.x, a pair for each axis from the first."""
+    padding = paddings if padding is None else padding
+    if isinstance(padding, (tuple, list)) and padding and isinstance(padding[0], (tuple, list)):
+        if len(padding) != input_x.ndim:
+            raise located(ValueError, f"pad: {padding} needs a pair per axis of {input_x.shape}.")
+        padding = [amount for pair in padding[::-1] for amount in pair]
+    return call(padding_ops.pad, input_x, padding, value, mode=mode)
+
+
+@also(x="input")
+def softmax(input: Tensor, axis: int = -1, *, dtype: mstype.Type | None = None) -> Tensor:
+    return P.Softmax(axis)(input if dtype is None else cast(input, dtype))
+
+
+def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Any:
+    return call(activations.randomized_relu, input, lower=lower, upper=upper, training=True)
+
+
+def batch_norm(
+    input_x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    return P.BatchNorm(training, eps, momentum)(input_x, weight, bias, running_mean, running_var)[0]
+
+
+def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Any:
+    total = x1 + x2
+    return (*rms_norm(total, gamma, epsilon), total)
+
+
+def swiglu(input: Tensor, dim: int = -1) -> Any:
+    gates, values = P.Split(dim, 2)(input)
+    return gates.silu() * values
+
+
+def _refuse(function: str, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise located(
+                NotImplementedError,
+                f"{function}: '{name}' is not supported.\nLeave it out, and pass a full attn_mask.",
+            )
+
+
+def flash_attention_score(
+    query: Tensor,
+    key: object,
+    value: Operand,
+    head_num: int,
+    real_shift: Tensor | None = None,
+    drop_mask: Tensor | None = None,
+    padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    prefix: Tensor | None = None,
+    actual_seq_qlen: Sequence[int] | None = None,
+    actual_seq_kvlen: Sequence[int] | None = None,
+    keep_prob: float = 1.0,
+    scalar_value: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    inner_precise: int = 0,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+) -> Tensor:
+    lengths = {"actual_seq_qlen": actual_seq_qlen, "actual_seq_kvlen": actual_seq_kvlen}
+    masks = {"drop_mask": drop_mask, "padding_mask": padding_mask, "prefix": prefix}
+    _refuse("flash_attention_score", **masks, **lengths)
+    return call(
+        language_models.fused_attention,
+        *(query, key, value, real_shift, attn_mask),
+        heads=head_num,
+        scale=scalar_value,
+        keep_prob=keep_prob,
+        band=(pre_tokens, next_tokens),
+        layout=input_layout,
+        sparse_mode=sparse_mode,
+    )

@@ -1,0 +1,1 @@
+"""The primitives that are written by hand. The others are in `ops/generated`."""

@@ -1,0 +1,1 @@
+"""Which MindSpore release a project was written for, from its source alone."""

@@ -1,0 +1,1 @@
+"""`mindspore.train.serialization`: checkpoints and exported networks."""

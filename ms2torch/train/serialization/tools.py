@@ -1,0 +1,162 @@
+"""The rest of `mindspore.train.serialization`: conversions, and helpers that programs borrow."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+
+from ms2torch.bridge.crossing import parameter_over
+from ms2torch.core.arguments import argument
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
+from ms2torch.core.parameter import Parameter
+from ms2torch.formats.weights import Weights
+from ms2torch.train.serialization import loading, saving
+from ms2torch.train.serialization.values import as_path, log
+
+__all__ = [
+    "build_searched_strategy",
+    "ckpt_to_safetensors",
+    "load_distributed_checkpoint",
+    "merge_sliced_parameter",
+    "safetensors_to_ckpt",
+]
+
+PathName = str | os.PathLike[str]
+
+
+def _jobs(source: Path, folder: Path | None, suffix: str, pattern: str) -> list[tuple[Path, Path]]:
+    """Each file to convert, with the folder for its result."""
+    if not source.is_dir():
+        if not re.search(pattern, str(source)):
+            raise located(ValueError, f"'{source}' does not match file_name_regex {pattern!r}.")
+        return [(source, folder or source.parent)]
+    ranks = sorted(path for path in source.glob("rank*") if path.is_dir())
+    if not ranks:
+        raise located(
+            ValueError,
+            f"'{source}' has no folders such as rank_0.\nPass one file, or a folder of those.",
+        )
+    return [
+        (path, (folder or source) / rank.name)
+        for rank in ranks
+        for path in sorted(rank.glob(f"*{suffix}"))
+        if re.search(pattern, path.name)
+    ]
+
+
+def _renamed(weights: Weights, name_map: dict[str, str]) -> Weights:
+    result: Weights = {}
+    for name, value in weights.items():
+        new_name = name_map.get(name, name)
+        if new_name in result:
+            raise located(ValueError, f"'name_map' gives two values the name {new_name!r}.")
+        result[new_name] = value
+    return result
+
+
+def _convert(
+    formats: tuple[str, str],
+    file_path: object,
+    save_path: object,
+    name_map: object,
+    pattern: str | None,
+) -> None:
+    old, new = formats
+    me = f"{old}_to_{new}"
+    folder = as_path(me, save_path) if save_path else None
+    if folder is not None and folder.suffix and not folder.is_dir():
+        raise located(ValueError, f"{me}: 'save_path' must be a folder, not '{folder}'.")
+    if not isinstance(name_map, (dict, type(None))):
+        raise located(ValueError, f"{me}: 'name_map' must be a dict, not {name_map!r}.")
+    for source, destination in _jobs(as_path(me, file_path), folder, f".{old}", pattern or ""):
+        weights = loading.read(source, old, lambda name: True, None, None)
+        weights = _renamed(weights, name_map or {})
+        saving.check_held(weights, new)
+        destination.mkdir(parents=True, exist_ok=True)
+        saving.write(destination / f"{source.stem}.{new}", weights, new, None, False)
+
+
+def ckpt_to_safetensors(
+    file_path: PathName,
+    save_path: PathName | None = None,
+    name_map: dict[str, str] | None = None,
+    file_name_regex: str | None = None,
+    processes_num: int = 1,
+) -> None:
+    """Convert a file, or those in a folder's `rank*` folders, one at a time."""
+    _convert(("ckpt", "safetensors"), file_path, save_path, name_map, file_name_regex)
+
+
+def safetensors_to_ckpt(
+    file_path: PathName,
+    save_path: PathName | None = None,
+    name_map: dict[str, str] | None = None,
+    file_name_regex: str | None = None,
+    processes_num: int = 1,
+) -> None:
+    """The inverse of `ckpt_to_safetensors`."""
+    _convert(("safetensors", "ckpt"), file_path, save_path, name_map, file_name_regex)
+
+
+_SPLIT_WEIGHTS = "It needs automatic parallelism. Merge the files into one with MindSpore."
+
+
+def _refusing(name: str, way_out: str) -> Callable[..., NoReturn]:
+    """Training scripts import these, and few call them."""
+
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise located(
+            NotImplementedError, f"mindspore.{name} is not supported by ms2torch.\n{way_out}"
+        )
+
+    return refuse
+
+
+build_searched_strategy = _refusing("build_searched_strategy", _SPLIT_WEIGHTS)
+load_distributed_checkpoint = _refusing("load_distributed_checkpoint", _SPLIT_WEIGHTS)
+
+
+def merge_sliced_parameter(
+    sliced_parameters: list[Parameter], strategy: object = None
+) -> Parameter:
+    """Join the slices of a Parameter along their first axis."""
+    me = "merge_sliced_parameter"
+    if strategy:
+        _refusing(f"{me} with a 'strategy'", _SPLIT_WEIGHTS)()
+    slices = argument(me, "sliced_parameters", sliced_parameters, list)
+    if not all(isinstance(part, Parameter) for part in slices):
+        raise located(TypeError, f"{me} takes a list of Parameters, not {slices!r}.")
+    if len({(part.name, part.ndim, part.shape[1:]) for part in slices}) != 1:
+        raise located(
+            ValueError,
+            f"{me} cannot join {slices!r}.\n"
+            "Pass one or more slices with one name, which differ only in their first axis.",
+        )
+    first = slices[0]
+    merged = parameter_over(
+        torch.cat([part._t for part in slices]), first.name, first.requires_grad
+    )
+    merged.layerwise_parallel = first.layerwise_parallel
+    return merged
+
+
+def _check_checkpoint_param(ckpt_file_name: Any, filter_prefix: object = None) -> tuple[str, Any]:
+    path = loading._existing(ckpt_file_name, "ckpt")
+    return str(path), loading._prefixes("filter_prefix", filter_prefix) or None
+
+
+def _save_graph(network: Cell, file_name: PathName) -> None:
+    """As in MindSpore's PyNative mode, there is no graph to write."""
+    log.warning("'%s' is not written: there is no MindSpore graph to save.", file_name)
+
+
+def _make_directory(path: PathName, arg_name: str = "path") -> str:
+    """Make the folder if it is missing, and return its real path."""
+    if not isinstance(path, (str, os.PathLike)) or not os.fspath(path).strip():
+        raise located(TypeError, f"'{arg_name}' must be the path of a folder, not {path!r}.")
+    os.makedirs(path, exist_ok=True)
+    return os.path.realpath(path)

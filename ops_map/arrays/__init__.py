@@ -1,0 +1,1 @@
+"""Making, shaping, picking and placing elements."""

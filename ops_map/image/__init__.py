@@ -1,0 +1,1 @@
+"""Resizing, sampling and measuring images, and their boxes."""

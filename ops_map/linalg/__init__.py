@@ -1,0 +1,1 @@
+"""Products, norms and factors of vectors and matrices."""

@@ -1,0 +1,1 @@
+"""What a network's layers and losses compute."""

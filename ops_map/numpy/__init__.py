@@ -1,0 +1,1 @@
+"""`mindspore.numpy`, where it is not simply another family's operation."""

@@ -1,0 +1,1 @@
+"""Optimizers' rules and primitives."""

@@ -1,0 +1,1 @@
+"""The primitives of SPONGE, DeePMD and MindQuantum."""

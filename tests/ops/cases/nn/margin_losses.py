@@ -1,0 +1,53 @@
+import numpy as np
+from scipy import special
+
+from tests.ops.harness import fixed, floats, one
+
+
+def triplet(x, positive, negative, margin):
+    near, far = (np.linalg.norm(x - other + 1e-6, axis=1) for other in (positive, negative))
+    return np.maximum(near - far + margin, 0).mean()
+
+
+CASES = [
+    one("SoftMarginLoss", lambda x, y: np.log1p(np.exp(-x * y)).mean(), *floats(2, 3)),
+    fixed(
+        "SoftMarginLossGrad", lambda x, y, dy: -y * special.expit(-x * y) * dy / 3, *floats(3, 3)
+    ),
+    one("TripletMarginLoss", triplet, *floats(3, 2, 3), 3.0),
+]
+
+
+CASES += [
+    one(
+        "mint.nn.functional.cosine_embedding_loss",
+        lambda a, b, alike: 1 - a[0] @ b[0] / np.linalg.norm(a) / np.linalg.norm(b),
+        floats(1, 3),
+        floats(1, 3),
+        np.int32([1]),
+    ),
+    one(
+        "ops.huber_loss",
+        lambda x, y, reduction, delta: special.huber(delta, x - y).astype(x.dtype),
+        floats(6),
+        floats(6),
+        "none",
+        0.5,
+    ),
+    one(
+        "ops.multilabel_margin_loss",
+        lambda x, labels: np.maximum(1 - x[0, 2] + x[0, :2], 0).sum() / 3,
+        floats(1, 3),
+        np.int32([[2, -1, 0]]),
+    ),
+    *[
+        one(
+            f"{home}.soft_margin_loss",
+            lambda x, y: np.log1p(np.exp(-x * y)).mean(),
+            floats(4),
+            floats(4),
+            check_grad=False,
+        )
+        for home in ("ops", "mint.nn.functional")
+    ],
+]
