@@ -138,7 +138,8 @@ def traced_codes() -> list[tuple[CodeType, int]]:
     """The functions that Dynamo is tracing, innermost first, each with the line that it is at."""
     from torch._dynamo.symbolic_convert import InstructionTranslator
 
-    tracer, found = InstructionTranslator.current_tx().output.current_tx, []
+    tracer: Any = InstructionTranslator.current_tx().output.current_tx
+    found = []
     while tracer is not None:
         found.append((tracer.f_code, tracer.lineno))
         tracer = getattr(tracer, "parent", None)

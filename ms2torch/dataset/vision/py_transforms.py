@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ms2torch.core.hints import DTypeLike
 from ms2torch.dataset import vision
 from ms2torch.dataset.vision.base import respelled
 from ms2torch.dataset.vision.conversions import RgbToBgr
@@ -29,7 +30,7 @@ class NormalizePad(vision.NormalizePad):
 
 
 class ToType(vision.ToType):
-    def __init__(self, output_type: object) -> None:
+    def __init__(self, output_type: DTypeLike) -> None:
         super().__init__(output_type)
 
 
