@@ -1,0 +1,32 @@
+"""What checking a fused graph asks of the device. The graph itself stands in for Inductor's code,
+which the simulated GPU cannot run."""
+
+import gc
+
+import pytest
+import torch
+
+import ms2torch as ms
+from ms2torch.capture import programs
+from ms2torch.options import options
+from tests import steps
+
+
+@pytest.mark.parametrize("name", steps.NETWORKS)
+def test_a_check_takes_little_more_memory_than_a_step(monkeypatch, name):
+    monkeypatch.setattr(programs, "fused", lambda graph, _: programs._unfused(graph))
+    options.update(mode="graph", fuse="always", strict=True, verify_fusion="never")
+    ms.set_context(mode=ms.GRAPH_MODE)
+    step, _ = steps.training_step(*steps.NETWORKS[name])
+    step()
+
+    def peak(mode):
+        options.update(verify_fusion=mode)
+        gc.collect()
+        torch.cuda.reset_peak_memory_stats()
+        step()
+        return torch.cuda.max_memory_allocated()
+
+    before = torch.cuda.memory_allocated()
+    unchecked, checked = peak("never"), peak("always")
+    assert checked - before < 1.1 * (unchecked - before)
