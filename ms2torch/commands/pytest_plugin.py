@@ -5,7 +5,10 @@ import os
 
 import pytest
 
+from ms2torch.compat.importing import serve_own_paths
 from ms2torch.options import HELP, checked, variable
+
+serve_own_paths()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

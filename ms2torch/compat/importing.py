@@ -201,6 +201,7 @@ class _MindSpore:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
+        serve_own_paths()
         ours = importlib.import_module(name.replace("mindspore", "ms2torch", 1))
         sys.modules[name] = ours
         if "__exports__" in vars(ours):
@@ -215,8 +216,10 @@ class _MindSpore:
 
 
 def serve_own_paths() -> None:
-    if not any(isinstance(finder, _OwnPaths) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _OwnPaths())
+    """Go ahead of the other finders. One that came later, as pytest's does, would load a file of
+    ours without its row."""
+    others = [finder for finder in sys.meta_path if not isinstance(finder, _OwnPaths)]
+    sys.meta_path[:] = [_OwnPaths(), *others]
 
 
 def root_attribute(name: str) -> Any:

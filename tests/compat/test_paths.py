@@ -9,7 +9,7 @@ import pytest
 import ms2torch as ms
 from ms2torch.compat.importing import PUBLIC_PACKAGES
 from ms2torch.compat.paths import MODULES
-from tests.support import Call, assert_whole, f32, python
+from tests.support import Call, assert_whole, f32, python, write
 
 
 def test_a_real_file_has_its_own_names_and_its_rows():
@@ -41,3 +41,12 @@ def test_no_file_hides_a_function_of_its_package(path):
         for source in MODULES.get(path, ()):
             named = importlib.import_module(f"ms2torch.{source.partition(':')[0]}")
             assert found.name not in getattr(named, "__all__", ())
+
+
+@pytest.mark.parametrize("root", ["mindspore", "ms2torch"])
+def test_rows_are_served_when_pytest_would_rewrite_our_files(tmp_path, root):
+    """It does so for an installed plugin, and puts its finder ahead of ours."""
+    write(tmp_path / "marks.py", "import pytest; pytest.register_assert_rewrite('ms2torch.ops')")
+    write(tmp_path / "test_a.py", f"from {root}.ops.operations import ReLU\ndef test_a(): ReLU()")
+    start = "import ms2torch, pytest; ms2torch.install(api='2.10'); pytest.main(['-p', 'marks'])"
+    assert "1 passed" in python("-c", start, cwd=tmp_path).stdout
