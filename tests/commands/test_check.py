@@ -1,9 +1,11 @@
 import json
+import runpy
 
 import pytest
 
 from ms2torch.commands.check.projects import check
-from tests.support import cli, write
+from ms2torch.options import options
+from tests.support import cli, f32, write
 
 MODEL = """
     import mindspore as ms
@@ -116,3 +118,49 @@ def test_a_deep_import_that_comes_first_leaves_the_top_names_whole(tmp_path):
     source = "import mindspore.common.dtype\nfrom mindspore import load_checkpoint, export"
     done = cli("check", write(tmp_path / "a.py", source))
     assert done.returncode == 0, done.stdout
+
+
+STEP = """
+    import numpy as np
+    from ms2torch import Parameter, Tensor, experimental, nn, ops
+
+    @ops.constexpr
+    def ramp(count):
+        return Tensor(np.arange(count))
+
+    class Step(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.optimizer = nn.SGD([Parameter(ops.ones(2), "w")])
+            self.grouped = experimental.optim.SGD([Parameter(ops.ones(2), "v")], 0.1)
+            self.scheduler = experimental.optim.lr_scheduler.StepLR(self.grouped, 1)
+
+        def construct(self, x):
+            overflow, grads = x.sum() > 9, (x,)
+            {}
+            return x
+    """
+
+
+@pytest.mark.parametrize(
+    "line, splits",
+    [
+        ("if not overflow: self.optimizer(grads)", False),
+        ("x = x * ramp(2) * float(x.shape[0])", False),
+        ("if x.ndim > 1: raise ValueError(f'not {x}')", False),
+        ("if not overflow: ops.neg(x)", True),
+        ("x = x * float(x.sum())", True),
+        ("print(f'{x}')", True),
+        ("x = x * Tensor(np.arange(2))", True),
+        ("x = ops.unique(x)[0]", True),
+        ("self.scheduler.step()", True),
+    ],
+)
+def test_a_break_is_predicted(tmp_path, line, splits):
+    path = write(tmp_path / "step.py", STEP.format(line))
+    options.update(mode="graph", fuse="never")
+    step = runpy.run_path(path)["Step"]()
+    step(f32([1, 2]))
+    assert any(root.split_by is not None for root in step._roots_.values()) == splits
+    write(path, STEP.format(line).replace("ms2torch", "mindspore"))
+    assert [found.line for found in check(path).findings if found.kind == "break"] == [17] * splits

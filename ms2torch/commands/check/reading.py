@@ -4,13 +4,12 @@ import ast
 from dataclasses import dataclass
 
 from ms2torch.commands.check import names, releases
+from ms2torch.commands.check.breaks import Body
 from ms2torch.commands.check.sources import Source
 from ms2torch.core import context
 from ops_map.generations import CHANGES
 
 BLOCKING = ("unsupported", "refused", "keyword")
-#: What is known of a Tensor while its graph is captured.
-_STATIC = {"shape", "ndim", "dtype", "size", "dim", "len", "isinstance", "rank", "numel", "hasattr"}
 _CATCHES = {"ImportError", "ModuleNotFoundError", "AttributeError", "Exception", "BaseException"}
 
 
@@ -32,8 +31,9 @@ class Reader(ast.NodeVisitor):
         self.used: set[str] = set()
         self._aliases: dict[str, str] = {}
         self._guards = 0
-        #: Inside a `construct` or a `jit` function: the variables that hold Tensors.
-        self._tensors: set[str] | None = None
+        self._numpy_names: set[str] = set()
+        #: Set inside a `construct` or a `jit` function.
+        self._body: Body | None = None
 
     def read(self, source: Source) -> None:
         self._source = source
@@ -59,10 +59,19 @@ class Reader(ast.NodeVisitor):
                 found.trouble, f"{found.name} is {found.trouble}. {found.advice}".strip(), line
             )
 
+    def _bind(self, name: str, package: str) -> None:
+        self._aliases.pop(name, None)
+        (self._numpy_names.add if package == "numpy" else self._numpy_names.discard)(name)
+
+    def visit(self, node: ast.AST) -> None:
+        if self._body is not None and (cause := self._body.cause(node, self._numpy_names)):
+            self._note("break", f"{cause} splits the graph.", getattr(node, "test", node).lineno)
+        super().visit(node)
+
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
             root = alias.name.partition(".")[0]
-            self._aliases.pop(alias.asname or root, None)
+            self._bind(alias.asname or root, root)
             if root == "mindspore":
                 self._aliases[alias.asname or root] = alias.name if alias.asname else root
                 self._use(alias.name, node.lineno, names.resolve_module(alias.name))
@@ -70,7 +79,7 @@ class Reader(ast.NodeVisitor):
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = node.module or ""
         for alias in node.names:
-            self._aliases.pop(alias.asname or alias.name, None)
+            self._bind(alias.asname or alias.name, module.partition(".")[0])
         if node.level or module.partition(".")[0] != "mindspore":
             return
         owner = names.resolve_module(module)
@@ -119,69 +128,42 @@ class Reader(ast.NodeVisitor):
             self.visit(part)
 
     def visit_If(self, node: ast.If) -> None:
-        self._note_branch(node.test)
         self.visit(node.test)
         asks = any(word in ast.unparse(node.test) for word in ("hasattr(", "__version__"))
         self._guarded(node.body + node.orelse, asks)
 
-    def visit_While(self, node: ast.While | ast.IfExp) -> None:
-        self._note_branch(node.test)
+    def visit_Raise(self, node: ast.Raise) -> None:
+        body, self._body = self._body, None  # A run that goes on never traces it.
         self.generic_visit(node)
-
-    visit_IfExp = visit_While
+        self._body = body
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
         decorators = [self._dotted(getattr(d, "func", d)) or "" for d in node.decorator_list]
         is_network = node.name == "construct" or any(
             name.endswith((".jit", ".ms_function")) for name in decorators
         )
-        outer, aliases = self._tensors, dict(self._aliases)
+        outer, aliases = self._body, dict(self._aliases)
         given = [arg.arg for arg in node.args.args]
-        # A parameter with a default is more often a flag than a Tensor.
-        self._tensors = set(given[: len(given) - len(node.args.defaults)]) if is_network else None
-        if self._tensors:
-            self._tensors.discard("self")
         for decorator in (*node.decorator_list, node.args):
             self.visit(decorator)
         self._aliases = {name: value for name, value in aliases.items() if name not in given}
+        self._body = Body(node) if is_network else None
         self._guarded(node.body, False)
-        self._tensors, self._aliases = outer, aliases
+        self._body, self._aliases = outer, aliases
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
-        alias, is_tensor = self._dotted(node.value), self._is_tensor(node.value)
+        alias = self._dotted(node.value)
         for target in node.targets:
             self.visit(target)
             if alias and isinstance(target, ast.Name):
                 self._aliases[target.id] = alias
-            if self._tensors is not None:
-                parts = target.elts if isinstance(target, ast.Tuple) else [target]
-                assigned = {part.id for part in parts if isinstance(part, ast.Name)}
-                self._tensors = self._tensors | assigned if is_tensor else self._tensors - assigned
-
-    def _is_tensor(self, node: ast.AST) -> bool:
-        """Whether an expression's value depends on the values in a Tensor."""
-        if self._tensors is None:
-            return False
-        if isinstance(node, ast.Name):
-            return node.id in self._tensors
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.Is, ast.IsNot)):
-            return False
-        named = node.func if isinstance(node, ast.Call) else node
-        name = getattr(named, "attr", None) or getattr(named, "id", "")
-        if _STATIC & {part.lower() for part in name.split("_")}:
-            return False
-        return any(self._is_tensor(child) for child in ast.iter_child_nodes(node))
-
-    def _note_branch(self, test: ast.expr) -> None:
-        if self._is_tensor(test):
-            self._note("break", "A branch on a Tensor's value splits the graph.", test.lineno)
+        if self._body is not None:
+            self._body.assign(node)
 
     def visit_Call(self, node: ast.Call) -> None:
-        name, method = self._dotted(node.func), getattr(node.func, "attr", "")
-        if method in ("asnumpy", "item", "tolist") and self._is_tensor(node.func):
-            self._note("break", f"{method}() splits the graph.", node.lineno)
-        if key := releases.change_in(node, name, self._tensors is not None):
+        name = self._dotted(node.func)
+        if key := releases.change_in(node, name, self._body is not None):
             call, old, new, (major, minor) = CHANGES[key]
             self._note("release", f"{call}: {new}; before {major}.{minor}, {old}.", node.lineno)
         for keyword in node.keywords if name else ():

@@ -53,6 +53,17 @@ def _path(call: ast.expr | None) -> tuple[str, ...]:
     return ()
 
 
+def guarded_call(node: ast.AST, tree: ast.AST) -> tuple[tuple[str, ...], bool] | None:
+    """Of an `if` that only makes one call: the path to what it calls, and under which truth."""
+    match node:
+        case ast.If(ast.Name() | ast.UnaryOp(ast.Not(), ast.Name()) as test, body, other):
+            is_plain = isinstance(test, ast.Name)
+            for arms, truth in (((body, other), is_plain), ((other, body), not is_plain)):
+                if path := _path(_lone_call(arms[0], arms[1], tree)):
+                    return path, truth
+    return None
+
+
 @at_trace_time
 def _branch_being_traced() -> tuple[str, tuple[str, ...], bool] | None:
     """Its file, the path to what it calls, and the truth value under which it calls that."""
@@ -65,14 +76,9 @@ def _branch_being_traced() -> tuple[str, tuple[str, ...], bool] | None:
     except SyntaxError:  # In both cases the file has been edited since it was imported.
         return None
     for node in ast.walk(tree):
-        match node:
-            case ast.If(ast.Name() | ast.UnaryOp(ast.Not(), ast.Name()) as test, body, other):
-                if test.lineno != line:
-                    continue
-                is_plain = isinstance(test, ast.Name)
-                for arms, truth in (((body, other), is_plain), ((other, body), not is_plain)):
-                    if path := _path(_lone_call(arms[0], arms[1], tree)):
-                        return code.co_filename, path, truth
+        is_here = isinstance(node, ast.If) and node.test.lineno == line
+        if is_here and (found := guarded_call(node, tree)):
+            return code.co_filename, *found
     return None
 
 
