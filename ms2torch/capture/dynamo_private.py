@@ -20,6 +20,7 @@ from ms2torch.capture.inductor_private import lacks_triton
 from ops_map.torch_private import not_yet_opaque
 
 Failure = Literal["graph break", "limit", "back end", "trace"]
+FORMATTED = "a Tensor in a formatted string"
 _SCALARS = {
     np.dtype(code).type
     for code in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "?"]
@@ -39,6 +40,30 @@ def prepare_dynamo(wrapper: type) -> None:
     _teach_operators(wrapper)
     _teach_loose_modules()
     _teach_uploads(wrapper)
+    _teach_formats(wrapper)
+
+
+@cache
+def _teach_formats(wrapper: type) -> None:
+    """Dynamo puts off `format` until the graph has run. By then a wrapper may hold other values,
+    and a new one holds none yet, so the trace ends instead."""
+    from torch._dynamo.exc import Unsupported
+    from torch._dynamo.variables import StringFormatVariable
+
+    plain = StringFormatVariable.__init__
+
+    def shows_wrapper(variable: Any) -> bool:
+        held = vars(variable.realize())
+        items = held.get("items") or ()
+        parts = items.values() if isinstance(items, dict) else items
+        return issubclass(type(held.get("value")), wrapper) or any(map(shows_wrapper, parts))
+
+    def init(variable: Any, text: str, args: Any, named: Any, **kwargs: Any) -> None:
+        if any(map(shows_wrapper, [*args, *named.values()])):
+            raise Unsupported(FORMATTED)
+        plain(variable, text, args, named, **kwargs)
+
+    StringFormatVariable.__init__ = init  # type: ignore[method-assign, assignment]
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from ms2torch.capture.dynamo_private import failed_stack
+from ms2torch.capture.dynamo_private import FORMATTED, failed_stack
 from ms2torch.capture.loops import TOO_LONG
 from ms2torch.core.errors import Line, is_users_file
 
@@ -47,6 +47,8 @@ def break_reason(error: BaseException) -> Reason:
     text = str(error)
     if text.startswith(TOO_LONG):
         return Reason(TOO_LONG, line, is_inherent=True)
+    if text.startswith(FORMATTED):
+        return Reason(_READS["__format__"], line, is_inherent=True)
     for name in names:
         if name in _READS:
             return Reason(_READS[name], line, is_inherent=True)

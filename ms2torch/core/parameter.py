@@ -24,6 +24,7 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import wrap_host
 from ops_map.arrays import assignment, shapes
 from ops_map.generations import is_before, means_old
+from ops_map.torch_private import leave_graph
 
 if TYPE_CHECKING:
     from ms2torch.core.hints import ArrayLike, Init
@@ -203,6 +204,7 @@ class Parameter(Tensor):
         LIVE[id(self)] = self
 
     def __repr__(self) -> str:
+        leave_graph()
         return (
             f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, "
             f"requires_grad={self.requires_grad})"

@@ -176,3 +176,26 @@ def test_a_numpy_scalar_on_the_left_gives_a_tensor_only_in_a_graph(mode):
     assert plain(ms.grad(lambda x: two * x * Tensor(two, ms.float32))(x)) == [4]
     ms.set_context(mode=ms.PYNATIVE_MODE)
     assert type(Call(lambda x: two * x)(x)) is type(two * x) is np.ndarray
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        lambda x: f"{x.sum():.1f}",
+        lambda x: f"is {x}",
+        lambda x: "is {y}".format(y=x),  # noqa: UP032
+        lambda x: "is %s" % x,  # noqa: UP031
+        lambda x: f"{[(x,)]} {x.shape}",
+        lambda x: f"{ {'y': x}!r}",
+    ],
+)
+def test_a_formatted_tensor_shows_the_value_that_it_had_then(show):
+    weight = ms.Parameter(f32([1.5]), "weight")
+
+    def body():
+        text = show(weight)
+        ops.assign_add(weight, f32([1]))
+        return text
+
+    want = show(weight)
+    assert Call(body)() == want
