@@ -71,9 +71,12 @@ def _mending_cpp() -> Iterator[None]:
     def offset_once(kernel: Any, index: Any) -> Any:
         return index if index.has(kernel.inner_itervar()) else offset(kernel, index)
 
+    def expm1(x: Any) -> str:  # For a scalar, Inductor finds the other code by this name.
+        return f"{x}.expm1()"
+
     with (
         mock.patch.object(CppTile2DKernel, "transform_indexing", offset_once),
-        mock.patch.object(CppVecOverrides, "expm1", staticmethod(lambda x: f"{x}.expm1()")),
+        mock.patch.object(CppVecOverrides, "expm1", staticmethod(expm1)),
         mock.patch.object(CppKernelProxy, "aggregate_reduction_buffers", aggregate),
     ):
         yield

@@ -148,7 +148,7 @@ double = ms.jit(lambda x: x * 2)
 for step in range(1, 60):
     total = ms.ops.AllReduce()(double(ms.Tensor([1.5])))
     assert total.tolist() == [6]
-assert used == [49, 50, 51, 52], used
+assert used == [48, 49, 50, 51], used
 """
 
 

@@ -144,7 +144,7 @@ def _copied(tensor: Tensor) -> Tensor:
 
 
 def folded(function: Callable[..., Any]) -> Callable[..., Any]:
-    if not isinstance(function, FunctionType):
+    if torch.compiler.is_dynamo_compiling() or not isinstance(function, FunctionType):
         return function
     scope = function.__globals__
 
