@@ -24,9 +24,8 @@ def test_a_check_takes_little_more_memory_than_a_step(monkeypatch, name):
         options.update(verify_fusion=mode)
         gc.collect()
         torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
         step()
-        return torch.cuda.max_memory_allocated()
+        return torch.cuda.max_memory_allocated() - before
 
-    before = torch.cuda.memory_allocated()
-    unchecked, checked = peak("never"), peak("always")
-    assert checked - before < 1.1 * (unchecked - before)
+    assert 0 < peak("always") < 1.1 * peak("never")

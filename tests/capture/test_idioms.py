@@ -113,6 +113,10 @@ def make(weight, optimizer):
 SUCCESS = "if overflow:\n    succ = False\nelse:\n    succ = self.optimizer(grads)\n"
 
 
+def grouped(weights, rates):
+    return ms.experimental.optim.AdamW(weights, rates[0])
+
+
 class Counting(nn.Adam):
     count = 0
 
@@ -126,6 +130,7 @@ class Counting(nn.Adam):
     [
         ("if not overflow: self.optimizer(grads)", nn.Adam, True),
         ("if not overflow:\n    loss = ops.depend(loss, optimizer(grads))", nn.Adam, True),
+        ("if not overflow: self.optimizer(grads)", grouped, True),
         (SUCCESS + "loss = ops.depend(loss, succ)", nn.Adam, True),
         (SUCCESS + "loss = loss * (succ is False)", nn.Adam, False),
         ("if not overflow:\n    self.optimizer(grads)\n    loss = loss * 2", nn.Adam, False),

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
-from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.hints import LearningRate, Params
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.tensor import Tensor
+from ms2torch.nn.optim.undoing import Undoable
 from ms2torch.ops import HyperMap, Map, assign, assign_add
 from ops_map.optim import rules, tensor_lists, torch_rules
 from ops_map.signatures import non_negative, within
@@ -37,7 +37,7 @@ _AMOUNTS = (
 )
 
 
-class Optimizer(Cell):
+class Optimizer(Undoable):
     def __init__(self, params: Iterable[Any], defaults: Group) -> None:
         super().__init__(auto_prefix=False)
         given = list(params) if params is not None else []

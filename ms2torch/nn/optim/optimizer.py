@@ -14,10 +14,10 @@ from ms2torch.core.errors import located
 from ms2torch.core.gradients.row_gradients import is_rows, restored, scaled, stored
 from ms2torch.core.hints import LearningRate
 from ms2torch.core.parameter import Parameter, ParameterTuple
-from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 from ms2torch.nn.layer.container import CellList
 from ms2torch.nn.learning_rate_schedule import LearningRateSchedule
+from ms2torch.nn.optim.undoing import Undoable
 from ms2torch.ops import functional as F
 from ms2torch.ops import generated as P
 from ms2torch.ops.composite.mapping import HyperMap, Map
@@ -91,7 +91,7 @@ class _Row(NamedTuple):
     centralized: bool
 
 
-class Optimizer(Cell):
+class Optimizer(Undoable):
     dynamic_weight_decay = False
     #: Its rule needs `global_step`, which old releases otherwise count only for a schedule.
     _reads_step = False
@@ -148,25 +148,6 @@ class Optimizer(Cell):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         super().__setstate__(saved)
         self._make_batches()
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if state.skips_update is None:
-            return Cell.__call__(self, *args, **kwargs)
-        condition, state.skips_update = state.skips_update, None
-        return self._update_unless_(condition, *args)
-
-    def _can_undo_(self) -> bool:
-        """True of the built-in optimizers. A program's own may keep state anywhere."""
-        return type(self).__module__.startswith("ms2torch.")
-
-    def _update_unless_(self, condition: Tensor, gradients: Sequence[Any]) -> Any:
-        """A branch on data would split a graph, or wait for the device. So the update is made, and
-        then taken back."""
-        written = list(self.get_parameters())
-        earlier = tensor_lists.save_all([parameter._t for parameter in written])
-        result = self(gradients)
-        call(tensor_lists.restore_if, written, earlier, condition)
-        return result
 
     def construct(self, *hyper_params: Any) -> Any:
         raise located(
