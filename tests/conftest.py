@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,6 +18,12 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="Run the tests on cpu, cuda or npu.")
     parser.addoption("--all-fused", action="store_true", help="Fuse every op record.")
     parser.addoption("--programs", type=int, default=30, help="How many programs to generate.")
+
+
+def pytest_collection_finish():
+    """Searching the collected tests for garbage, again and again, takes a tenth of the run."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
