@@ -341,6 +341,8 @@ def dynamo_settings(recompile_limit: int) -> Callable[[], Callable[[], None]]:
     quicker["record_runtime_overhead"] = False  # Two marks for the profiler, on every call.
     return config._make_closure_patcher(
         **{name: value for name, value in quicker.items() if hasattr(config, name)},
+        # Else torch 2.11 uses the graph of `lambda x, k=k: x * k` for every k.
+        skip_guards_on_constant_func_defaults=False,
         trace_autograd_ops=True,
         trace_numpy=False,
         recompile_limit=recompile_limit,

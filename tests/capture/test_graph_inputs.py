@@ -105,3 +105,10 @@ def test_hooks_work_on_results_and_parameters():
         return (y * y).sum()
 
     assert plain(ms.grad(hooked)(f32([1, 2]))) == [80, 160]
+
+
+def test_functions_that_differ_only_in_a_default_do_not_share_a_graph(graph):
+    net = Call(None)
+    for k in (2, 3, 0.5, 1.5):
+        net.function = lambda x, k=k: x * k
+        assert plain(net(f32([1]))) == [k]
