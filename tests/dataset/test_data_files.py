@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -39,6 +40,8 @@ OURS = {
 @pytest.mark.parametrize("title", CASES)
 def test_a_file_gives_mindspores_rows_or_is_refused(title):
     want = OURS.get(title, RECORDED[title])
+    if title == "csv: a NUL" and sys.version_info < (3, 11):
+        want = None  # Python's reader refuses it.
     if want is None:
         with pytest.raises((RuntimeError, ValueError)):
             data_files.rows_of(CASES[title])

@@ -21,7 +21,7 @@ CASES = [
 CASES += [
     one(
         "mint.nn.functional.cosine_embedding_loss",
-        lambda a, b, alike: 1 - a[0] @ b[0] / np.linalg.norm(a) / np.linalg.norm(b),
+        lambda a, b, alike: (1 - a @ b.T / np.linalg.norm(a) / np.linalg.norm(b))[0, 0],
         floats(1, 3),
         floats(1, 3),
         np.int32([1]),
@@ -36,7 +36,7 @@ CASES += [
     ),
     one(
         "ops.multilabel_margin_loss",
-        lambda x, labels: np.maximum(1 - x[0, 2] + x[0, :2], 0).sum() / 3,
+        lambda x, labels: (np.maximum(1 - x[:, 2] + x[0, :2], 0) / 3).sum(),
         floats(1, 3),
         np.int32([[2, -1, 0]]),
     ),
