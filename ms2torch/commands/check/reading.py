@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import dataclass
+from typing import Any
 
 from ms2torch.commands.check import names, releases
 from ms2torch.commands.check.breaks import Body
@@ -65,7 +66,8 @@ class Reader(ast.NodeVisitor):
 
     def visit(self, node: ast.AST) -> None:
         if self._body is not None and (cause := self._body.cause(node, self._numpy_names)):
-            self._note("break", f"{cause} splits the graph.", getattr(node, "test", node).lineno)
+            place: Any = getattr(node, "test", node)
+            self._note("break", f"{cause} splits the graph.", place.lineno)
         super().visit(node)
 
     def visit_Import(self, node: ast.Import) -> None:
