@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="Run the tests on cpu, cuda or npu.")
     parser.addoption("--all-fused", action="store_true", help="Fuse every op record.")
+    parser.addoption("--capture-every", type=int, default=1, help="Capture each nth op record.")
     parser.addoption("--programs", type=int, default=30, help="How many programs to generate.")
 
 

@@ -190,16 +190,18 @@ def check_compiled(case, fuse):
         assert counts.graphs == 1 or not tensors_in(results)
 
 
-@each("case", CASES)
+def pytest_generate_tests(metafunc):
+    option = metafunc.config.getoption
+    keys = {
+        test_captured: [*CASES][:: option("--capture-every")],
+        test_fused: [key for key in CASES if option("--all-fused") or key in FUSED_SAMPLE],
+    }.get(metafunc.function)
+    if keys is not None:
+        metafunc.parametrize("case", [CASES[key] for key in keys], ids=keys)
+
+
 def test_captured(case):
     check_compiled(case, "never")
-
-
-def pytest_generate_tests(metafunc):
-    if metafunc.function is test_fused:
-        everything = metafunc.config.getoption("--all-fused")
-        keys = [key for key in CASES if everything or key in FUSED_SAMPLE]
-        metafunc.parametrize("case", [CASES[key] for key in keys], ids=keys)
 
 
 def test_fused(case):
