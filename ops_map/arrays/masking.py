@@ -34,6 +34,8 @@ def masked_fill(x: Tensor, mask: Index, value: Operand) -> Tensor:
 
 @operation("index_add", mint="index_add")
 def index_add(input: Tensor, dim: int, index: Index, source: Tensor, *, alpha: float = 1) -> Tensor:
+    if source.dtype == torch.bool:  # A compiler would multiply it by `alpha` into an integer.
+        source, alpha = source & bool(alpha), 1
     return torch.index_add(input, dim, index, source, alpha=alpha)
 
 

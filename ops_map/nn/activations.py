@@ -278,7 +278,16 @@ def tanhshrink(input: Tensor) -> Tensor:
 
 @operation("gumbel_softmax", ops="gumbel_softmax")
 def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
-    return F.gumbel_softmax(logits, tau=tau, hard=hard, dim=dim)
+    """torch's own draws by `exponential_`, which gives other numbers once it is fused."""
+    expect_dtype(logits, "logits", FLOATS)
+    wide = at_least_float32(logits)
+    uniform = torch.rand(wide.shape, dtype=wide.dtype, device=wide.device)
+    noise = -(-uniform.clamp(min=torch.finfo(wide.dtype).tiny).log()).log()
+    soft = ((wide + noise) / tau).softmax(dim)
+    if hard:
+        chosen = torch.zeros_like(soft).scatter(dim, soft.argmax(dim, keepdim=True), 1.0)
+        soft = chosen + (soft - soft.detach())
+    return soft.to(logits.dtype)
 
 
 @operation("softmin", ops="softmin(x, axis=-1, *, dtype=None)")

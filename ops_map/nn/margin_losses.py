@@ -92,10 +92,25 @@ def multi_margin_loss(
     return _reduced(F.multi_margin_loss(x, target, p, margin, weight, reduction="none"), reduction)
 
 
+def _label_margins(x: Tensor, target: Tensor) -> Tensor:
+    """torch's own form for a compiler counts each label from the first -1 on as class 0."""
+    classes = x.shape[-1]
+    ranks = checked_indices(target.long() + 1, classes + 1)
+    listed = (ranks == 0).cumsum(-1) == 0
+    labels = torch.where(listed, ranks - 1, 0)
+    is_other = torch.zeros_like(labels).scatter_add(-1, labels, listed.long()) == 0
+    margins = 1 - x.gather(-1, labels)[..., :, None] + x[..., None, :]
+    counted = listed[..., :, None] & is_other[..., None, :] & (margins > 0)
+    return torch.where(counted, margins, 0).sum((-2, -1)) / classes
+
+
 @operation("multilabel_margin_loss", ops='multilabel_margin_loss(input, target, reduction="mean")')
 def multilabel_margin_loss(x: Tensor, target: Index, *, reduction: Reduction) -> Tensor:
     expect_dtype(target, "target", INTEGERS)
     expect_shape(target, "target", x.shape)
+    expect_rank(x, "input", 1, 2)
+    if torch.compiler.is_compiling():
+        return _reduced(_label_margins(x, target), reduction)
     return _reduced(F.multilabel_margin_loss(x, target.long(), reduction="none"), reduction)
 
 

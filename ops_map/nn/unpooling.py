@@ -44,7 +44,9 @@ def adaptive_max_pool_3d_grad(dy: Tensor, x: Index, argmax: Index) -> Tensor:
 def adaptive_avg_pool_3d_grad(dy: Tensor, orig_input_shape: Ints) -> Tensor:
     wide = dy.double() if dy.dtype == torch.float64 else dy.float()
     x = wide.new_zeros(as_shape(orig_input_shape))
-    return pullback(lambda x: adaptive_mean(x, output_size=dy.shape[-3:]), wide, x)[0].to(dy.dtype)
+    (dx,) = pullback(lambda x: adaptive_mean(x, output_size=dy.shape[-3:]), wide, x)
+    # A sum that does not fit wraps from int64. From a float, its value would be undefined.
+    return (dx.long() if dy.dtype in INTEGERS else dx).to(dy.dtype)
 
 
 def _unpool(x: Tensor, argmax: Tensor, window: Sequence[Any], shape: Any, layout: str) -> Tensor:
@@ -249,13 +251,17 @@ def max_unpool2d(
     padding: int | Sequence[int] = 0,
     output_size: int | Sequence[int] | None = None,
 ) -> Tensor:
-    return _spread(F.max_unpool2d, input, indices, kernel_size, stride, padding, output_size)
+    return _spread(2, input, indices, (kernel_size, stride, padding), output_size)
 
 
-def _spread(native: Any, x: Tensor, indices: Tensor, *window: Any) -> Tensor:
-    spread = native(x.contiguous(), indices.contiguous(), *window)
-    # torch's gradient needs a contiguous one to come in, as that of a padding is.
-    return F.pad(spread, (0, 1))[..., :-1].contiguous()
+def _spread(axes: int, x: Tensor, indices: Tensor, window: Sequence[Any], sizes: Any) -> Tensor:
+    """In torch's own kernels, threads race for a place that is listed twice."""
+    kernel, stride, padding = window
+    window = [spatial_sizes(given, axes) for given in (kernel, stride or kernel, padding)]
+    kernel, stride, padding = [given * axes if len(given) == 1 else given for given in window]
+    return max_unpool(
+        x, indices, kernel_size=kernel, stride=stride, padding=padding, output_size=sizes
+    )
 
 
 @operation(
@@ -271,7 +277,7 @@ def unpool_1d(
     output_size: Sequence[int] | None,
 ) -> Tensor:
     sizes = output_size[-1:] if output_size else None
-    return _spread(F.max_unpool1d, x, indices.long(), kernel_size, stride or None, padding, sizes)
+    return _spread(1, x, indices.long(), (kernel_size, stride, padding), sizes)
 
 
 @operation(
@@ -287,7 +293,7 @@ def unpool_2d(
     output_size: Sequence[int] | None,
 ) -> Tensor:
     sizes = output_size[-2:] if output_size else None
-    return _spread(F.max_unpool2d, x, indices.long(), kernel_size, stride or None, padding, sizes)
+    return _spread(2, x, indices.long(), (kernel_size, stride, padding), sizes)
 
 
 @operation(
@@ -303,4 +309,4 @@ def unpool_3d(
     output_size: Sequence[int] | None,
 ) -> Tensor:
     sizes = output_size[-3:] if output_size else None
-    return _spread(F.max_unpool3d, x, indices.long(), kernel_size, stride or None, padding, sizes)
+    return _spread(3, x, indices.long(), (kernel_size, stride, padding), sizes)

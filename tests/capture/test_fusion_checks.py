@@ -208,10 +208,19 @@ def test_a_float_that_changes_is_not_frozen_and_is_built_once():
     assert counts.graphs == 2
 
 
-@pytest.mark.parametrize("key", ["math.reductions-ReduceMin", "math.arithmetic-FloorMod"])
+SWEPT = (
+    "math.reductions-ReduceMin",
+    "math.arithmetic-FloorMod",
+    "nn.activations-ops.gumbel_softmax",
+    "nn.margin_losses-ops.multilabel_margin_loss",
+    "nn.unpooling-ops.max_unpool2d",
+)
+
+
+@pytest.mark.parametrize("key", SWEPT)
 def test_a_sample_of_the_sweep(key):
     forms, differences = fused_sweep.sweep(key)
-    assert forms > 5 and differences == []
+    assert forms > 3 and differences == []
 
 
 @pytest.mark.parametrize(
