@@ -67,7 +67,9 @@ def _sample_count(count: Int) -> int:
 
 
 def _kept(x: Tensor, mask: Tensor, keep_prob: Tensor | float) -> Tensor:
-    return (x * mask / keep_prob).to(x.dtype)
+    scaled = x * mask / keep_prob
+    # A value that does not fit wraps from int64. From a float, it would be undefined.
+    return (scaled.long() if x.dtype in INTEGERS else scaled).to(x.dtype)
 
 
 @primitive("Dropout", seeds=("Seed0", "Seed1"))

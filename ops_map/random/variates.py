@@ -58,7 +58,8 @@ def _seeded(seed: int, offset: int, like: Tensor) -> Source:
 @primitive("LogNormalReverse", differentiable=False)
 def log_normal_reverse(x: Tensor, *, mean: float = 1.0, std: float = 2.0) -> Tensor:
     expect_dtype(x, "x", FLOATS)
-    return (torch.randn(x.shape, device=x.device) * std + mean).exp().to(x.dtype)
+    draws = torch.randn(x.shape, device=x.device).to(torch.promote_types(x.dtype, torch.float32))
+    return (draws * std + mean).exp().to(x.dtype)
 
 
 @primitive("Cauchy", differentiable=False)
@@ -151,7 +152,11 @@ def dropout3d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
 
 @operation("bernoulli", differentiable=False, mint="bernoulli")
 def bernoulli_ext(input: Tensor, *, generator: torch.Generator | None = None) -> Tensor:
-    return torch.bernoulli(input, generator=generator)
+    """torch's own draws other numbers in float64 once it is fused."""
+    expect_dtype(input, "input", FLOATS)
+    assert_async(((input >= 0) & (input <= 1)).all(), "'input' must lie in [0, 1].")
+    dtype = torch.promote_types(input.dtype, torch.float32)
+    return (uniform(input.shape, input.device, generator, dtype) < input).to(input.dtype)
 
 
 @operation("multinomial", differentiable=False, mint="multinomial")
