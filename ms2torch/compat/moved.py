@@ -58,7 +58,7 @@ _MOVED = {
     "mint.algebra": "mint.linalg",
     "mint.functions": "mint",
     "mint.layer_functions": "mint.nn.functional",
-    "mint.plain_layers": "mint.nn.layer.plain",
+    "mint.plain_layers": "mint.nn",
     "mint.processes": "mint.distributed",
     "mint.weighted_layers": "mint.nn.layer.weighted",
     "nn.activations": "nn.layer.activation",

@@ -132,7 +132,16 @@ MODULES: dict[str, tuple[str, ...]] = {
         for part in ("", ".op_tuning", ".op_precision")
     },
     **_each(
-        "mint", "nn nn.layer", "mint.nn.layer.plain", "mint.nn.layer.weighted", "core.cell:Cell"
+        "mint",
+        "nn nn.layer",
+        "mint.nn.layer.activation",
+        "mint.nn.layer.basic",
+        "mint.nn.layer.loss",
+        "mint.nn.layer.padding",
+        "mint.nn.layer.pooling",
+        "mint.nn.layer.upsampling",
+        "mint.nn.layer.weighted",
+        "core.cell:Cell",
     ),
     **_each("mint", "functional nn.functional", "mint.nn.functional"),
     **_each("mint", "distributed distributed.distributed", "mint.distributed"),
