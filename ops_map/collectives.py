@@ -38,12 +38,13 @@ def _sendable(x: Tensor) -> Tensor:
     return x.clone(memory_format=torch.contiguous_format)
 
 
+# The tape holds a group by its name, so that a live result cannot keep its threads past the exit.
 class _AllReduce(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, op: str, group: Any) -> Tensor:
+    def forward(ctx: Any, x: Tensor, op: str, group: str) -> Tensor:
         result = _sendable(x)
         reduce = getattr(dist.ReduceOp, "PRODUCT" if op == "prod" else op.upper())
-        dist.all_reduce(result, reduce, group)
+        dist.all_reduce(result, reduce, process_group(group))
         ctx.op, ctx.group = op, group
         ctx.save_for_backward(x, result)
         return result
@@ -61,15 +62,15 @@ class _AllGather(torch.autograd.Function):
     """Gives every process's tensor, along a new first axis."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, group: Any) -> Tensor:
-        ctx.group = group
-        gathered = x.new_empty(group.size(), *x.shape)
-        dist.all_gather(list(gathered), x.contiguous(), group)
+    def forward(ctx: Any, x: Tensor, group: str) -> Tensor:
+        ctx.group, members = group, process_group(group)
+        gathered = x.new_empty(members.size(), *x.shape)
+        dist.all_gather(list(gathered), x.contiguous(), members)
         return gathered
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _AllReduce.apply(gradient, "sum", ctx.group)[ctx.group.rank()], None
+        return _AllReduce.apply(gradient, "sum", ctx.group)[process_group(ctx.group).rank()], None
 
 
 class _Broadcast(torch.autograd.Function):
@@ -88,10 +89,10 @@ class _Exchange(torch.autograd.Function):
     """Row i goes to process i, and the row from process i takes its place."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, group: Any) -> Tensor:
+    def forward(ctx: Any, x: Tensor, group: str) -> Tensor:
         ctx.group = group
         result = x.new_empty(x.shape)
-        dist.all_to_all_single(result, x.contiguous(), group=group)
+        dist.all_to_all_single(result, x.contiguous(), group=process_group(group))
         return result
 
     @staticmethod
@@ -110,14 +111,16 @@ def _shares(x: Tensor, axis: int, count: int) -> tuple[Tensor, ...]:
 @primitive("AllReduce")
 def all_reduce(x: Tensor, *, op: Reduce = "sum", group: str = WORLD) -> Tensor:
     """Returns the result instead of writing to x, and has a gradient."""
-    return _AllReduce.apply(x, op, process_group(group))
+    leave_graph()
+    return _AllReduce.apply(x, op, group)
 
 
 @primitive("AllGather")
 def all_gather(x: Tensor, *, group: str = WORLD) -> Tensor:
     """Joins the processes' tensors along their first axis."""
     expect_rank(x, "x", 1, 8)
-    return _AllGather.apply(x, process_group(group)).flatten(0, 1)
+    leave_graph()
+    return _AllGather.apply(x, group).flatten(0, 1)
 
 
 @primitive("ReduceScatter")
@@ -125,7 +128,7 @@ def reduce_scatter(x: Tensor, *, op: Reduce = "sum", group: str = WORLD) -> Tens
     """Each process keeps its share of the first axis of the reduction."""
     expect_rank(x, "x", 1, 8)
     members = process_group(group)
-    return _shares(_AllReduce.apply(x, op, members), 0, members.size())[members.rank()].clone()
+    return _shares(_AllReduce.apply(x, op, group), 0, members.size())[members.rank()].clone()
 
 
 @primitive("Broadcast")
@@ -147,7 +150,7 @@ def all_to_all(
     if split_count != members.size():
         raise ValueError(f"'split_count' is {split_count}, but the group has {members.size()}.")
     parts = torch.stack(_shares(x, normalize_axis(split_dim, x), split_count))
-    return torch.cat(_Exchange.apply(parts, members).unbind(), normalize_axis(concat_dim, x))
+    return torch.cat(_Exchange.apply(parts, group).unbind(), normalize_axis(concat_dim, x))
 
 
 @operation("SyncBatchNorm")

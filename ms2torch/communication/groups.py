@@ -5,6 +5,9 @@ import os
 
 import torch.distributed as dist
 
+# Its default arguments would hold the world group for good, were Dynamo to import it after init().
+import torch.distributed.nn.functional  # noqa: F401
+
 from ms2torch.communication import loopback
 from ms2torch.core import context
 from ms2torch.core.arguments import argument
@@ -73,7 +76,7 @@ def init(backend_name: str | None = None) -> None:
 
 @atexit.register
 def _leave() -> None:
-    """Gloo's threads may abort a process that ends while its group is open."""
+    """Gloo's threads may abort a process as it ends. They stop once nothing holds their group."""
     if GlobalComm.INITED and dist.is_initialized() and _joined_by == [os.getpid()]:
         release()
 

@@ -21,7 +21,7 @@ def train(norm, rows):
     return np.concatenate([p.asnumpy().ravel() for p in net.get_parameters()]).tolist()
 """
 WORKER = """
-import glob, json, os, mindspore as ms
+import glob, json, os, torch, weakref, mindspore as ms, ops_map.collectives
 from mindspore import ops
 from mindspore.communication.management import *
 from training import train
@@ -59,7 +59,12 @@ ours = [listening.get(os.readlink(file)) for file in files if os.path.lexists(fi
 assert {address.split(":")[0] for address in ours if address} == {"0100007F"} or not listening
 with open("{RANK_ID}of{RANK_SIZE}.json".format(**os.environ), "w") as file:
     json.dump([found, weights], file)
+
+import torch._dynamo
+world = weakref.ref(torch.distributed.group.WORLD)
+taped = ops_map.collectives.all_reduce(torch.ones(1, requires_grad=True))
 release()
+assert world() is None, "its threads outlive the group, and may abort the exit"
 """
 
 
