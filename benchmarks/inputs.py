@@ -22,6 +22,7 @@ _WORKLOADS = {
     "transformer": ("Transformer training step, {} tokens", (8, 128), (32, 512)),
     "lstm": ("LSTM training step, {}", (32, 64, 128), (256, 64, 128)),
     "varying": ("Transformer inference, 40 to 128 tokens", (8,), (256,)),
+    "generation": ("Generation with a cache, {} tokens", (64,), (256,)),
 }
 
 
@@ -60,6 +61,19 @@ def sentences(convert: Callable[[np.ndarray], Any]) -> Iterator[Any]:
     return itertools.cycle(
         [convert(ints(WORDS, *shape("varying"), length)) for length in (128, 40, 96, 72)]
     )
+
+
+def greedy(logits: Callable[[np.ndarray, np.ndarray], np.ndarray], length: int) -> Step:
+    """Writes `length` tokens. `logits` takes the last one and its place."""
+
+    def step() -> np.ndarray:
+        token = 0
+        for place in range(length):
+            found = logits(np.array([token], np.int32), np.array([place], np.int32))
+            token = int(found.argmax())
+        return found
+
+    return step
 
 
 def chain(x: Any, y: Any, relu: Callable[[Any], Any], operations: int) -> Any:

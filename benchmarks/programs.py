@@ -16,6 +16,7 @@ from inputs import (
     Step,
     chain,
     floats,
+    greedy,
     ints,
     sentences,
     shape,
@@ -89,13 +90,49 @@ class Encoder(nn.Cell):
 
 
 class Transformer(nn.Cell):
-    def __init__(self) -> None:
+    def __init__(self, layers: int = 4) -> None:
         super().__init__()
-        self.body = nn.SequentialCell(nn.Embedding(WORDS, WIDTH), *[Encoder() for _ in range(4)])
+        blocks = [Encoder() for _ in range(layers)]
+        self.body = nn.SequentialCell(nn.Embedding(WORDS, WIDTH), *blocks)
         self.head = nn.Dense(WIDTH, 10)
 
     def construct(self, x: Any) -> Any:
         return self.head(self.body(x).mean(1))
+
+
+class Decoder(Encoder):
+    """Takes one token, and keeps its key and value."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        empty = np.zeros((length, HEADS, WIDTH // HEADS), np.float32)
+        self.keys = ms.Parameter(ms.Tensor(empty), requires_grad=False)
+        self.values = ms.Parameter(ms.Tensor(empty), requires_grad=False)
+
+    def construct(self, x: Any, place: Any, mask: Any) -> Any:  # type: ignore[override]
+        ops.scatter_update(self.keys, place, self.key(x).reshape(1, HEADS, -1))
+        ops.scatter_update(self.values, place, self.value(x).reshape(1, HEADS, -1))
+        scores = ops.matmul(self.query(x).reshape(HEADS, 1, -1), self.keys.transpose(1, 2, 0))
+        shares = ops.softmax(scores / (WIDTH // HEADS) ** 0.5 + mask, -1)
+        mixed = ops.matmul(shares, self.values.transpose(1, 0, 2)).reshape(x.shape)
+        x = self.first(x + self.out(mixed))
+        return self.second(x + self.down(self.activation(self.up(x))))
+
+
+class LanguageModel(nn.Cell):
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.words, self.places = nn.Embedding(WORDS, WIDTH), nn.Embedding(length, WIDTH)
+        self.layers = nn.CellList([Decoder(length) for _ in range(4)])
+        self.head = nn.Dense(WIDTH, WORDS)
+        self.steps = ms.Tensor(np.arange(length, dtype=np.int32))
+
+    def construct(self, token: Any, place: Any) -> Any:
+        x = self.words(token) + self.places(place)
+        mask = (self.steps > place).astype(ms.float32) * -1e9
+        for layer in self.layers:
+            x = layer(x, place, mask)
+        return self.head(x)
 
 
 class Recurrent(nn.Cell):
@@ -135,6 +172,23 @@ def _varying() -> Step:
     return lambda: np.stack([net(next(batches)).asnumpy() for _ in range(4)])
 
 
+def _generation(length: int) -> Step:
+    net = _filled(LanguageModel(length)).set_train(False)
+    return greedy(lambda *given: net(*map(ms.Tensor, given)).asnumpy(), length)
+
+
+def _mobilenet() -> Step:
+    from mindcv.models import create_model
+    from mindcv.optim import create_optimizer
+
+    net = create_model("mobilenet_v3_small_100", num_classes=10)
+    loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
+    optimizer = create_optimizer(net.trainable_params(), "adamw", RATE, weight_decay=0.01)
+    step = nn.TrainOneStepCell(nn.WithLossCell(net, loss), optimizer).set_train()
+    x, labels = ms.Tensor(floats(0, 8, 3, 64, 64)), ms.Tensor(ints(10, 8))
+    return lambda: step(x, labels).asnumpy()
+
+
 def _stacked(layers: int) -> Step:
     net = nn.SequentialCell([nn.Dense(64, 64, activation="tanh") for _ in range(layers)])
     return training(net, floats(0, 32, 64))
@@ -149,6 +203,9 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     "transformer": lambda: training(Transformer(), ints(WORDS, *shape("transformer"))),
     "lstm": lambda: training(Recurrent(), floats(0, *shape("lstm"))),
     "varying": _varying,
+    "generation": partial(_generation, *shape("generation")),
+    "deep_transformer": lambda: training(Transformer(24), ints(WORDS, *shape("transformer"))),
+    "mobilenet": _mobilenet,
     "shallow": partial(_stacked, 20),
     "deep": partial(_stacked, 200),
 }

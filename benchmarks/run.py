@@ -17,10 +17,12 @@ from inputs import SIZES_VARIABLE, TITLES, title
 from turns import report, speeds, take_turns
 from worker import Worker, on_ms2torch
 
+PLAIN_ALLOCATOR = "PyTorch, plain allocator"
 RATIOS = (
     ("fused against eager", "fused", "eager"),
     ("eager against PyTorch", "eager", "PyTorch"),
     ("fused against torch.compile", "fused", "torch.compile"),
+    ("the allocator's gain", "PyTorch", PLAIN_ALLOCATOR),
     ("CUDA graphs against fused", "CUDA graphs", "fused"),
     ("eager against MindSpore", "eager", "MindSpore pynative"),
     ("fused against MindSpore", "fused", "MindSpore graph"),
@@ -41,6 +43,8 @@ def _start(
         "fused": (ours, "graph"),
         "torch.compile": ([sys.executable], "compiled"),
     }
+    if given.device == "cpu":
+        sides[PLAIN_ALLOCATOR] = sides["PyTorch"]
     if given.device.startswith("cuda") and workload in BOUND_BY_LAUNCHES:
         sides["CUDA graphs"] = ([*ours, "--cuda-graphs"], "graph")
     for number, python in enumerate(given.mindspore):
@@ -51,6 +55,7 @@ def _start(
             continue
         # With AVX-512, MindSpore's convolutions run 70 times slower on some processors.
         limit = {"ONEDNN_MAX_CPU_ISA": "AVX2"} if name.startswith("MindSpore") else {}
+        limit |= {"GLIBC_TUNABLES": ""} if name == PLAIN_ALLOCATOR else {}
         cache = {"TORCHINDUCTOR_CACHE_DIR": str(caches / workload / name.replace(" ", "_"))}
         started[name] = pool.submit(Worker, python, kind, workload, given.device, **limit, **cache)
     return started

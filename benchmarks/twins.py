@@ -16,6 +16,7 @@ from inputs import (
     Step,
     chain,
     floats,
+    greedy,
     ints,
     sentences,
     shape,
@@ -87,13 +88,44 @@ class Encoder(nn.Module):
 
 
 class Transformer(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, layers: int = 4) -> None:
         super().__init__()
-        self.body = nn.Sequential(nn.Embedding(WORDS, WIDTH), *[Encoder() for _ in range(4)])
+        self.body = nn.Sequential(nn.Embedding(WORDS, WIDTH), *[Encoder() for _ in range(layers)])
         self.head = nn.Linear(WIDTH, 10)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.body(x).mean(1))
+
+
+class Decoder(Encoder):
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.keys = nn.Buffer(torch.zeros(length, HEADS, WIDTH // HEADS))
+        self.values = nn.Buffer(torch.zeros(length, HEADS, WIDTH // HEADS))
+
+    def forward(self, x: Tensor, place: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        self.keys[place] = self.key(x).reshape(1, HEADS, -1)
+        self.values[place] = self.value(x).reshape(1, HEADS, -1)
+        scores = self.query(x).reshape(HEADS, 1, -1) @ self.keys.permute(1, 2, 0)
+        shares = (scores / (WIDTH // HEADS) ** 0.5 + mask).softmax(-1)
+        x = self.first(x + self.out((shares @ self.values.transpose(0, 1)).reshape(x.shape)))
+        return self.second(x + self.down(F.gelu(self.up(x), approximate="tanh")))
+
+
+class LanguageModel(nn.Module):
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.words, self.places = nn.Embedding(WORDS, WIDTH), nn.Embedding(length, WIDTH)
+        self.layers = nn.ModuleList([Decoder(length) for _ in range(4)])
+        self.head = nn.Linear(WIDTH, WORDS)
+        self.steps = nn.Buffer(torch.arange(length))
+
+    def forward(self, token: Tensor, place: Tensor) -> Tensor:
+        x = self.words(token) + self.places(place)
+        mask = (self.steps > place).float() * -1e9
+        for layer in self.layers:
+            x = layer(x, place, mask)
+        return self.head(x)
 
 
 class Recurrent(nn.Module):
@@ -145,6 +177,11 @@ class Twins:
         torch.set_grad_enabled(False)
         return lambda: np.stack([forward(next(batches)).numpy(force=True) for _ in range(4)])
 
+    def generation(self, length: int) -> Step:
+        forward = self.wrap(self.filled(LanguageModel(length)).eval())
+        torch.set_grad_enabled(False)
+        return greedy(lambda *given: forward(*map(self.tensor, given)).numpy(force=True), length)
+
 
 WORKLOADS: dict[str, Callable[[Twins], Step]] = {
     "small": lambda twins: twins.elementwise(120, 8),
@@ -157,4 +194,8 @@ WORKLOADS: dict[str, Callable[[Twins], Step]] = {
     "transformer": lambda twins: twins.training(Transformer(), ints(WORDS, *shape("transformer"))),
     "lstm": lambda twins: twins.training(Recurrent(), floats(0, *shape("lstm"))),
     "varying": Twins.varying,
+    "generation": lambda twins: twins.generation(*shape("generation")),
+    "deep_transformer": lambda twins: twins.training(
+        Transformer(24), ints(WORDS, *shape("transformer"))
+    ),
 }

@@ -19,15 +19,17 @@ from inputs import Step
 
 
 class Worker:
-    """The driver's end. Making one makes the first call."""
+    """The driver's end. Making one makes the first call. All get our allocator settings."""
 
     def __init__(self, python: Sequence[str], *words: str, **variables: str) -> None:
+        from ms2torch.commands.run import MALLOC_TUNABLES  # Real MindSpore runs this file too.
+
         self.process = subprocess.Popen(
             [*python, __file__, *words],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, **variables},
+            env={**os.environ, "GLIBC_TUNABLES": MALLOC_TUNABLES, **variables},
         )
         self.last: dict[str, Any] = {}
         self.first_call = self.seconds(1)

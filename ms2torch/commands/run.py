@@ -23,6 +23,7 @@ _OLDER_NUMPY = (
 #: glibc would hand freed tensors back to the system, and each step would fault their pages in anew.
 #: Its caches of small blocks would also keep a freed tensor's place from being used again.
 _MALLOC = {"mmap_threshold": 32 << 20, "trim_threshold": 256 << 20, "tcache_count": 0, "mxfast": 0}
+MALLOC_TUNABLES = ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items())
 _RANK_VARIABLES = {
     "RANK": ("RANK_ID", "OMPI_COMM_WORLD_RANK"),
     "WORLD_SIZE": ("RANK_SIZE", "OMPI_COMM_WORLD_SIZE"),
@@ -41,9 +42,7 @@ def environment(chosen: dict[str, str]) -> dict[str, str]:
     found["MS2TORCH_PYTHON"] = sys.executable
     # torch would load torch-npu on import, and fail if CANN is missing.
     found.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
-    found.setdefault(
-        "GLIBC_TUNABLES", ":".join(f"glibc.malloc.{k}={v}" for k, v in _MALLOC.items())
-    )
+    found.setdefault("GLIBC_TUNABLES", MALLOC_TUNABLES)
     front = {
         "PYTHONPATH": [STARTUP],
         "PATH": [os.path.join(STARTUP, "bin"), os.path.dirname(sys.executable)],
