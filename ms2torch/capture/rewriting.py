@@ -16,6 +16,7 @@ aten = torch.ops.aten
 _ONE_OPERAND = {"add": torch.mul, "mul": torch.pow}
 #: From this many multiplications, oneDNN's matrix product is faster than MKL's with AVX-512.
 _LARGE_PRODUCT = 1 << 24
+_LSTM_PASSES = (aten.mkldnn_rnn_layer.default, aten.mkldnn_rnn_layer_backward.default)
 
 
 def _name(node: Any) -> Any:
@@ -195,14 +196,14 @@ def _read_relu_operands_once(graph: Any) -> None:
 
 
 @cache
-def _lstm_layer() -> Any:
+def _lstm_layer(plain: Any) -> Any:
     """oneDNN keeps what an LSTM's gradient needs only while gradients are on, and in a graph that
-    holds the whole step they are off."""
-    name, plain = "ms2torch::lstm_layer", aten.mkldnn_rnn_layer.default
+    holds the whole step they are off. It also takes any input for a contiguous one."""
+    name = plain.name().replace("aten::mkldnn_rnn", "ms2torch::lstm")
     torch.library.define(name, torch_private.signature_of(plain))
     torch.library.impl(name, "cpu", torch.enable_grad()(lambda *given: plain(*map(_fixed, given))))
     torch.library.register_fake(name, lambda *given: plain(*given))
-    return torch.ops.ms2torch.lstm_layer.default
+    return getattr(torch.ops.ms2torch, name.partition("::")[2]).default
 
 
 def _fixed(value: object) -> Any:
@@ -218,8 +219,8 @@ def _rewrite_for_cpu(graph: Any) -> None:
     _use_sigmoid_in_gelu(graph)
     if any(node.target is aten.mkldnn_rnn_layer_backward.default for node in graph.nodes):
         for node in graph.nodes:
-            if node.target is aten.mkldnn_rnn_layer.default:
-                node.target = _lstm_layer()
+            if node.target in _LSTM_PASSES:
+                node.target = _lstm_layer(node.target)
     if torch.backends.cpu.get_cpu_capability() == "AVX512":
         _use_onednn_products(graph)
 
@@ -228,5 +229,5 @@ def cpu_passes() -> list[Callable[[Any], None]]:
     """Inductor's last pass on a CPU, if torch has oneDNN."""
     if not torch.backends.mkldnn.is_available():
         return []
-    _linear(), _lstm_layer()  # Code from the cache calls them too.
+    _linear(), [*map(_lstm_layer, _LSTM_PASSES)]  # Code from the cache calls them too.
     return [_rewrite_for_cpu]

@@ -166,6 +166,16 @@ def test_an_lstm_is_fused_as_one_kernel_under_a_gradient():
     )
 
 
+def test_a_fused_lstm_takes_the_gradient_of_a_transposed_input():
+    layer = nn.LSTM(4, 4, batch_first=True)
+    gradient = ms.grad(lambda x: layer(x)[0].square().mean(1), None, layer.trainable_params())
+    x = rand(0, 3, 2, 4)
+    want = gradient(x)
+    options.update(verify_fusion="never")
+    for got, wanted in zip(fused(gradient, x), want, strict=True):
+        assert_close(got, wanted, 1e-5)
+
+
 @pytest.mark.parametrize("ending", ["an object dies", "Dynamo is reset"])
 def test_the_last_graph_is_forgotten_when_dynamo_drops_it(ending):
     """A new object can take the address of a dead one, and would pass its guard."""
