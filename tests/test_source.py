@@ -46,10 +46,10 @@ def test_the_docs_list_each_change_between_releases():
         assert f"| {call} | {old} | {new} | {major}.{minor} |" in page
 
 
-def test_private_torch_apis_stay_in_three_modules():
+def test_private_torch_apis_stay_in_their_modules():
     private = re.compile(r"""(?<![\w"'])torch(\.\w+)*\._[a-zA-Z]|from torch\S* import _""")
     found = {path.name for path in SOURCES if private.search(path.read_text())}
-    assert found == {"torch_private.py", "dynamo_private.py", "inductor_private.py"}
+    assert found == {f"{part}_private.py" for part in ("torch", "dynamo", "inductor", "toolchain")}
 
 
 def test_only_the_table_reads_the_release():

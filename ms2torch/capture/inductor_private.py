@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from ms2torch.capture.toolchain_private import compiling_together
+
 
 @contextlib.contextmanager
 def collecting_kernels(sources: list[str]) -> Iterator[None]:
@@ -194,6 +196,7 @@ def build_with_inductor(
         _using_larger(),
         _mending_cpp(),
         _keeping_order(),
+        compiling_together(),
         config.patch(patches),
         warnings.catch_warnings(),
     ):
