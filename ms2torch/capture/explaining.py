@@ -22,7 +22,7 @@ class Account:
         #: Why its own code runs uncompiled and its children are roots, once they do.
         self.split_by: Reason | None = None
         self.not_fused_for: str | None = None
-        self.ran_eagerly = False
+        self.ran_eagerly = self.ran_in_blocks = False
         if options.explain:
             _roots.setdefault(title, []).append(self)
 
@@ -35,6 +35,8 @@ def _row(title: str, roots: list[Account]) -> list[str]:
             events[f"break: {root.split_by.words}", root.split_by.line] = 1
         if root.ran_eagerly:
             events["too small to gain from a graph, so run eagerly", None] = 1
+        if root.ran_in_blocks:
+            events["fused block by block, since it repeats one", None] = 1
         if root.not_fused_for is not None:
             events[f"not fused: {root.not_fused_for}", None] = 1
     for program in programs:

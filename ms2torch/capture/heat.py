@@ -36,9 +36,9 @@ class _Profile:
         self._last, self._tape = now, state.tape
         return result
 
-    def break_even(self) -> float:
+    def break_even(self, repeats: float) -> float:
         """After how many seconds of such calls fusing would have saved the time of its build."""
-        build = BUILD_SECONDS + BUILD_PER_OPERATION * self.operations
+        build = BUILD_SECONDS + BUILD_PER_OPERATION * self.operations / repeats
         saving = 1 - self._in_products / self._seconds if self._seconds else 1.0
         return build / saving if build < saving * LONGEST_WAIT else LONGEST_WAIT
 
@@ -66,9 +66,10 @@ class Heat:
     def needs_profile(self) -> bool:
         return self._break_even is None and self.clock.seconds > BUILD_SECONDS / 2
 
-    def profiled(self, eager_call: Callable[..., Any], *args: object) -> Any:
+    def profiled(self, repeats: float, eager_call: Callable[..., Any], *args: object) -> Any:
+        """`repeats` is how many of the operations one that is built stands for."""
         profile = _Profile()
         with state.changed(watcher=profile):
             result = self.clock.timed(eager_call, *args)
-        self.operations, self._break_even = profile.operations, profile.break_even()
+        self.operations, self._break_even = profile.operations, profile.break_even(repeats)
         return result

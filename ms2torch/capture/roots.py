@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ms2torch.capture import explaining, faults, saving
+from ms2torch.capture.blocks import Blocks
 from ms2torch.capture.clocks import Clock
 from ms2torch.capture.dynamo_private import broken_objects, classify_failure
 from ms2torch.capture.heat import Heat
@@ -34,6 +35,8 @@ FEW_OPERATIONS, FEW_ELEMENTS = 16, 4096
 #: Inside this many split calls, code with no graph yet is not traced. A recursion that makes new
 #: Cells would otherwise pay for a trace at every level.
 DEEPEST_TRACE = 16
+#: If one call's repeated blocks need more graphs than this, their root is captured whole.
+GRAPHS_PER_BLOCK = 3
 
 _NO_CPP = (
     "fusing needs a C++ compiler, and none was found",
@@ -75,6 +78,12 @@ class Root(explaining.Account):
         self.is_child, self._heats = is_child, shared.heats
         #: The break that a trace has met in it, until a run shows that the code is not at fault.
         self._suspected: Reason | None = None
+        self._is_block = False
+        self._blocks: Blocks | None = None
+        #: By group, the root that all its blocks run through.
+        self._block_roots: dict[int, Root] = {}
+        #: How many graphs its blocks have needed in this call, once one of them has been called.
+        self._block_graphs: int | None = None
 
     def run(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any], fuse: str) -> Any:
         if self.split_by is not None:
@@ -88,13 +97,16 @@ class Root(explaining.Account):
             return target._forward_(*args, **kwargs)
         if missing.in_torch is not None:
             return _run_without_capture(target, args, kwargs)
-        if fuse != "hot":
-            return self._run_captured(target, args, kwargs, fuse == "always", None)
+        if fuse == "never":
+            return self._run_captured(target, args, kwargs, False, None)
+        if fuse == "always":
+            return self._run_fused(target, args, kwargs)
         heat = self._heat(target, args)
         if heat.is_hot():
-            return self._run_captured(target, args, kwargs, True, None)
+            return self._run_fused(target, args, kwargs)
         if heat.needs_profile():
-            return heat.profiled(_run_inline, target, args, kwargs)
+            repeats = self._blocks_of(target).saving
+            return heat.profiled(repeats, _run_inline, target, args, kwargs)
         if options.explain or options.captures_at_once or saving.is_wanted():
             return self._run_captured(target, args, kwargs, False, heat.clock)
         return heat.clock.timed(_run_inline, target, args, kwargs)
@@ -107,6 +119,60 @@ class Root(explaining.Account):
         if key not in self._heats:
             self._heats[key] = Heat(f"{self.title} {kind}")
         return self._heats[key]
+
+    def _blocks_of(self, target: Target) -> Blocks:
+        if self._blocks is None:
+            # A CUDA graph is worth having only whole.
+            is_whole = self._is_block or options.cuda_graphs
+            self._blocks = Blocks(None if is_whole else target)
+        return self._blocks
+
+    def _run_fused(self, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        blocks = self._blocks or self._blocks_of(target)
+        if not blocks.group_of or state.forced is not None:  # `compare` taps each Cell.
+            return self._run_captured(target, args, kwargs, True, None)
+        self._block_graphs = None
+        with state.changed(between_blocks=partial(self._run_part, blocks)):
+            result = run_split(target, args, kwargs)
+        self.ran_in_blocks = self._block_graphs is not None and self._may_trace_blocks()
+        if not self.ran_in_blocks:
+            self._blocks, self._block_roots = Blocks(None), {}
+        return result
+
+    def _may_trace_blocks(self) -> bool:
+        """Blocks that were given different constants, say, need a graph each."""
+        roots = self._block_roots.values()
+        most = max([0, *[program.graphs for root in roots for program in root.programs.values()]])
+        is_few = (self._block_graphs or 0) <= GRAPHS_PER_BLOCK * len(roots)
+        return is_few and most < RECOMPILE_LIMIT
+
+    def _run_part(
+        self,
+        blocks: Blocks,
+        target: Target,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        fuse: str,
+    ) -> Any:
+        """A call inside a root that is fused block by block."""
+        if id(target) in blocks.holders or not isinstance(target, Cell):
+            return run_split(target, args, kwargs)
+        group, between = blocks.group_of.get(id(target)), state.between_blocks
+        state.between_blocks = None
+        try:
+            if group is None and fuse == "hot":
+                return root_for(target).run(target, args, kwargs, fuse)
+            if group is None or fuse == "never" or not self._may_trace_blocks():
+                return _run_inline(target, args, kwargs)
+            if group not in self._block_roots:
+                self._block_roots[group] = Root(title(target), _Shared(), is_child=True)
+                self._block_roots[group]._is_block = True
+            made = Program.made
+            result = self._block_roots[group].run(target, args, kwargs, "always")
+            self._block_graphs = (self._block_graphs or 0) + Program.made - made
+            return result
+        finally:
+            state.between_blocks = between
 
     def _run_captured(
         self,

@@ -100,6 +100,8 @@ def _execute(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         current_device()
         state.fuse = target._fuse_ or inherited
         fuse = forced.fuse if forced else options.fuse or state.fuse or context.wanted_fusion()
+        if state.between_blocks is not None:
+            return state.between_blocks(target, args, kwargs, fuse)
         return root_for(target).run(target, args, kwargs, fuse)
     finally:
         state.inline, state.split, state.fuse = inline, split, inherited

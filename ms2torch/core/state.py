@@ -33,6 +33,8 @@ class State(threading.local):
         self.switched = False
         #: How many split calls are running, one inside another.
         self.split_depth = 0
+        #: Inside a root that is fused block by block: what runs the calls between its blocks.
+        self.between_blocks: Any = None
         #: The `jit_level` of the root that is being run split, which its children inherit.
         self.fuse: str | None = None
         #: How `compare` wants this call executed, whatever the program and the options say. Even
