@@ -36,8 +36,10 @@ def take_turns(
     results, calls = {}, {}
     for name, side in sides.items():
         side.seconds(2)
-        calls[name] = max(1, round(0.2 / side.seconds(2)))
+        side.seconds(2)
         results[name] = side.result()
+        # The least of several, since one may hold a check of a fused graph.
+        calls[name] = max(1, round(0.2 / min(side.seconds(2) for _ in range(3))))
     first = next(iter(results.values()))
     for name, result in results.items() if same_work else ():
         np.testing.assert_allclose(result, first, 0, 2e-3 * np.abs(first).max(), err_msg=name)

@@ -1,6 +1,6 @@
 """The private APIs of torch's that operations and Tensors use.
 
-Those of capture are in `ms2torch/capture/*_private.py`. A new torch is checked against all three.
+Those of capture are in `ms2torch/capture/*_private.py`. A new torch is checked against them all.
 """
 
 import contextlib
@@ -67,6 +67,22 @@ def at_trace_time(function: Function) -> Function:
 def is_exporting() -> bool:
     """Dynamo 2.11 takes torch's own function to be true in any trace."""
     return torch.compiler.is_exporting()
+
+
+def is_observed() -> bool:
+    """Whether a transform, a tracer or autocast is following torch's operations."""
+    return bool(
+        is_under_transform()
+        or getattr(torch._C, "_len_torch_dispatch_stack", lambda: 1)()
+        or getattr(torch.autograd.forward_ad, "_current_level", 0) >= 0
+        or torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch.is_autocast_enabled("cpu")
+    )
+
+
+def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
 
 
 def leave_graph() -> None:

@@ -113,10 +113,6 @@ def lower_elementwise(op: object, formula: Callable[..., Any]) -> None:
     register_lowering(op, type_promotion_kind=None)(make_pointwise(partial(formula, ops)))
 
 
-def onednn_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
-
-
 @cache
 def as_pass(*rewrites: Callable[[Any], None]) -> Any:
     """`rewrites` as a pass of Inductor's, whose caches then follow their files and this one."""
@@ -202,7 +198,10 @@ def build_with_inductor(
     ):
         # Its advice is for torch's switch, where the program has MindSpore's.
         warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")
-        return compile_fx(graph, inputs, config_patches=settings, decompositions=table)
+        built: Any = compile_fx(graph, inputs, config_patches=settings, decompositions=table)
+    while getattr(built, "_torchdynamo_disable", False):  # Dynamo shields what we make of it.
+        built = built._torchdynamo_orig_callable
+    return built
 
 
 def mark_unmoving(placeholder: Any) -> None:

@@ -8,14 +8,12 @@ import torch
 import torch.nn.functional as F
 
 from ms2torch.capture import dynamo_private, inductor_private
-from ops_map import torch_private
+from ops_map import shortcuts, torch_private
 
 aten = torch.ops.aten
 
 #: x + x and x * x, as functions of x and 2.
 _ONE_OPERAND = {"add": torch.mul, "mul": torch.pow}
-#: From this many multiplications, oneDNN's matrix product is faster than MKL's with AVX-512.
-_LARGE_PRODUCT = 1 << 24
 _LSTM_PASSES = (aten.mkldnn_rnn_layer.default, aten.mkldnn_rnn_layer_backward.default)
 
 
@@ -115,7 +113,7 @@ def _linear() -> Any:
     """An operation of our own, since Inductor takes oneDNN's only for weights that never change."""
     name = "ms2torch::linear"
     torch.library.define(name, "(Tensor x, Tensor weight, Tensor? bias) -> Tensor")
-    torch.library.impl(name, "cpu", inductor_private.onednn_linear)
+    torch.library.impl(name, "cpu", torch_private.onednn_linear)
     torch.library.register_fake(name, lambda x, weight, _: x.new_empty(x.shape[0], weight.shape[0]))
     return torch.ops.ms2torch.linear.default
 
@@ -127,16 +125,15 @@ def _use_onednn_products(graph: Any) -> None:
             continue
         *bias, x, y = node.args
         left, right = _value(x), _value(y)
-        rows, columns, step = map(
-            dynamo_private.usual_value, (left.shape[0], right.shape[1], left.stride(1))
+        rows, inner, columns, step = map(
+            dynamo_private.usual_value, (*left.shape, right.shape[1], left.stride(1))
         )
-        is_large = rows >= 64 and _size(x) * columns >= _LARGE_PRODUCT
+        is_large = shortcuts.is_large_product(rows, inner, columns, is_transposed=step != 1)
         has_plain_bias = all(_value(b).ndim == 1 and _size(b) == columns > 1 for b in bias)
         if (
             left.is_cpu
             and left.dtype == torch.float32
             and is_large
-            and step == 1
             and has_plain_bias
         ):
             with graph.inserting_before(node):
@@ -221,8 +218,7 @@ def _rewrite_for_cpu(graph: Any) -> None:
         for node in graph.nodes:
             if node.target in _LSTM_PASSES:
                 node.target = _lstm_layer(node.target)
-    if torch.backends.cpu.get_cpu_capability() == "AVX512":
-        _use_onednn_products(graph)
+    _use_onednn_products(graph)
 
 
 def cpu_passes() -> list[Callable[[Any], None]]:

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map import shortcuts
 from ops_map.assertions import assert_async
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_shape
 from ops_map.dtypes import INTEGERS, is_inexact, promote
@@ -42,6 +43,8 @@ def _product(x: Tensor, y: Tensor) -> Tensor:
         x, y = x.int(), y.int()
     if _is_half_on_cpu(x) and (_HALVES_ARE_SLOW or _is_compiled_by_rows(x, y)):
         return torch.matmul(x.float(), y.float()).to(x.dtype)
+    if shortcuts.takes_shortcuts(x) and y.ndim == 2 and shortcuts.suits_onednn(x, y.t()):
+        return shortcuts.linear(x, y.t())
     return multilinear(torch.matmul, (x, y), x.shape[-1])
 
 
@@ -107,6 +110,8 @@ def dense(x: Tensor, w: Tensor, b: Tensor | None = None) -> Tensor:
         return product if b is None else add(product, b)
     if _HALVES_ARE_SLOW and _is_half_on_cpu(x):
         return F.linear(x.float(), w.float(), b if b is None else b.float()).to(x.dtype)
+    if shortcuts.takes_shortcuts(x) and shortcuts.suits_onednn(x, w, b):
+        return shortcuts.linear(x, w, b)
     return F.linear(x, w, b)
 
 

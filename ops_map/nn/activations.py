@@ -38,7 +38,7 @@ def relu(x: Tensor) -> Tensor:
         return torch.fmax(_ZERO, x)
     # Eagerly `where` is ten times slower. The gradient reads this result, and so follows it.
     result = torch.relu(x)
-    result.data.nan_to_num_(0, math.inf)
+    (result.data if result.requires_grad else result).nan_to_num_(0, math.inf)
     return result
 
 

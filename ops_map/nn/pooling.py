@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map import shortcuts
 from ops_map.checks import (
     checked_indices,
     expect_dtype,
@@ -107,7 +108,9 @@ def _largest(
     x: Tensor, kernel: Any, strides: Any, pad_mode: str, sides: Any = None, ceil_mode: bool = False
 ) -> Tensor:
     pairs = _padding(x, kernel, strides, pad_mode, sides)
-    native = F.max_pool2d if len(kernel) == 2 else F.max_pool3d
+    native: Any = F.max_pool2d if len(kernel) == 2 else F.max_pool3d
+    if shortcuts.takes_shortcuts(x) and len(kernel) == 2 and shortcuts.suits_channels_last(x):
+        native = shortcuts.max_pool2d
     if _is_native(pairs, kernel):
         return native(x, kernel, strides, [pair[0] for pair in pairs], 1, ceil_mode)
     if ceil_mode:

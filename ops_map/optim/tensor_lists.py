@@ -19,6 +19,7 @@ from ops_map.signatures import Operand, Refs
 
 #: The most elements in one foreach operation on an accelerator, which bounds its temporaries.
 _MOST_TOGETHER = 1 << 26
+_MOST_CACHED = 1 << 18
 
 
 class TensorList:
@@ -91,6 +92,19 @@ def _suits_foreach(*lists: Sequence[Tensor]) -> bool:
     )
 
 
+def _fitting_cache(tensors: Sequence[Tensor]) -> list[list[int]]:
+    """Runs of places that a CPU's cache holds from one operation of a rule to the next."""
+    groups: list[list[int]] = []
+    used = _MOST_CACHED
+    for i, tensor in enumerate(tensors):
+        used += tensor.numel()
+        if used >= _MOST_CACHED:
+            groups.append([])
+            used = tensor.numel()
+        groups[-1].append(i)
+    return groups
+
+
 def _expect_shapes(gradients: Sequence[Tensor], variables: Sequence[Tensor]) -> None:
     for gradient, variable in zip(gradients, variables, strict=True):
         expect_shape(gradient, "gradient", variable.shape)
@@ -112,11 +126,14 @@ def update_together(
         return
     _expect_shapes(gradients, lists[0])
     scalars = [as_scalar(value, "learning_rate", torch.float32) for value in settings]
-    if gradients[0].is_cpu:
-        rule(*[TensorList(tensors) for tensors in lists], *scalars, **flags)
-        return
-    for bucket in buckets(gradients, most=_MOST_TOGETHER):
-        rule(*[TensorList([each[i] for i in bucket.places]) for each in lists], *scalars, **flags)
+    if not gradients[0].is_cpu:
+        groups = [bucket.places for bucket in buckets(gradients, most=_MOST_TOGETHER)]
+    elif torch.compiler.is_dynamo_compiling():
+        groups = [list(range(len(gradients)))]
+    else:
+        groups = _fitting_cache(gradients)
+    for places in groups:
+        rule(*[TensorList([each[i] for i in places]) for each in lists], *scalars, **flags)
 
 
 @operation("Optimizer")

@@ -109,7 +109,7 @@ def import_order(line: str) -> tuple[int, bool, str]:
 
 
 class _Trimmer(ast.NodeTransformer):
-    """Takes out annotations, checks on inputs, and what other releases would do."""
+    """Takes out annotations, checks on inputs, shortcuts, and what other releases would do."""
 
     def __init__(self, is_old: Callable[[str], bool]) -> None:
         self._is_old = is_old
@@ -152,6 +152,8 @@ class _Trimmer(ast.NodeTransformer):
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
+        if dotted(node.func) == "shortcuts.takes_shortcuts":
+            return ast.Constant(False)
         if dotted(node.func) in _ASKING and getattr(node.args[0], "value", None) in CHANGES:
             return ast.Constant(self._is_old(ast.literal_eval(node.args[0])))
         return (
