@@ -2,15 +2,15 @@
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from importlib.util import find_spec
+from pathlib import Path
 
 from inputs import TITLES
 from turns import report, take_turns
-from worker import Worker, on_ms2torch
+from worker import Worker, cold, on_ms2torch
 
 _IMPORT = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
 _FUSED = on_ms2torch("--device", "cpu", "--fuse", "always", "--strict")
@@ -32,15 +32,13 @@ def imports() -> None:
 
 def cache() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        times = []
+        times, variables = [], cold(Path(folder, "cache"))
         for _ in range(2):
-            worker = Worker(
-                _FUSED, "graph", "resnet_training", "cpu", TORCHINDUCTOR_CACHE_DIR=folder
-            )
+            worker = Worker(_FUSED, "graph", "resnet_training", "cpu", **variables)
             times.append(worker.first_call)
             worker.close()
-    cold, warm = times
-    print(f"First fused ResNet-18 step: {cold:.1f} s cold, {warm:.1f} s warm, {cold / warm:.1f} x")
+    first, second = times
+    print(f"First fused ResNet-18 step: {first:.1f} s cold, {second:.1f} s warm")
 
 
 def depth() -> None:
@@ -66,34 +64,35 @@ def memory() -> None:
         print(f"LeNet in {kind} mode after 500 and 10,000 steps: {' and '.join(sizes)}")
 
 
-def default() -> None:
-    """Five minutes of training with no option, and then its speed beside the others'."""
-    workers = {"default": Worker(on_ms2torch("--device", "cpu"), "graph", "transformer", "cpu")}
-    end, times = time.monotonic() + 300 - workers["default"].first_call, []
-    while time.monotonic() < end:
-        times.append(workers["default"].seconds(10))
-    workers["--fuse always"] = Worker(_FUSED, "graph", "transformer", "cpu")
-    workers["torch.compile"] = Worker([sys.executable], "compiled", "transformer", "cpu")
-    ratios = [(f"default against {name}", "default", name) for name in list(workers)[1:]]
-    title = f"Transformer after five minutes, from {statistics.median(times[:5]) * 1e3:.0f} ms"
-    report(title, take_turns(workers, 11, same_work=False), ratios)
-    for worker in workers.values():
-        worker.close()
+def blocks() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        sides = {"fused": (_FUSED, "graph"), "torch.compile": ([sys.executable], "compiled")}
+        workers = {
+            name: Worker(*side, "deep_transformer", "cpu", **cold(Path(folder, name)))
+            for name, side in sides.items()
+        }
+        notes = {name: f"first call {worker.first_call:.1f} s" for name, worker in workers.items()}
+        ratios = [("fused against torch.compile", *sides)]
+        report("Training a transformer of 24 layers", take_turns(workers, 11), ratios, notes)
+        for worker in workers.values():
+            worker.close()
 
 
 def start() -> None:
     """The first three steps in graph mode with no option, each time in a new process."""
-    for workload in list(TITLES)[:6]:
+    titles = dict(list(TITLES.items())[:6])
+    titles |= {"mobilenet": "MobileNetV3 with mindcv's AdamW"} if find_spec("mindcv") else {}
+    for workload, title in titles.items():
         times: dict[str, list[float]] = {"graph": [], "pynative": []}
-        for mode in [*times] * 3:
+        for mode in [*times] * 5:
             worker = Worker(on_ms2torch("--device", "cpu"), mode, workload, "cpu")
             times[mode].append(worker.first_call + 2 * worker.seconds(2))
             worker.close()
-        report(TITLES[workload], times, [("graph mode against PyNative", "graph", "pynative")])
+        report(title, times, [("graph mode against PyNative", "graph", "pynative")])
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (imports, start, cache, depth, memory, default)}
+    parts = {part.__name__: part for part in (imports, start, cache, depth, blocks, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", default=list(parts), choices=list(parts))
     for name in parser.parse_args().parts:

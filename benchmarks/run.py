@@ -15,9 +15,10 @@ from typing import Any
 
 from inputs import SIZES_VARIABLE, TITLES, title
 from turns import report, speeds, take_turns
-from worker import Worker, on_ms2torch
+from worker import Worker, cold, for_mindspore, on_ms2torch
 
 PLAIN_ALLOCATOR = "PyTorch, plain allocator"
+FIRST_CALL = "first fused call, in time"
 RATIOS = (
     ("fused against eager", "fused", "eager"),
     ("eager against PyTorch", "eager", "PyTorch"),
@@ -53,10 +54,9 @@ def _start(
     for name, (python, kind) in sides.items():
         if given.sides and name not in given.sides:
             continue
-        # With AVX-512, MindSpore's convolutions run 70 times slower on some processors.
-        limit = {"ONEDNN_MAX_CPU_ISA": "AVX2"} if name.startswith("MindSpore") else {}
+        limit = for_mindspore() if name.startswith("MindSpore") else {}
         limit |= {"GLIBC_TUNABLES": ""} if name == PLAIN_ALLOCATOR else {}
-        cache = {"TORCHINDUCTOR_CACHE_DIR": str(caches / workload / name.replace(" ", "_"))}
+        cache = cold(caches / workload / str(len(started)))
         started[name] = pool.submit(Worker, python, kind, workload, given.device, **limit, **cache)
     return started
 
@@ -89,7 +89,10 @@ def measure(
     report(title(workload), times, ratios, notes)
     for worker in workers.values():
         worker.close()
-    return {label: statistics.median(speeds(times[a], times[b])) for label, a, b in ratios}
+    found = {label: statistics.median(speeds(times[a], times[b])) for label, a, b in ratios}
+    if {"fused", "torch.compile"} <= workers.keys():
+        found[FIRST_CALL] = workers["fused"].first_call / workers["torch.compile"].first_call
+    return found
 
 
 def main() -> None:
@@ -126,7 +129,7 @@ def main() -> None:
                 given.json.write_text(json.dumps(saved))
     if set(MAIN) <= found.keys():
         print("Geometric means of the first six")
-        for label, *_ in RATIOS:
+        for label in (*[label for label, *_ in RATIOS], FIRST_CALL):
             if all(label in found[workload] for workload in MAIN):
                 mean = statistics.geometric_mean(found[workload][label] for workload in MAIN)
                 print(f"  {label:28} {mean:8.2f} x")

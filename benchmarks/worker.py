@@ -55,6 +55,17 @@ def on_ms2torch(*options: str) -> list[str]:
     return [sys.executable, "-m", "ms2torch", "run", "--api", "2.10", *options]
 
 
+def cold(folder: Path) -> dict[str, str]:
+    """Variables for an empty compile cache. torch keeps its headers with the temporary files."""
+    folder.mkdir(parents=True)
+    return {"TORCHINDUCTOR_CACHE_DIR": str(folder), "TMPDIR": str(folder)}
+
+
+def for_mindspore() -> dict[str, str]:
+    """With AVX-512, its convolutions run 70 times slower on some processors."""
+    return {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+
 def _build(kind: str, workload: str, device: str) -> Step:
     if kind in ("torch", "compiled"):
         twins = importlib.import_module("twins")
@@ -81,6 +92,7 @@ def main() -> None:
         answer = {"seconds": (time.perf_counter() - start) / calls}
         answer |= {"peak": _megabytes("VmHWM"), "resident": _megabytes("VmRSS")}
         answer |= {"result": result[:: 1 + result.size // 64].tolist()}
+        answer |= {"has_compiled": "torch._inductor.compile_fx" in sys.modules}
         del result
         print(json.dumps(answer), file=answers, flush=True)
 

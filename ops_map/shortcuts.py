@@ -42,7 +42,7 @@ def suits_onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
         takes_shortcuts(weight)
         and (weight.is_contiguous() or weight.t().is_contiguous())
         and is_large_product(x.numel() // inner, inner, columns, is_transposed=x.stride(-1) != 1)
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and not is_observed()
     )
 

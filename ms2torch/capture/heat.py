@@ -11,7 +11,7 @@ from ms2torch.core.state import state
 from ops_map.environment import current_device
 
 #: A build is taken to last this many seconds, and this many more for each operation.
-BUILD_SECONDS, BUILD_PER_OPERATION = 10.0, 0.1
+BUILD_SECONDS, BUILD_PER_OPERATION = 5.0, 0.02
 #: However large a graph is, a run that has spent this long in it is taken to be a long one.
 LONGEST_WAIT = 240.0
 #: Fusing leaves these to the same kernels, so it saves none of their time.
@@ -22,14 +22,14 @@ class _Profile:
     """Watches the operations of one eager call."""
 
     def __init__(self) -> None:
-        #: One under a gradient counts as three.
+        #: One under a gradient counts as five.
         self.operations = 0
         self._seconds = self._in_products = 0.0
         self._last, self._tape = time.perf_counter(), state.tape
 
     def __call__(self, name: str, result: object) -> object:
         now = time.perf_counter()
-        self.operations += 1 if state.tape is None else 3
+        self.operations += 1 if state.tape is None else 5
         if state.tape is self._tape:  # Else a backward pass may lie between the two.
             self._seconds += now - self._last
             self._in_products += now - self._last if _PRODUCTS.search(name) else 0

@@ -100,12 +100,15 @@ def fuse_attention(graph: Any) -> None:
 
 def prefers_channels_last(graph: Any) -> bool:
     """On a CPU, Inductor copies each weight into that layout on every call. That pays only when
-    the images are much larger than the weights."""
+    the images are much larger than the weights, and most have the channels to fill a vector."""
     convolutions = [node for node in graph.nodes if _name(node) == "conv2d"]
     if not convolutions or not all(_size(node) and _value(node).is_cpu for node in convolutions):
         return True
-    images = sum(_size(node) + _size(node.args[0]) for node in convolutions)
-    return images > 3 * sum(_size(node.args[1]) for node in convolutions)
+    images = [image for node in convolutions for image in (node, node.args[0])]
+    channels = [dynamo_private.usual_value(_value(image).shape[-3]) for image in images]
+    wide = sum(_size(image) for image, count in zip(images, channels, strict=True) if count >= 16)
+    weights = sum(_size(node.args[1]) for node in convolutions)
+    return wide > 3 * weights and 2 * wide > sum(map(_size, images))
 
 
 @cache
@@ -130,12 +133,7 @@ def _use_onednn_products(graph: Any) -> None:
         )
         is_large = shortcuts.is_large_product(rows, inner, columns, is_transposed=step != 1)
         has_plain_bias = all(_value(b).ndim == 1 and _size(b) == columns > 1 for b in bias)
-        if (
-            left.is_cpu
-            and left.dtype == torch.float32
-            and is_large
-            and has_plain_bias
-        ):
+        if left.is_cpu and left.dtype == torch.float32 and is_large and has_plain_bias:
             with graph.inserting_before(node):
                 weight = graph.call_function(aten.permute.default, (y, [1, 0]))
             weight.meta["val"] = right.permute(1, 0)

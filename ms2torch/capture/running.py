@@ -50,11 +50,11 @@ def with_graph_meaning(
         inner = tuple([rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args])
         keywords = kwargs and {key: _entered(a) for key, a in kwargs.items()}
         result = scoped(apply, (function, inner, keywords), {})
-        for given, twin in zip(
-            (*args, *kwargs.values()), (*inner, *keywords.values()), strict=True
-        ):
+        if kwargs:
+            args, inner = (*args, *kwargs.values()), (*inner, *keywords.values())
+        for place, twin in enumerate(inner):
             if isinstance(twin, TensorBase) and twin._is_augmented:
-                take_place_of(given, twin)
+                take_place_of(args[place], twin)
         if isinstance(result, TensorBase) and not result._is_parameter:
             return result
         # A result with no Tensor is a constant, which MindSpore hands back without running a graph.

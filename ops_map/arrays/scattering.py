@@ -52,6 +52,8 @@ def _zeros_with_gradient(x: Tensor) -> Tensor:
 
 def replace_rows(rows: Tensor, positions: Tensor, updates: Tensor) -> Tensor:
     """The last update of a row wins on every device, and the others get its gradient too."""
+    if positions.shape[0] == 1:
+        return rows.index_copy(0, positions, updates)
     order = torch.arange(positions.shape[0], device=positions.device)
     last = order.new_zeros(rows.shape[0]).scatter_reduce(0, positions, order, "amax")[positions]
     winners = updates.detach().index_select(0, last)

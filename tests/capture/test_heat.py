@@ -36,7 +36,7 @@ def captures(cell, calls, *inputs):
 
 def test_a_call_is_captured_once_when_it_has_used_the_time_of_a_build():
     cell = Call(lambda x: x * 2 + 1)
-    assert captures(cell, 6, f32([1.5])) == [4]
+    assert captures(cell, 6, f32([1.5])) == [3]
     assert [list(root.programs) for root in cell._roots_.values()] == [[True]]
     assert captures(cell, 1, f32([[1.5]])) == []
 

@@ -1,5 +1,6 @@
 """Ordinary MindSpore idioms are one graph, and give what they give eagerly."""
 
+import copy
 import runpy
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import ms2torch as ms
 from ms2torch import Tensor, nn, ops
+from ms2torch.experimental import optim
+from ms2torch.experimental.optim import lr_scheduler
 from ms2torch.options import options
 from tests.support import Call, assert_close, assert_whole, f32, plain, rand, write
 
@@ -204,3 +207,49 @@ def test_a_formatted_tensor_shows_the_value_that_it_had_then(show):
 
     want = show(weight)
     assert Call(body)() == want
+
+
+def in_sequence(optimizer):
+    parts = lr_scheduler.ConstantLR(optimizer, 0.5, 2), lr_scheduler.ExponentialLR(optimizer, 0.9)
+    return lr_scheduler.SequentialLR(optimizer, parts, [2])
+
+
+class Scheduled(nn.Cell):
+    def __init__(self, schedule, steps):
+        super().__init__()
+        self.weights = ms.ParameterTuple([ms.Parameter(f32([1, 2]), name) for name in "ab"])
+        groups = [{"params": [self.weights[0]]}, {"params": [self.weights[1]], "lr": 0.5}]
+        self.optimizer = optim.SGD(groups, 0.25)
+        self.scheduler, self.steps = schedule(self.optimizer), steps
+
+    def construct(self, x):
+        for _ in range(self.steps):
+            self.scheduler.step()
+        self.optimizer((x, x))
+        return (*self.scheduler.get_last_lr(), self.weights[0] + self.weights[1])
+
+
+@pytest.mark.parametrize(
+    "schedule, steps, fuse",
+    [
+        (lambda optimizer: lr_scheduler.StepLR(optimizer, 2, 0.5), 1, "always"),
+        (lambda optimizer: lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 2, 2), 1, "never"),
+        (in_sequence, 1, "never"),
+        (lambda optimizer: lr_scheduler.StepLR(optimizer, 3, 0.5), 2, "never"),
+    ],
+)
+def test_a_schedulers_step(schedule, steps, fuse):
+    def history():
+        cell, x = Scheduled(schedule, steps), f32([1, 3])
+        found = [cell(x) for _ in range(3)]
+        cell.scheduler.step()
+        ops.assign(cell.optimizer.lrs[0], 0.75)
+        twin = copy.deepcopy(cell)
+        found += [each(x) for each in (cell, cell, twin, cell)]
+        return cell, tuple(found)
+
+    options.update(fuse=fuse)
+    cell, found = history()
+    assert is_whole(cell) == (steps == 1) and cell.scheduler.last_epoch == 6 * steps + 1
+    options.update(mode="pynative")
+    assert_close(found, history()[1], 1e-6)

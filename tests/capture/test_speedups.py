@@ -9,7 +9,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import ms2torch as ms
 from ms2torch import nn, ops
-from ms2torch.capture import dynamo_private, inductor_private, rewriting
+from ms2torch.capture import dynamo_private, inductor_private, rewriting, toolchain_private
 from ms2torch.options import options
 from tests.support import Call, assert_close, f32, rand, run
 
@@ -195,3 +195,17 @@ def test_the_last_graph_is_forgotten_when_dynamo_drops_it(ending):
         torch._dynamo.reset_code(scale.__code__)
     assert guards.cache_entry is None
     assert shortcut.find({"x": x, "kind": kinds[0]}) is None
+
+
+@pytest.mark.parametrize("most_bytes", [1, 10**6])
+def test_kernels_that_are_compiled_together_stay_apart(monkeypatch, most_bytes):
+    def apart(x):
+        for step in (ops.sin, ops.exp, ops.sin, ops.tanh):
+            x = step(x).sort()[0].cumprod(0)
+        return x * most_bytes
+
+    monkeypatch.setattr(toolchain_private, "_LIBRARY_BYTES", most_bytes)
+    x = rand(0, 40)
+    want = apart(x)
+    options.update(verify_fusion="never")
+    assert_close(fused(apart, x), want)

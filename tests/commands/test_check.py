@@ -153,7 +153,8 @@ STEP = """
         ("print(f'{x}')", True),
         ("x = x * Tensor(np.arange(2))", True),
         ("x = ops.unique(x)[0]", True),
-        ("self.scheduler.step()", True),
+        ("self.scheduler.step()", False),
+        ("self.scheduler.step(2)", True),
     ],
 )
 def test_a_break_is_predicted(tmp_path, line, splits):

@@ -55,8 +55,10 @@ class Body:
                 return "A Tensor in an f-string"
             case ast.Call(ast.Name("float" | "int" | "bool" as name), [value]):
                 return f"{name}() of a Tensor" if self._is_tensor(value) else None
-            case ast.Call(ast.Attribute(owner, "step")) if "sched" in _last_name(owner).lower():
-                return "A scheduler's step"
+            case ast.Call(ast.Attribute(owner, "step"), [_]) if (
+                "sched" in _last_name(owner).lower()
+            ):
+                return "A scheduler's step with an argument"
             case ast.Call(ast.Attribute(owner, name)) if name in _READS:
                 return f"{name}()" if self._is_tensor(owner) else None
             case ast.Call(callee) if ast.unparse(callee).partition(".")[0] in numpy_names:

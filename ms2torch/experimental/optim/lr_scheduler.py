@@ -1,5 +1,6 @@
 """`experimental.optim.lr_scheduler`. The formulas are PyTorch's, so its schedulers do the work."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
+from ms2torch.experimental.optim import next_rates
 from ms2torch.experimental.optim.optimizer import Optimizer
 from ms2torch.ops import assign
-from ops_map.torch_private import leave_graph
+from ops_map.torch_private import is_exporting, leave_graph
 
 __all__ = [
     "ConstantLR", "CosineAnnealingLR", "CosineAnnealingWarmRestarts", "CyclicLR", "ExponentialLR",
@@ -63,10 +65,32 @@ class LRScheduler:
         self._apply(self.get_lr())
 
 
+def _twin(native: Any) -> Any:
+    """A copy of torch's scheduler that can step without it."""
+    twin = copy.copy(native)
+    if isinstance(twin, lr_scheduler.SequentialLR):
+        twin._schedulers = [_twin(each) for each in twin._schedulers]
+    return twin
+
+
 class _OnTorch(LRScheduler):
     """Drives a stand-in optimizer, which all schedulers of one optimizer share."""
 
     _name: str
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _number=next_rates.numbered(self))
+
+    @property
+    def last_epoch(self) -> int:
+        leave_graph()
+        return self._native.last_epoch
+
+    @last_epoch.setter
+    def last_epoch(self, epoch: int) -> None:
+        leave_graph()
+        if hasattr(self, "_native"):  # A subclass may set it before `__init__` does.
+            self._native.last_epoch = int(epoch)
 
     def _start(self, optimizer: Any, **settings: Any) -> None:
         self._attach(optimizer, settings.get("last_epoch", -1))
@@ -81,22 +105,47 @@ class _OnTorch(LRScheduler):
             for group in optimizer._stand_in.param_groups if settings["last_epoch"] == -1 else ():
                 del group["initial_lr"]
         self._native: Any = None
+        self._number = next_rates.numbered(self)
         self._through(getattr(lr_scheduler, self._name), optimizer._stand_in, **settings)
 
     def _through(self, action: Any, *args: Any, **keywords: Any) -> None:
-        stand_ins = self.optimizer._stand_in.param_groups
-        for stand_in, group in zip(stand_ins, self.optimizer.param_groups, strict=True):
-            stand_in["lr"] = float(group["lr"])
+        stand_ins = self._starting_from([group["lr"] for group in self.optimizer.param_groups])
         self._native = action(*args, **keywords) or self._native
-        self.last_epoch = self._native.last_epoch
         self._apply([stand_in["lr"] for stand_in in stand_ins])
 
+    def _starting_from(self, rates: Sequence[Any]) -> list[dict[str, Any]]:
+        stand_ins = self.optimizer._stand_in.param_groups
+        for stand_in, rate in zip(stand_ins, rates, strict=True):
+            stand_in["lr"] = float(rate)
+        return stand_ins
+
+    def _rates_after(self, rates: Sequence[float]) -> list[float]:
+        stand_ins = self._starting_from(rates)
+        _twin(self._native).step()
+        return [float(stand_in["lr"]) for stand_in in stand_ins]
+
+    def _move_on(self, rates: Sequence[float]) -> None:
+        self._starting_from(rates)
+        self._native.step()
+
+    def _can_step_in_graph(self) -> bool:
+        """Looking ahead sees no earlier step in this graph, nor a number put in a rate's place."""
+        groups = self.optimizer.param_groups
+        if next_rates.has_step_of(self.optimizer):
+            return False
+        return all(group["lr"] is rate for group, rate in zip(groups, self._last_lr, strict=True))
+
     def get_lr(self) -> Any:
+        leave_graph()
         return self._native.get_lr()
 
     def step(self, epoch: Any = None, *, metrics: Any = None) -> None:
-        leave_graph()
         given = [value for value in (epoch, metrics) if value is not None]
+        is_traced = torch.compiler.is_dynamo_compiling() and not is_exporting()
+        if is_traced and not given and self._can_step_in_graph():
+            next_rates.step_in_graph(self._number, self.optimizer)
+            return
+        leave_graph()
         self._through(self._native.step, *[float(value) for value in given])
 
 
