@@ -11,35 +11,46 @@ from ms2torch.core.state import state
 from ops_map.environment import current_device
 
 #: A build is taken to last this many seconds, and this many more for each operation.
-BUILD_SECONDS, BUILD_PER_OPERATION = 5.0, 0.02
+BUILD_SECONDS, BUILD_PER_OPERATION = 5.0, 0.01
 #: However large a graph is, a run that has spent this long in it is taken to be a long one.
 LONGEST_WAIT = 240.0
 #: Fusing leaves these to the same kernels, so it saves none of their time.
 _PRODUCTS = re.compile("conv|matmul|dense|linear|einsum|lstm|recurrent|attention", re.IGNORECASE)
+#: It saves about half the time of these.
+_REDUCTIONS = re.compile("norm|pool|softmax|entropy|reduce|loss", re.IGNORECASE)
+#: How many times as long it takes to build one of those or a convolution, and one under a gradient.
+_AS_REDUCTION, _UNDER_GRADIENT = 12, 4
 
 
 class _Profile:
     """Watches the operations of one eager call."""
 
+    sees_writes = True
+
     def __init__(self) -> None:
-        #: One under a gradient counts as five.
+        #: One under a gradient counts as three.
         self.operations = 0
-        self._seconds = self._in_products = 0.0
-        self._last, self._tape = time.perf_counter(), state.tape
+        self._to_build, self._saved = 0, 0.0
+        self._began = self._last = time.perf_counter()
+        self._tape = state.tape
 
     def __call__(self, name: str, result: object) -> object:
-        now = time.perf_counter()
-        self.operations += 1 if state.tape is None else 5
-        if state.tape is self._tape:  # Else a backward pass may lie between the two.
-            self._seconds += now - self._last
-            self._in_products += now - self._last if _PRODUCTS.search(name) else 0
+        now, is_taped = time.perf_counter(), state.tape is not None
+        reduces = _REDUCTIONS.search(name)
+        self.operations += 3 if is_taped else 1
+        size = _AS_REDUCTION if reduces or "conv" in name.lower() else 1
+        self._to_build += size * (_UNDER_GRADIENT if is_taped else 1)
+        # Across a change of tape, a backward pass may lie between the two.
+        if state.tape is self._tape and not _PRODUCTS.search(name):
+            self._saved += (now - self._last) * (0.5 if reduces else 1) * (2 if is_taped else 1)
         self._last, self._tape = now, state.tape
         return result
 
     def break_even(self, repeats: float) -> float:
         """After how many seconds of such calls fusing would have saved the time of its build."""
-        build = BUILD_SECONDS + BUILD_PER_OPERATION * self.operations / repeats
-        saving = 1 - self._in_products / self._seconds if self._seconds else 1.0
+        build = BUILD_SECONDS + BUILD_PER_OPERATION * self._to_build / repeats
+        seconds = time.perf_counter() - self._began
+        saving = min(self._saved / seconds, 1) if seconds else 1.0
         return build / saving if build < saving * LONGEST_WAIT else LONGEST_WAIT
 
 

@@ -38,10 +38,10 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
     if replaced_gradients and spec.name in replaced_gradients and state.tape is not None:
         return replaced_gradients[spec.name](args, attributes)
     try:
-        if spec.written and (state.tape is not None or is_dynamo_compiling()):
-            return _call_writing(spec, args, attributes)
         if spec.written:
-            return claims.undisturbed(_written_owners, None, _call_writing, spec, args, attributes)
+            if is_dynamo_compiling():
+                return _call_writing(spec, args, attributes)
+            return _write_eagerly(spec, args, attributes)
         inputs = [a._t if isinstance(a, TensorBase) else unwrap(a) for a in args]
         output = function(*inputs, **attributes)
     except Exception as error:
@@ -131,6 +131,15 @@ def _is_data(value: object) -> bool:
 def _written_owners(spec: Spec, args: tuple[Any, ...], _: object) -> list[Any]:
     targets = tensors_in([args[i] for i in spec.written if i < len(args)])
     return [target._data_of if _is_data(target) else target for target in targets]
+
+
+def _write_eagerly(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
+    if state.tape is None:
+        result = claims.undisturbed(_written_owners, None, _call_writing, spec, args, attributes)
+    else:
+        result = _call_writing(spec, args, attributes)
+    is_watched = getattr(state.watcher, "sees_writes", False)
+    return state.watcher(spec.name, result) if is_watched else result
 
 
 def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:

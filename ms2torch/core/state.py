@@ -45,6 +45,7 @@ class State(threading.local):
         #: In a trace: the condition under which the optimizer that is called next undoes its work.
         self.skips_update: Any = None
         #: Is given each primitive's name and result, to pass on.
+        #: It gets those of a write only if it `sees_writes`.
         self.watcher: Any = None
 
     def meaning(self) -> dict[str, Any]:

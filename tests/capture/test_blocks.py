@@ -138,6 +138,8 @@ def test_few_small_or_unlike_blocks_stay_in_one_graph():
 
 def test_explain_says_so(unbuilt):
     options.update(explain=True)
+    explaining.take_rows()
     network()(rand(0, 6, 4))
     root, block = explaining.take_rows()
+    options.update(explain=False)
     assert "block by block" in root[-1] and block[:3] == ["Block", "1", "yes"]
