@@ -172,7 +172,9 @@ class Verifier:
             if self._is_taped and isinstance(x, Tensor) and x.requires_grad:
                 leaves[i] = x.detach().requires_grad_()
                 inputs[i] = leaves[i].clone() if i in self._written else leaves[i]
-        results = graph(*inputs)
+        # Autograd's own thread may free this trial's gradients only after the next has begun.
+        with torch.autograd.set_multithreading_enabled(False):
+            results = graph(*inputs)
         values = [((_RESULT, i), result) for i, result in enumerate(results)]
         taped = [r for r in results if isinstance(r, Tensor) and r.requires_grad]
         if leaves and taped:

@@ -12,6 +12,13 @@ from ms2torch.options import options
 from tests import steps
 
 
+@pytest.fixture(autouse=True)
+def without_late_frees():
+    """Autograd's own thread may free one step's gradients during the next measurement."""
+    with torch.autograd.set_multithreading_enabled(False):
+        yield
+
+
 @pytest.mark.parametrize("name", steps.NETWORKS)
 def test_a_check_takes_little_more_memory_than_a_step(monkeypatch, name):
     monkeypatch.setattr(programs, "fused", lambda graph, _: programs._unfused(graph))
