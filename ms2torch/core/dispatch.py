@@ -168,17 +168,17 @@ def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any])
     is_new_value = isinstance(output, torch.Tensor) and output is not inputs[0]
     if state.tape is not None and spec.differentiable and spec.written == (0,) and is_new_value:
         return _linked_to_variable(state.tape, spec, args, attributes, output)
+    return _snapshot(output, [(inputs[i], args[i]) for i in spec.written if i < len(args)])
 
-    def snapshot(value: Any) -> Any:
-        """A variable that is returned is returned as it is now, not as later writes leave it."""
-        if isinstance(value, tuple):
-            return tuple([snapshot(item) for item in value])
-        for i in spec.written:
-            if isinstance(value, torch.Tensor) and i < len(args) and value is inputs[i]:
-                return wrap_tensor(args[i]._t.clone())
-        return wrap(value)
 
-    return snapshot(output)
+def _snapshot(value: Any, variables: list[tuple[Any, Any]]) -> Any:
+    """A variable that is returned is returned as it is now, not as later writes leave it."""
+    if isinstance(value, tuple):
+        return tuple([_snapshot(item, variables) for item in value])
+    for tensor, variable in variables:
+        if isinstance(value, torch.Tensor) and value is tensor:
+            return wrap_tensor(variable._t.clone())
+    return wrap(value)
 
 
 def _linked_to_variable(

@@ -1,6 +1,7 @@
 """Each short cut gives the long way's answer, and follows changes to the weights and the mode."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -209,3 +210,17 @@ def test_kernels_that_are_compiled_together_stay_apart(monkeypatch, most_bytes):
     want = apart(x)
     options.update(verify_fusion="never")
     assert_close(fused(apart, x), want)
+
+
+def test_a_step_frees_its_gradients_without_the_garbage_collector():
+    net = nn.SequentialCell(nn.Dense(2, 2), nn.BatchNorm1d(2)).set_train()
+    optimizer = nn.Adam(net.trainable_params())
+    gc.disable()
+    try:
+        gradients = ms.grad(net, None, optimizer.parameters)(rand(0, 3, 2))
+        optimizer(gradients)
+        first = weakref.ref(gradients[0])
+        del gradients
+        assert first() is None
+    finally:
+        gc.enable()
