@@ -1,6 +1,7 @@
 """Ways round the faults of Inductor's that give a wrong number. A number is that of an issue of
 pytorch/pytorch; `tests/long/fused_sweep.py` found the others."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -32,6 +33,8 @@ _EAGER = (
 )
 _ARITHMETIC = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor)
 _PRODUCTS = (aten.bmm.default, aten.mm.default)
+#: Inductor takes the variance of a longer row as eager does.
+_SUMMED_ROW = {"cpu": 1024}
 _NARROW: dict[Any, Any] = {torch.float32: np.float32, torch.float16: np.float16}
 
 
@@ -75,6 +78,25 @@ def _deviation(x: Tensor, *args: Any, **keywords: Any) -> Any:
     if x.dtype != torch.float32 or not x.is_cpu:
         return NotImplemented
     return aten.var.correction(x.double(), *args, **keywords).sqrt().float()
+
+
+def _moments(x: Tensor, dim: Any = None, *, correction: Any = None, keepdim: bool = False) -> Any:
+    """Of a short row it takes the mean by a float32 sum, which overflows where eager's running mean
+    does not, and is not exact for a constant row (173793)."""
+    axes = list(dim or range(x.ndim))
+    count = math.prod(x.shape[axis] for axis in axes) if x.ndim else 0
+    lost = 1 if correction is None else correction
+    is_short = type(count) is int and lost < count <= _SUMMED_ROW.get(x.device.type, 8)
+    if x.dtype not in (torch.float32, torch.bfloat16) or not is_short:
+        return NotImplemented
+    mean = x.double().mean(axes, keepdim=True).float()
+    variance = (x.float() - mean).square().sum(axes, keepdim=keepdim) / (count - lost)
+    return variance.to(x.dtype), mean.view_as(variance).to(x.dtype)
+
+
+def _variance(x: Tensor, *args: Any, **keywords: Any) -> Any:
+    found = _moments(x, *args, **keywords)
+    return found if found is NotImplemented else found[0]
 
 
 def _divided(x: Any, y: Any, *, rounding_mode: str | None = "floor") -> Any:
@@ -164,6 +186,8 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **{op: partial(_max_pool, axes) for op, axes in _MAX_POOLS.items()},
     **{op.default: partial(_place_of_extreme, op.default) for op in (aten.argmin, aten.argmax)},
     aten.std.correction: _deviation,
+    aten.var.correction: _variance,
+    aten.var_mean.correction: _moments,
     aten.div.Tensor_mode: _divided,
     aten.div.Scalar_mode: _divided,
     aten.floor_divide.default: _divided,

@@ -238,7 +238,7 @@ def test_without_a_private_name_graphs_run_eagerly(monkeypatch, owner, name):
     assert "ran them eagerly" in "".join(notices.take_summary())
 
 
-@pytest.mark.parametrize("number", [175966, 189799, 196681, 197434, 198131])
+@pytest.mark.parametrize("number", [173793, 175966, 189799, 196681, 197434, 198131])
 def test_a_sample_of_the_reported_faults(number):
     assert reported_faults.outcome(number) is None
 

@@ -159,8 +159,8 @@ OPEN = (
 )
 
 
-#: These still differ, as docs/graph-mode.md says.
-LEFT = (173793, 194347)
+#: It still differs, as docs/graph-mode.md says.
+LEFT = (194347,)
 
 
 def outcome(number):
