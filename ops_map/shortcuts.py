@@ -1,15 +1,16 @@
-"""Kernels that are quicker, on a CPU, than those that torch would choose for an eager call.
+"""Kernels that are quicker, on a CPU, than those that torch would choose for a call.
 
-Use one only under `if takes_shortcuts(x) and ...`, which `port` leaves out.
+Use one only under `if takes_shortcuts(x) and ...` or `if widens(...)`, which `port` leaves out.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.torch_private import is_observed, onednn_linear
+from ops_map.torch_private import is_exporting, is_observed, onednn_linear
 
 #: With AVX-512, oneDNN's product is faster than MKL's from this many multiplications or weights.
 _LARGE_PRODUCT, _LARGE_WEIGHT = 1 << 24, 1 << 21
@@ -18,6 +19,26 @@ _WIDE = 128
 _HAS_ONEDNN = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
+#: Products and convolutions of these take from ten to fifty times as long as those of float32.
+_SLOW = (torch.float16,) if _HAS_ONEDNN else (torch.float16, torch.bfloat16)
+
+
+def widens(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
+    if x.dtype not in _SLOW or not x.is_cpu or is_exporting():
+        return False
+    return weight.dtype == x.dtype and (bias is None or bias.dtype == x.dtype)
+
+
+def in_float32(
+    native: Callable[..., Tensor], x: Tensor, weight: Tensor, bias: Tensor | None, *rest: object
+) -> Tensor:
+    bias = bias if bias is None else bias.float()
+    return native(x.float(), weight.float(), bias, *rest).to(x.dtype)
+
+
+def is_one_row(x: Tensor, weight: Tensor) -> bool:
+    """torch has a kernel for that, which takes less time than widening the weight."""
+    return x.numel() == x.shape[-1] and not (x.requires_grad or weight.requires_grad)
 
 
 def takes_shortcuts(x: Tensor) -> bool:

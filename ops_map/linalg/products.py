@@ -18,9 +18,6 @@ from ops_map.math.reductions import reduce_sum
 from ops_map.registry import operation, primitive
 from ops_map.signatures import NonNegativeInt, PositiveInt, non_negative
 
-#: Without AVX-512, torch multiplies 16-bit matrices ten times more slowly than float32 ones.
-_HALVES_ARE_SLOW = torch.backends.cpu.get_cpu_capability() != "AVX512"
-
 
 def _is_half_on_cpu(x: Tensor) -> bool:
     return x.is_cpu and x.itemsize == 2 and x.is_floating_point()
@@ -41,7 +38,7 @@ def _product(x: Tensor, y: Tensor) -> Tensor:
         )
     if x.dtype == torch.int8 and (environment.target == "Ascend" or means_old("int8_product")):
         x, y = x.int(), y.int()
-    if _is_half_on_cpu(x) and (_HALVES_ARE_SLOW or _is_compiled_by_rows(x, y)):
+    if shortcuts.widens(x, y) or (_is_half_on_cpu(x) and _is_compiled_by_rows(x, y)):
         return torch.matmul(x.float(), y.float()).to(x.dtype)
     if shortcuts.takes_shortcuts(x) and y.ndim == 2 and shortcuts.suits_onednn(x, y.t()):
         return shortcuts.linear(x, y.t())
@@ -108,8 +105,8 @@ def dense(x: Tensor, w: Tensor, b: Tensor | None = None) -> Tensor:
     if not is_inexact(x.dtype):
         product = _product(x, w.t())
         return product if b is None else add(product, b)
-    if _HALVES_ARE_SLOW and _is_half_on_cpu(x):
-        return F.linear(x.float(), w.float(), b if b is None else b.float()).to(x.dtype)
+    if shortcuts.widens(x, w, b) and not shortcuts.is_one_row(x, w):
+        return shortcuts.in_float32(F.linear, x, w, b)
     if shortcuts.takes_shortcuts(x) and shortcuts.suits_onednn(x, w, b):
         return shortcuts.linear(x, w, b)
     return F.linear(x, w, b)

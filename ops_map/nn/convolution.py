@@ -1,12 +1,14 @@
 """Convolutions, their gradients and their transposes, for two or three spatial axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map import shortcuts
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_shape
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, INTEGERS
@@ -92,7 +94,9 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, *, window: Any) -> 
     before, after = zip(*pairs, strict=True)
     if before != after:
         x, before = F.pad(x, last_axis_first(pairs)), (0,) * len(stride)
-    native = F.conv2d if len(stride) == 2 else F.conv3d
+    native: Callable[..., Tensor] = F.conv2d if len(stride) == 2 else F.conv3d
+    if shortcuts.widens(x, weight, bias):
+        native = partial(shortcuts.in_float32, native)
     return restore_format(native(x, weight, bias, stride, before, dilation, group), data_format)
 
 
@@ -107,7 +111,9 @@ def _spread(
     """The transpose of the convolution that reads `sizes` cells, padded by `pairs`."""
     _, _, stride, dilation, group, data_format = window
     _expect_channels(x.shape[1], weight.shape[0])
-    native = F.conv_transpose2d if len(stride) == 2 else F.conv_transpose3d
+    native: Callable[..., Tensor] = F.conv_transpose2d if len(stride) == 2 else F.conv_transpose3d
+    if shortcuts.widens(x, weight, bias):
+        native = partial(shortcuts.in_float32, native)
     spans = dilated(weight.shape[2:], dilation)
     before = [pair[0] for pair in pairs]
     # Cells that the result has past the last window; negative where that window is cut short.
@@ -430,6 +436,9 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: int | Sequence[int] = 1,
 ) -> Tensor:
+    if shortcuts.widens(input, weight, bias):
+        window = stride, padding, output_padding, groups, dilation
+        return shortcuts.in_float32(F.conv_transpose2d, input, weight, bias, *window)
     return F.conv_transpose2d(
         input,
         weight,
@@ -452,6 +461,10 @@ def conv1d(
     dilation: int | Sequence[int] = 1,
     groups: int = 1,
 ) -> Tensor:
+    if shortcuts.widens(input, weight, bias):
+        return shortcuts.in_float32(
+            F.conv1d, input, weight, bias, stride, padding, dilation, groups
+        )
     return F.conv1d(
         input, weight, bias=bias, stride=stride, padding=padding, dilation=dilation, groups=groups
     )
@@ -467,6 +480,10 @@ def conv2d_ext(
     dilation: int | Sequence[int] = 1,
     groups: int = 1,
 ) -> Tensor:
+    if shortcuts.widens(input, weight, bias):
+        return shortcuts.in_float32(
+            F.conv2d, input, weight, bias, stride, padding, dilation, groups
+        )
     return F.conv2d(
         input, weight, bias=bias, stride=stride, padding=padding, dilation=dilation, groups=groups
     )
@@ -482,6 +499,10 @@ def conv3d_ext(
     dilation: int | Sequence[int] = 1,
     groups: int = 1,
 ) -> Tensor:
+    if shortcuts.widens(input, weight, bias):
+        return shortcuts.in_float32(
+            F.conv3d, input, weight, bias, stride, padding, dilation, groups
+        )
     return F.conv3d(
         input, weight, bias=bias, stride=stride, padding=padding, dilation=dilation, groups=groups
     )

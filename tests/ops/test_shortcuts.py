@@ -94,3 +94,25 @@ def test_an_optimizer_updates_each_run_of_weights(monkeypatch):
     weights = [ms.Parameter(ops.ones(size), f"w{i}") for i, size in enumerate((1, 2, 9, 1, 3))]
     nn.Momentum(weights, 0.5, 0.9)(tuple(w * i for i, w in enumerate(weights)))
     assert [set(w.tolist()) for w in weights] == [{1}, {0.5}, {0}, {-0.5}, {-1}]
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda: nn.Conv2d(3, 2, 3, has_bias=True),
+        lambda: nn.Conv2dTranspose(3, 2, 3, 2, has_bias=True),
+        lambda: ms.mint.nn.Conv2d(3, 2, 3),
+        lambda: ms.mint.nn.ConvTranspose2d(3, 2, 3, 2, 1, 1),
+        lambda: nn.Dense(5, 2),
+    ],
+)
+def test_float16_is_rounded_once_forward_and_backward(layer):
+    net, x = layer(), rand(0, 2, 3, 5, 5).half()
+    for weight in net.get_parameters():
+        weight.set_dtype(ms.float16)
+    found = ms.value_and_grad(net)(x)
+    for weight in net.get_parameters():
+        weight.set_dtype(ms.float32)
+    for got, want in zip(found, ms.value_and_grad(net)(x.float()), strict=True):
+        assert got.dtype == ms.float16
+        np.testing.assert_allclose(got.asnumpy(), want.asnumpy(), rtol=1e-3, atol=1e-3)

@@ -152,7 +152,7 @@ class _Trimmer(ast.NodeTransformer):
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
-        if dotted(node.func) == "shortcuts.takes_shortcuts":
+        if dotted(node.func) in ("shortcuts.takes_shortcuts", "shortcuts.widens"):
             return ast.Constant(False)
         if dotted(node.func) in _ASKING and getattr(node.args[0], "value", None) in CHANGES:
             return ast.Constant(self._is_old(ast.literal_eval(node.args[0])))
