@@ -225,7 +225,7 @@ def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return F.celu(x, alpha)
 
 
-@operation("SiLU")
+@primitive("SiLU", plain="F.silu(x)")
 def silu(x: Tensor) -> Tensor:
     expect_dtype(x, "x", INEXACT)
     return F.silu(x)

@@ -1,4 +1,4 @@
-"""The LSTM whose weights are packed in one flat tensor, with gates in the order i, f, g, o.
+"""The LSTM and GRU whose weights are packed in one flat tensor, with gates in torch's order.
 
 The packing depends on the target. cuDNN's, for GPU, has the input and hidden matrices of each layer
 and direction in turn, and then two biases for each. oneDNN's, for CPU, has all the input matrices,
@@ -26,6 +26,7 @@ class _Stack(NamedTuple):
     has_bias: bool
     bidirectional: bool
     dropout: float
+    gates: int = 4
 
     def directions(self) -> int:
         return 2 if self.bidirectional else 1
@@ -37,7 +38,7 @@ class _Stack(NamedTuple):
 
     def size(self, biases: int) -> int:
         rest = self.hidden_size + (biases if self.has_bias else 0)
-        return 4 * self.hidden_size * sum([width + rest for width in self.widths()])
+        return self.gates * self.hidden_size * sum([width + rest for width in self.widths()])
 
 
 def _is_cudnn_packed(w: Tensor, stack: _Stack) -> bool:
@@ -55,7 +56,7 @@ def _unpack(w: Tensor, stack: _Stack, cudnn: bool) -> list[Tensor]:
             f"'w' must hold {allowed[0]} values for the {'GPU' if cudnn else 'CPU'} target, "
             f"but has shape {tuple(w.shape)}."
         )
-    gates, inputs = 4 * stack.hidden_size, stack.widths()
+    gates, inputs = stack.gates * stack.hidden_size, stack.widths()
     count, hidden = len(inputs), [stack.hidden_size] * len(inputs)
     widths = [n for width in inputs for n in (width, hidden[0])] if cudnn else inputs + hidden
     sizes = [gates * width for width in widths]
@@ -70,16 +71,20 @@ def _unpack(w: Tensor, stack: _Stack, cudnn: bool) -> list[Tensor]:
     return weights
 
 
-def _run(
-    x: Tensor, h: Tensor, c: Tensor, w: Tensor, stack: _Stack, cudnn: bool
-) -> tuple[Tensor, Tensor, Tensor]:
+def _expect_inputs(x: Tensor, states: dict[str, Tensor], w: Tensor, stack: _Stack) -> None:
     expect_rank(x, "x", 3)
     expect_dtype(x, "x", FLOATS)
     expect_shape(x, "x", (*x.shape[:2], stack.input_size))
-    for name, state in (("h", h), ("c", c)):
+    for name, state in states.items():
         expect_shape(state, name, (len(stack.widths()), x.shape[1], stack.hidden_size))
         expect_same_dtype(x, state)
     expect_same_dtype(x, w)
+
+
+def _run(
+    x: Tensor, h: Tensor, c: Tensor, w: Tensor, stack: _Stack, cudnn: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    _expect_inputs(x, {"h": h, "c": c}, w, stack)
     weights = _unpack(w, stack, cudnn)
     # The primitive has no inference mode: its dropout is always on.
     return torch.lstm(
@@ -233,3 +238,24 @@ def lstm_grad_weight(
     _expect_reserve(reserve, x.numel(), stack)
     assert_async(reserve[-1, 0] == 1, "LSTMGradData must run on this 'reserve' first.")
     return reserve[x.numel() : -1].unsqueeze(2).clone()
+
+
+@primitive("CudnnGRU")
+def cudnn_gru(
+    x: Tensor,
+    h: Tensor,
+    w: Tensor,
+    *,
+    input_size: PositiveInt,
+    hidden_size: PositiveInt,
+    num_layers: PositiveInt,
+    has_bias: bool,
+    bidirectional: bool,
+    dropout: Probability,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The output, the last h, and two opaque buffers. The packing is cuDNN's on every target."""
+    stack = _Stack(input_size, hidden_size, num_layers, has_bias, bidirectional, dropout, 3)
+    _expect_inputs(x, {"h": h}, w, stack)
+    settings = (has_bias, num_layers, float(dropout), True, bidirectional, False)
+    y, h = torch.gru(x, h.contiguous(), _unpack(w, stack, True), *settings)
+    return y, h, x.new_zeros(1, 1), x.new_zeros(1, 1)

@@ -1,5 +1,6 @@
 """Activations, dropout, padding, normalisation and attention."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,17 @@ from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
 from ms2torch.ops.function.generated import cast, rms_norm
+from ms2torch.ops.function.multihead_func import (  # noqa: F401 (programs import them from here)
+    _check_attn_mask_shape,
+    _check_kpm_shape,
+    _check_qkv_shape,
+    _in_projection,
+    _in_projection_packed,
+    _inner_dropout,
+    _inner_pad,
+    _scaled_dot_product_attention,
+    multi_head_attention_forward,
+)
 from ms2torch.ops.function.random_func import sampler
 from ops_map.arrays import padding as padding_ops
 from ops_map.generations import means_old
@@ -98,6 +110,17 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     return P.BatchNorm(training, eps, momentum)(input_x, weight, bias, running_mean, running_var)[0]
+
+
+def _interploate_ext_make_tuple(input: Tensor, value: float | Sequence[float]) -> Sequence[float]:
+    """One value for each spatial axis. The misspelling is MindSpore's."""
+    return value if isinstance(value, Sequence) else (value,) * (input.ndim - 2)
+
+
+def _interpolate_ext_scale_factor_convert_size(
+    input: Tensor, scale_factor: Sequence[float]
+) -> tuple[int, ...]:
+    return tuple([math.floor(n * s) for n, s in zip(input.shape[2:], scale_factor, strict=False)])
 
 
 def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Any:

@@ -31,6 +31,12 @@ def _parameter(
     return Parameter(initializer(init, shape, dtype or mstype.float32), requires_grad=trained)
 
 
+def _refill(*pairs: tuple[Parameter | None, int]) -> None:
+    for parameter, value in pairs:
+        if parameter is not None:
+            parameter.set_data(initializer(value, parameter.shape, parameter.dtype))
+
+
 class _Affine(Cell):
     def _fill(
         self, shape: tuple[int, ...], outputs: int | None, dtype: Any, *inits: object
@@ -97,12 +103,18 @@ class _Conv(_Affine):
             (size,) * self._rank if isinstance(size, int) else size
             for size in (kernel_size, stride, padding, dilation)
         ]
-        self.padding_mode = padding_mode
+        if isinstance(padding, str) and padding not in ("same", "valid"):
+            raise located(ValueError, f"'padding' must be 'same' or 'valid', not {padding!r}.")
+        if padding == "same" and set(self.stride) != {1}:
+            raise located(ValueError, f"padding='same' needs a stride of 1, not {stride}.")
+        self.padding_mode, self.transposed = padding_mode, self._is_transposed
+        self.output_padding: Sizes = (0,) * self._rank
         first, second = (out_channels, in_channels)[:: -1 if self._is_transposed else 1]
         shape = (first, second // groups, *self.kernel_size)
         self._fill(shape, out_channels if bias else None, dtype)
 
-    def _sides(self) -> list[int]:
+    @property
+    def _reversed_padding(self) -> list[int]:
         sides = []
         for axis in reversed(range(self._rank)):
             if isinstance(self.padding, str):
@@ -117,8 +129,8 @@ class _Conv(_Affine):
     def construct(self, input: Any) -> Any:
         padding = self.padding
         if self.padding_mode != "zeros":
-            input, padding = F.pad(input, self._sides(), self.padding_mode), 0
-        convolve = (F.conv1d, F.conv2d, F.conv3d)[self._rank - 1]
+            input, padding = F.pad(input, self._reversed_padding, self.padding_mode), 0
+        convolve = getattr(self, f"conv{self._rank}d")
         return convolve(
             input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
         )
@@ -126,14 +138,17 @@ class _Conv(_Affine):
 
 class Conv1d(_Conv):
     _rank = 1
+    conv1d = staticmethod(F.conv1d)
 
 
 class Conv2d(_Conv):
     _rank = 2
+    conv2d = staticmethod(F.conv2d)
 
 
 class Conv3d(_Conv):
     _rank = 3
+    conv3d = staticmethod(F.conv3d)
 
 
 class ConvTranspose2d(_Conv):
@@ -155,7 +170,9 @@ class ConvTranspose2d(_Conv):
     ) -> None:
         window = (kernel_size, stride, padding, dilation)
         super().__init__(in_channels, out_channels, *window, groups, bias, padding_mode, dtype)
-        self.output_padding = output_padding
+        self.output_padding = (
+            (output_padding,) * 2 if isinstance(output_padding, int) else output_padding
+        )
 
     def construct(self, input: Any, output_size: Any = None) -> Any:
         extra = self.output_padding
@@ -165,6 +182,10 @@ class ConvTranspose2d(_Conv):
                 - self.dilation[i] * (self.kernel_size[i] - 1)
                 for i in (-2, -1)
             ]  # fmt: skip
+            if not all(0 <= n < step for n, step in zip(extra, self.stride, strict=True)):
+                raise located(
+                    ValueError, f"an input of shape {input.shape} cannot give {output_size}."
+                )
         window = (self.stride, self.padding, extra, self.groups, self.dilation)
         return F.conv_transpose2d(input, self.weight, self.bias, *window)
 
@@ -184,6 +205,7 @@ class _BatchNorm(_Affine):
         super().__init__()
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
+        self.dtype = dtype or mstype.float32
         self._scale(num_features, dtype, affine, affine)
         self.running_mean = self.running_var = self.num_batches_tracked = None
         if track_running_stats:
@@ -191,11 +213,21 @@ class _BatchNorm(_Affine):
             self.running_var = _parameter("ones", num_features, dtype, False)
             self.num_batches_tracked = Parameter(Tensor(0, mstype.int64), requires_grad=False)
 
-    def construct(self, input: Tensor) -> Tensor:
+    def reset_running_stats(self) -> None:
+        _refill((self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0))
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        _refill((self.weight, 1), (self.bias, 0))
+
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ranks:
             raise located(
                 ValueError, f"{self.cls_name} takes {self._ranks} axes, not {input.shape}."
             )
+
+    def construct(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
         momentum = self.momentum or 0.0
         if self.training and self.track_running_stats:
             count = assign_add(self.num_batches_tracked, 1)  # type: ignore[arg-type]
@@ -284,7 +316,10 @@ class GroupNorm(_Affine):
         if num_channels % num_groups:
             raise located(ValueError, f"{num_channels} channels do not make {num_groups} groups.")
         self.num_groups, self.num_channels, self.eps = num_groups, num_channels, eps
-        self._scale(num_channels, dtype, affine, affine)
+        self.affine = affine
+        # Without `affine` MindSpore still has both, frozen, and its checkpoints hold them.
+        self.weight = _parameter("ones", num_channels, dtype, affine)
+        self.bias = _parameter("zeros", num_channels, dtype, affine)
 
     def construct(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
@@ -295,6 +330,7 @@ class PReLU(Cell):
         self, num_parameters: int = 1, init: float = 0.25, dtype: mstype.Type | None = None
     ) -> None:
         super().__init__()
+        self.num_parameters, self.init = num_parameters, init
         self.weight = _parameter(init, num_parameters, dtype)
 
     def construct(self, input: Tensor) -> Tensor:
@@ -320,7 +356,8 @@ class Embedding(Cell):
             raise located(ValueError, "Embedding: 'sparse' must be False.")
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx, self.max_norm, self.norm_type = padding_idx, max_norm, norm_type
-        self.scale_grad_by_freq = scale_grad_by_freq
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        self.dtype = dtype or mstype.float32
         if _weight is None:
             shape = (num_embeddings, embedding_dim)
             _weight = initializer(Normal(1.0), shape, dtype or mstype.float32)

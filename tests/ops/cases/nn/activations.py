@@ -58,6 +58,7 @@ BAD = [
 ]
 
 CASES = [
+    one("SiLU", lambda x: x / (1 + np.exp(-x)), floats(3, 4)),
     unary("ReLU", relu, Sample("ints", ints(5))),
     unary("Sigmoid", lambda x: np.reciprocal(np.ones_like(x) + np.exp(-x)), refuses=ints(2)),
     unary("Tanh", np.tanh, refuses=ints(2)),

@@ -29,6 +29,18 @@ def lstm(x, h, c, w, *, hidden_size, num_layers, has_bias, bidirectional, cudnn=
     return x, h, c
 
 
+def gru(x, h, w, **unused):
+    """One layer with biases, forwards."""
+    wi, wh, bi, bh = np.split(w.ravel(), [18, 30, 36])
+    h, y = h[0], []
+    for item in x:
+        given, kept = item @ wi.reshape(6, 3).T + bi, h @ wh.reshape(6, 2).T + bh
+        reset, update = np.split(sigmoid(given + kept)[:, :4], 2, 1)
+        h = (1 - update) * np.tanh(given[:, 4:] + reset * kept[:, 4:]) + update * h
+        y.append(h)
+    return np.stack(y), h[None]
+
+
 def gradients(seeds, *inputs, **attributes):
     return slopes(lambda *a: lstm(*a, **attributes), seeds, *inputs)
 
@@ -111,5 +123,12 @@ CASES = [
             ),
             Rejects(X, H, Y, OPAQUE, OPAQUE, **settings(), raises=ValueError, match="reserve"),
         ],
+    ),
+    OpCase(
+        "CudnnGRU",
+        lambda *inputs, **attributes: (*gru(*inputs), None, None),
+        [Sample("one layer", X, H, floats(42, 1, 1), **settings())],
+        grad=lambda dy, *inputs, **attributes: slopes(gru, dy, *inputs),
+        errors=[Rejects(X, H, OPAQUE, **settings(), raises=ValueError, match="must hold 42")],
     ),
 ]
