@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from datetime import timedelta
 
 import torch.distributed as dist
 
@@ -16,13 +17,14 @@ from ms2torch.core.hardware import devices
 from ops_map import collectives
 from ops_map.collectives import WORLD
 from ops_map.environment import current_device
+from ops_map.generations import means_old
 from ops_map.torch_private import new_local_group
 
 __all__ = [
     "HCCL_WORLD_COMM_GROUP", "MCCL_WORLD_COMM_GROUP", "NCCL_WORLD_COMM_GROUP", "GlobalComm",
-    "create_group", "destroy_group", "get_group_rank_from_world_rank", "get_group_size",
-    "get_local_rank", "get_local_rank_size", "get_process_group_ranks", "get_rank",
-    "get_world_rank_from_group_rank", "init", "release",
+    "create_group", "destroy_group", "get_comm_name", "get_group_rank_from_world_rank",
+    "get_group_size", "get_local_rank", "get_local_rank_size", "get_process_group_ranks",
+    "get_rank", "get_world_rank_from_group_rank", "init", "release",
 ]  # fmt: skip
 
 HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = collectives.WORLD_GROUPS
@@ -55,9 +57,6 @@ def init(backend_name: str | None = None) -> None:
             "this process was not started as one of a group.\n"
             "Start it with: ms2torch run --nproc N script.py",
         )
-    local = _first_variable("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "DEVICE_ID") or "0"
-    if "device_id" not in context.snapshot():
-        context.set_context(device_id=int(local))
     # A script that starts its own processes on one machine names no place to meet.
     os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
     os.environ.setdefault("MASTER_PORT", "29500")
@@ -65,11 +64,21 @@ def init(backend_name: str | None = None) -> None:
         loopback.confine_collectives()
         if int(rank or 0) == 0 and os.getenv("TORCHELASTIC_USE_AGENT_STORE") != "True":
             _stores.append(loopback.serve_store(int(os.environ["MASTER_PORT"])))
+    join(int(rank or 0), int(size))
+
+
+def join(
+    rank: int, size: int, store: dist.Store | None = None, timeout: timedelta | None = None
+) -> None:
+    """With no store, the environment says where the processes meet."""
+    local = _first_variable("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "DEVICE_ID") or "0"
+    if "device_id" not in context.snapshot():
+        context.set_context(device_id=int(local))
     backend = devices.KINDS[current_device().type].collectives
-    dist.init_process_group(backend, rank=int(rank or 0), world_size=int(size))
+    dist.init_process_group(backend, timeout=timeout, rank=rank, world_size=size, store=store)
     _joined_by[:] = [os.getpid()]
-    for name, value in (("RANK_ID", rank or "0"), ("RANK_SIZE", size), ("DEVICE_ID", local)):
-        os.environ.setdefault(name, value)
+    for name, value in (("RANK_ID", rank), ("RANK_SIZE", size), ("DEVICE_ID", local)):
+        os.environ.setdefault(name, str(value))
     GlobalComm.BACKEND, GlobalComm.INITED = backend.replace("gloo", "mccl"), True
     GlobalComm.WORLD_COMM_GROUP = f"{GlobalComm.BACKEND}_world_group"
 
@@ -95,12 +104,36 @@ def group_named(name: str) -> dist.ProcessGroup:
         raise located(type(error), str(error)) from None
 
 
+def _is_alone(group: str) -> bool:
+    """Whether the environment answers, for a process that has joined no group."""
+    argument("communication", "group", group, str)
+    return not dist.is_initialized() and not means_old("lone_rank")
+
+
 def get_rank(group: str = WORLD) -> int:
-    return group_named(group).rank()
+    return int(os.getenv("RANK_ID") or 0) if _is_alone(group) else group_named(group).rank()
 
 
 def get_group_size(group: str = WORLD) -> int:
-    return group_named(group).size()
+    return int(os.getenv("RANK_SIZE") or 1) if _is_alone(group) else group_named(group).size()
+
+
+def get_comm_name(group: str = WORLD) -> str:
+    """The back end's own name for the group."""
+    return group_named(group).group_name
+
+
+def _is_initialized() -> bool:
+    return dist.is_initialized()
+
+
+def _get_group_map() -> dict[str, list[int]]:
+    names = [GlobalComm.WORLD_COMM_GROUP, *collectives.GROUPS] if dist.is_initialized() else []
+    return {name: get_process_group_ranks(name) for name in names}
+
+
+def _remove_group_info(group_name: str) -> None:
+    collectives.GROUPS.pop(group_name, None)
 
 
 def get_local_rank(group: str = WORLD) -> int:
@@ -109,6 +142,8 @@ def get_local_rank(group: str = WORLD) -> int:
 
 def get_local_rank_size(group: str = WORLD) -> int:
     """How many of the group's processes are on this machine."""
+    if _is_alone(group):
+        return get_group_size(group)
     ranks = get_process_group_ranks(group)
     given = _first_variable("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
     per_machine = int(given or dist.get_world_size())
@@ -127,11 +162,11 @@ def get_group_rank_from_world_rank(world_rank_id: int, group: str) -> int:
     return dist.get_group_rank(group_named(group), world_rank_id)
 
 
-def create_group(group: str, rank_ids: list[int]) -> None:
-    """Only the members need to call it."""
+def create_group(group: str, rank_ids: list[int], options: object = None) -> None:
+    """Only the members need to call it. `options` size the buffers of Ascend's library."""
     argument("create_group", "group", group, str)
     ranks = argument("create_group", "rank_ids", rank_ids, list)
-    if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(get_group_size())):
+    if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(group_named(WORLD).size())):
         raise located(ValueError, f"create_group: {ranks} must name different ranks of the world.")
     if get_rank() in ranks and group not in collectives.GROUPS:
         collectives.GROUPS[group] = new_local_group(ranks)

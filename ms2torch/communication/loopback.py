@@ -6,6 +6,7 @@ them asks who is calling.
 
 import os
 import socket
+from datetime import timedelta
 
 import torch.distributed as dist
 
@@ -20,13 +21,16 @@ def confine_collectives() -> None:
         os.environ.setdefault(variable, name)
 
 
-def serve_store(port: int) -> dist.TCPStore:
+def serve_store(
+    port: int, host: str = ADDRESSES[0], timeout: timedelta = timedelta(minutes=5)
+) -> dist.TCPStore:
     """While it lives, torch takes this store for any that the process starts on its port."""
-    listener = socket.create_server((ADDRESSES[0], port), backlog=socket.SOMAXCONN)
+    listener = socket.create_server((host, port), backlog=socket.SOMAXCONN)
     return dist.TCPStore(
-        ADDRESSES[0],
+        host,
         listener.getsockname()[1],
         is_master=True,
+        timeout=timeout,
         wait_for_workers=False,
         multi_tenant=True,
         master_listen_fd=listener.detach(),

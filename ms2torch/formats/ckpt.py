@@ -249,6 +249,14 @@ def _records_of(name: str, value: Value) -> Iterator[bytes | memoryview]:
             yield from _tensor_record(name, kind, tensor.shape, data[start : start + RECORD_BYTES])
 
 
+def as_message(weights: Weights) -> Any:
+    """It is parsed a value at a time, which avoids the limit on a message's size."""
+    message = _messages().Checkpoint()
+    for name, value in weights.items():
+        message.MergeFromString(b"".join(_records_of(name, value)))
+    return message
+
+
 def _with_checksum(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes | memoryview]:
     crc = 0
     for piece in pieces:

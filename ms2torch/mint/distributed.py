@@ -1,29 +1,70 @@
 """`mint.distributed`: torch.distributed, with named groups. Results are written in place."""
 
 import hashlib
+import os
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import torch.distributed as dist
 
 from ms2torch import communication
-from ms2torch.communication.groups import group_named
+from ms2torch.communication import loopback
+from ms2torch.communication.comm_func import CommHandle, filled
+from ms2torch.communication.groups import group_named, join
+from ms2torch.communication.stores import TCPStore
 from ms2torch.core import writes
 from ms2torch.core.arguments import argument
+from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import tensors_in, unwrap
 from ms2torch.ops.operations.structural import ReduceOp
+from ops_map import collectives
+from ops_map.signatures import NonNegativeInt, PositiveInt
 from ops_map.torch_private import leave_graph
 
 __all__ = [
-    "P2POp", "ReduceOp", "all_gather", "all_gather_into_tensor", "all_gather_object", "all_reduce",
-    "all_to_all", "all_to_all_single", "barrier", "batch_isend_irecv", "broadcast",
-    "broadcast_object_list", "destroy_process_group", "gather", "gather_object", "get_backend",
-    "get_global_rank", "get_group_rank", "get_process_group_ranks", "get_rank", "get_world_size",
-    "init_process_group", "irecv", "is_available", "is_initialized", "isend", "new_group", "recv",
-    "recv_object_list", "reduce", "reduce_scatter", "reduce_scatter_tensor", "scatter",
-    "scatter_object_list", "send", "send_object_list",
+    "P2POp",
+    "ReduceOp",
+    "TCPStore",
+    "all_gather",
+    "all_gather_into_tensor",
+    "all_gather_into_tensor_uneven",
+    "all_gather_object",
+    "all_reduce",
+    "all_to_all",
+    "all_to_all_single",
+    "barrier",
+    "batch_isend_irecv",
+    "broadcast",
+    "broadcast_object_list",
+    "destroy_process_group",
+    "gather",
+    "gather_object",
+    "get_backend",
+    "get_global_rank",
+    "get_group_rank",
+    "get_process_group_ranks",
+    "get_rank",
+    "get_world_size",
+    "init_process_group",
+    "irecv",
+    "is_available",
+    "is_initialized",
+    "isend",
+    "new_group",
+    "recv",
+    "recv_object_list",
+    "reduce",
+    "reduce_scatter",
+    "reduce_scatter_tensor",
+    "reduce_scatter_tensor_uneven",
+    "scatter",
+    "scatter_object_list",
+    "send",
+    "send_object_list",
 ]  # fmt: skip
 
 #: MindSpore takes these lists from every process, and torch only from the root.
@@ -40,10 +81,12 @@ def _in_torch_terms(given: dict[str, Any]) -> list[Any]:
     """The arguments are in torch's order, though not always under its names."""
     leave_graph()
     given["group"] = group_named(_name(given["group"]))
+    argument("mint.distributed", "async_op", given.get("async_op", False), bool)
     for key, root in _ROOTS.items():
         if key in given and dist.get_rank() != given[root]:
             given[key] = None
     if "op" in given:
+        argument("mint.distributed", "op", given["op"], collectives.Reduce)
         given["op"] = getattr(dist.ReduceOp, given["op"].upper().replace("PROD", "PRODUCT"))
     return list(given.values())
 
@@ -66,21 +109,29 @@ def _on_tensors(native: Callable[..., Any], **given: object) -> Any:
 def init_process_group(
     backend: str = "hccl",
     init_method: str | None = None,
-    timeout: object = None,
+    timeout: timedelta | None = None,
     world_size: int = -1,
     rank: int = -1,
-    store: object = None,
+    store: TCPStore | None = None,
     group_name: str = "",
     pg_options: object = None,
     device_id: int | None = None,
 ) -> None:
-    """The launcher says where to meet, and the real device decides the back end."""
+    """The real device decides the back end."""
+    me = "init_process_group"
+    if init_method not in (None, "env://") and store is not None:
+        raise located(ValueError, f"{me} takes 'init_method' or 'store', not both.")
     if init_method not in (None, "env://") or store is not None:
-        raise located(
-            NotImplementedError,
-            "init_process_group: 'init_method' and 'store' are not supported.\n"
-            "Start the program with: ms2torch run --nproc N script.py",
-        )
+        argument(me, "world_size", world_size, PositiveInt)
+        argument(me, "rank", rank, NonNegativeInt)
+        if store is None:
+            place = urlsplit(init_method)
+            if place.scheme != "tcp" or place.hostname is None or place.port is None:
+                raise located(RuntimeError, f"{me}: {init_method!r} is not tcp://HOST:PORT.")
+            store = TCPStore(str(place.hostname), place.port, world_size, rank == 0)
+        if store.host in loopback.ADDRESSES:
+            loopback.confine_collectives()
+        join(rank, world_size, store.instance, timeout)
     communication.init(backend)
     if world_size not in (-1, get_world_size()) or rank not in (-1, get_rank()):
         raise located(ValueError, f"this is process {get_rank()} of {get_world_size()}.")
@@ -94,14 +145,20 @@ def destroy_process_group(group: str | None = None) -> None:
 
 
 def get_rank(group: str | None = None) -> int:
+    if not is_initialized():
+        return int(os.getenv("RANK_ID") or 0)
     return communication.get_rank(_name(group))
 
 
 def get_world_size(group: str | None = None) -> int:
+    if not is_initialized():
+        return int(os.getenv("RANK_SIZE") or 1)
     return communication.get_group_size(_name(group))
 
 
 def get_backend(group: str | None = None) -> str:
+    if not is_initialized():
+        return communication.GlobalComm.BACKEND
     return dist.get_backend(group_named(_name(group))).replace("gloo", "mccl")
 
 
@@ -110,10 +167,14 @@ def get_process_group_ranks(group: str | None = None) -> list[int]:
 
 
 def get_global_rank(group: str | None, group_rank: int) -> int:
+    if group is None:
+        return group_rank
     return communication.get_world_rank_from_group_rank(_name(group), group_rank)
 
 
 def get_group_rank(group: str | None, global_rank: int) -> int:
+    if group is None:
+        return global_rank
     return communication.get_group_rank_from_world_rank(global_rank, _name(group))
 
 
@@ -211,6 +272,36 @@ def all_to_all_single(
         group=group,
         async_op=async_op,
     )
+
+
+def _sizes(given: list[int] | None, whole: Tensor, group: str | None) -> list[int]:
+    count = get_world_size(group)
+    return given or [len(whole) // count] * count
+
+
+def all_gather_into_tensor_uneven(
+    output: Tensor,
+    input: Tensor,
+    output_split_sizes: list[int] | None = None,
+    group: str | None = None,
+    async_op: bool = False,
+) -> CommHandle | None:
+    sizes = _sizes(output_split_sizes, output, group)
+    result = call(collectives.all_gather_v, input, sizes, group=_name(group))
+    return filled(output, result, async_op)
+
+
+def reduce_scatter_tensor_uneven(
+    output: Tensor,
+    input: Tensor,
+    input_split_sizes: list[int] | None = None,
+    op: str = "sum",
+    group: str | None = None,
+    async_op: bool = False,
+) -> CommHandle | None:
+    sizes = _sizes(input_split_sizes, input, group)
+    result = call(collectives.reduce_scatter_v, input, sizes, op=op, group=_name(group))
+    return filled(output, result, async_op)
 
 
 def reduce_scatter_tensor(

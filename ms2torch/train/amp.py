@@ -1,13 +1,14 @@
 """Running a network in half precision, and building its training step."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
 
 from ms2torch import nn
+from ms2torch.core import autocast
 from ms2torch.core import dtype as mstype
-from ms2torch.core import notices
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
@@ -148,25 +149,37 @@ def _expect_dtype(owner: str, dtype: mstype.Type, error: type[Exception], *allow
         raise located(error, f"{owner}: the dtype must be {names}, not {dtype!r}.")
 
 
+def _set_amp_decorator(
+    obj: Any,
+    amp_level: autocast.AmpLevel,
+    amp_dtype: mstype.Type,
+    white_list: autocast.Listed,
+    black_list: autocast.Listed,
+) -> Any:
+    strategy = autocast.AmpStrategy(amp_level, amp_dtype, white_list, black_list)
+    if isinstance(obj, Cell):
+        vars(obj)["construct"] = autocast.Autocast(obj.construct, strategy)
+        return obj
+    cast = autocast.Autocast(obj, strategy)
+    return functools.wraps(obj)(lambda *args, **kwargs: cast(*args, **kwargs))
+
+
 def auto_mixed_precision(
     network: Cell, amp_level: str = "O0", dtype: mstype.Type = mstype.float16
 ) -> Any:
-    """Changes `network` in place. Use the result, which gives its outputs in float32."""
+    """Changes `network` in place. Use the result: but for "auto", its outputs are float32."""
     owner = "auto_mixed_precision"
     is_function = amp_level == "auto" and callable(network) and not isinstance(network, Cell)
     if not is_function:
         argument(owner, "network", network, Cell)
     _expect_dtype(owner, dtype, ValueError, mstype.float16, mstype.bfloat16)
     _expect_level(owner, "amp_level", amp_level)
-    if amp_level == "auto":
-        notices.substitute(
-            "amp level 'auto' chooses a precision for each operation",
-            "left the function as it is" if is_function else "used level O1",
-            "Name a level from O0 to O3.",
-        )
-    if amp_level == "O0" or is_function:
+    if amp_level == "O0":
         return network
-    if amp_level in ("O1", "auto"):
+    if amp_level == "auto":
+        lists = [[(name, ()) for name in names] for names in (autocast.HALVED, autocast.WIDENED)]
+        network = _set_amp_decorator(network, autocast.AmpLevel.AmpAuto, dtype, *lists)
+    elif amp_level == "O1":
         _halve_listed(network, get_white_list(), dtype)
     else:
         kept = _kept_at_o2(network) if amp_level == "O2" else []

@@ -177,3 +177,11 @@ def test_groups_may_overlap(tmp_path):
         """
     done = cli("run", "--device", "cpu", "--nproc", "3", write(tmp_path / "overlap.py", program))
     assert done.returncode == 0, done.stderr
+
+
+def test_before_init_there_is_one_rank(monkeypatch):
+    for name in ("RANK_ID", "RANK_SIZE"):
+        monkeypatch.delenv(name, raising=False)
+    dist = ms.mint.distributed
+    assert (dist.get_rank(), dist.get_world_size(), dist.is_initialized()) == (0, 1, False)
+    assert (ms.communication.get_local_rank(), ms.communication.get_group_size()) == (0, 1)

@@ -363,3 +363,15 @@ def test_a_replaced_file_is_never_open_to_more_people(path, before, asked, after
     with replacing(path, asked) as draft:
         assert draft.stat().st_mode & 0o777 == 0o600
     assert path.stat().st_mode & 0o777 == after
+
+
+def test_libraries_save_records_and_parse_messages(tmp_path):
+    from ms2torch.train.serialization.tools import _exec_save, _parse_ckpt_proto
+
+    path, w = tmp_path / "m.ckpt", np.arange(6, dtype=np.float32)
+    records = {"w": [[2, 3], "Float32", w], "n": [[0], "Int64", np.array([7])]}
+    _exec_save(path, records | {"s": [[0], "str", np.array("note")]}, crc_check=True)
+    loaded = ms.load_checkpoint(path)
+    assert (loaded["w"].shape, loaded["n"].tolist(), loaded["s"]) == ((2, 3), 7, "note")
+    first = _parse_ckpt_proto(path, None, "AES-GCM", True).value[0]
+    assert (first.tag, first.tensor.dims, first.tensor.tensor_content) == ("w", [2, 3], w.tobytes())

@@ -2,14 +2,18 @@
 """The primitives of `ops_map.collectives`."""
 
 from collections.abc import Sequence
+from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
+from ms2torch.core.hints import Ints
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 import ops_map.collectives
 
 __all__ = [
-    "AllGather", "AllReduce", "AlltoAll", "Broadcast", "ReduceScatter"
+    "AllGather", "AllGatherV", "AllReduce", "AlltoAll", "AlltoAllV", "AlltoAllVC", "Barrier",
+    "BatchISendIRecv", "Broadcast", "CollectiveGather", "CollectiveScatter", "NeighborExchange",
+    "NeighborExchangeV2", "Receive", "Reduce", "ReduceScatter", "ReduceScatterV", "Send"
 ]
 
 
@@ -21,6 +25,21 @@ class AllGather(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.collectives.all_gather, x, group=self._checked["group"])
+
+
+class AllGatherV(Primitive):
+    _spec = PRIMITIVES["AllGatherV"]
+
+    def __init__(self, group: str = "hccl_world_group") -> None:
+        self._configure("AllGatherV", group=group)
+
+    def __call__(self, x: Tensor, output_split_sizes: Ints) -> Tensor:
+        return call(
+            ops_map.collectives.all_gather_v,
+            x,
+            output_split_sizes,
+            group=self._checked["group"],
+        )
 
 
 class AllReduce(Primitive):
@@ -67,6 +86,87 @@ class AlltoAll(Primitive):
         )
 
 
+class AlltoAllV(Primitive):
+    _spec = PRIMITIVES["AlltoAllV"]
+
+    def __init__(self, group: str = "hccl_world_group", block_size: int = 1) -> None:
+        self._configure("AlltoAllV", group=group, block_size=block_size)
+
+    def __call__(self, x: Tensor, send_numel_list: Ints, recv_numel_list: Ints) -> Tensor:
+        return call(
+            ops_map.collectives.all_to_all_v,
+            x,
+            send_numel_list,
+            recv_numel_list,
+            group=self._checked["group"],
+            block_size=self._checked["block_size"],
+        )
+
+
+class AlltoAllVC(Primitive):
+    _spec = PRIMITIVES["AlltoAllVC"]
+
+    def __init__(
+        self,
+        group: str = "hccl_world_group",
+        block_size: int = 1,
+        transpose: bool = False,
+    ) -> None:
+        self._configure("AlltoAllVC", group=group, block_size=block_size, transpose=transpose)
+
+    def __call__(self, x: Tensor, send_count_matrix: Ints) -> Tensor:
+        return call(
+            ops_map.collectives.all_to_all_vc,
+            x,
+            send_count_matrix,
+            group=self._checked["group"],
+            block_size=self._checked["block_size"],
+            transpose=self._checked["transpose"],
+        )
+
+
+class Barrier(Primitive):
+    _spec = PRIMITIVES["Barrier"]
+
+    def __init__(self, group: str = "hccl_world_group") -> None:
+        self._configure("Barrier", group=group)
+
+    def __call__(self) -> tuple[Tensor, ...]:
+        return call(ops_map.collectives.barrier, group=self._checked["group"])
+
+
+class BatchISendIRecv(Primitive):
+    _spec = PRIMITIVES["BatchISendIRecv"]
+
+    def __init__(
+        self,
+        op_types: Sequence[str],
+        remote_ranks: Sequence[int],
+        receive_shapes: Sequence[Sequence[int]] | None = None,
+        receive_dtypes: Sequence[mstype.Type] | None = None,
+        group: str = "hccl_world_group",
+    ) -> None:
+        self._configure(
+            "BatchISendIRecv",
+            op_types=op_types,
+            remote_ranks=remote_ranks,
+            receive_shapes=receive_shapes,
+            receive_dtypes=receive_dtypes,
+            group=group,
+        )
+
+    def __call__(self, tensors: Sequence[Tensor] = ()) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.collectives.batch_isend_irecv,
+            tensors,
+            op_types=self._checked["op_types"],
+            remote_ranks=self._checked["remote_ranks"],
+            receive_shapes=self._checked["receive_shapes"],
+            receive_dtypes=self._checked["receive_dtypes"],
+            group=self._checked["group"],
+        )
+
+
 class Broadcast(Primitive):
     _spec = PRIMITIVES["Broadcast"]
 
@@ -78,6 +178,157 @@ class Broadcast(Primitive):
             ops_map.collectives.broadcast,
             tensors,
             root_rank=self._checked["root_rank"],
+            group=self._checked["group"],
+        )
+
+
+class CollectiveGather(Primitive):
+    _spec = PRIMITIVES["CollectiveGather"]
+
+    def __init__(self, dest_rank: int, group: str = "hccl_world_group") -> None:
+        self._configure("CollectiveGather", dest_rank=dest_rank, group=group)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.collectives.collective_gather,
+            x,
+            dest_rank=self._checked["dest_rank"],
+            group=self._checked["group"],
+        )
+
+
+class CollectiveScatter(Primitive):
+    _spec = PRIMITIVES["CollectiveScatter"]
+
+    def __init__(self, src_rank: int = 0, group: str = "hccl_world_group") -> None:
+        self._configure("CollectiveScatter", src_rank=src_rank, group=group)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.collectives.collective_scatter,
+            x,
+            src_rank=self._checked["src_rank"],
+            group=self._checked["group"],
+        )
+
+
+class NeighborExchange(Primitive):
+    _spec = PRIMITIVES["NeighborExchange"]
+
+    def __init__(
+        self,
+        send_rank_ids: Sequence[int],
+        recv_rank_ids: Sequence[int],
+        recv_shapes: Sequence[Sequence[int]],
+        send_shapes: Sequence[Sequence[int]],
+        recv_type: mstype.Type,
+        group: str = "hccl_world_group",
+    ) -> None:
+        self._configure(
+            "NeighborExchange",
+            send_rank_ids=send_rank_ids,
+            recv_rank_ids=recv_rank_ids,
+            recv_shapes=recv_shapes,
+            send_shapes=send_shapes,
+            recv_type=recv_type,
+            group=group,
+        )
+
+    def __call__(self, tensors: Sequence[Tensor] = ()) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.collectives.neighbor_exchange,
+            tensors,
+            send_rank_ids=self._checked["send_rank_ids"],
+            recv_rank_ids=self._checked["recv_rank_ids"],
+            recv_shapes=self._checked["recv_shapes"],
+            send_shapes=self._checked["send_shapes"],
+            recv_type=self._checked["recv_type"],
+            group=self._checked["group"],
+        )
+
+
+class NeighborExchangeV2(Primitive):
+    _spec = PRIMITIVES["NeighborExchangeV2"]
+
+    def __init__(
+        self,
+        send_rank_ids: Sequence[int],
+        send_lens: Sequence[int],
+        recv_rank_ids: Sequence[int],
+        recv_lens: Sequence[int],
+        data_format: str,
+        group: str = "hccl_world_group",
+    ) -> None:
+        self._configure(
+            "NeighborExchangeV2",
+            send_rank_ids=send_rank_ids,
+            send_lens=send_lens,
+            recv_rank_ids=recv_rank_ids,
+            recv_lens=recv_lens,
+            data_format=data_format,
+            group=group,
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.collectives.neighbor_exchange_v2,
+            x,
+            send_rank_ids=self._checked["send_rank_ids"],
+            send_lens=self._checked["send_lens"],
+            recv_rank_ids=self._checked["recv_rank_ids"],
+            recv_lens=self._checked["recv_lens"],
+            data_format=self._checked["data_format"],
+            group=self._checked["group"],
+        )
+
+
+class Receive(Primitive):
+    _spec = PRIMITIVES["Receive"]
+
+    def __init__(
+        self,
+        sr_tag: int,
+        src_rank: int,
+        shape: Sequence[int],
+        dtype: mstype.Type,
+        group: str = "hccl_world_group",
+        group_back: str = "hccl_world_group",
+    ) -> None:
+        self._configure(
+            "Receive",
+            sr_tag=sr_tag,
+            src_rank=src_rank,
+            shape=shape,
+            dtype=dtype,
+            group=group,
+            group_back=group_back,
+        )
+
+    def __call__(self, anchor: Tensor | None = None) -> Tensor:
+        return call(
+            ops_map.collectives.receive,
+            anchor,
+            sr_tag=self._checked["sr_tag"],
+            src_rank=self._checked["src_rank"],
+            shape=self._checked["shape"],
+            dtype=self._checked["dtype"],
+            group=self._checked["group"],
+            group_back=self._checked["group_back"],
+        )
+
+
+class Reduce(Primitive):
+    _spec = PRIMITIVES["Reduce"]
+
+    def __init__(self, dest_rank: int, op: str = "sum", group: str = "hccl_world_group") -> None:
+        self._configure("Reduce", dest_rank=dest_rank, op=op, group=group)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.collectives.reduce,
+            x,
+            dest_rank=self._checked["dest_rank"],
+            op=self._checked["op"],
             group=self._checked["group"],
         )
 
@@ -94,4 +345,49 @@ class ReduceScatter(Primitive):
             x,
             op=self._checked["op"],
             group=self._checked["group"],
+        )
+
+
+class ReduceScatterV(Primitive):
+    _spec = PRIMITIVES["ReduceScatterV"]
+
+    def __init__(self, op: str = "sum", group: str = "hccl_world_group") -> None:
+        self._configure("ReduceScatterV", op=op, group=group)
+
+    def __call__(self, x: Tensor, input_split_sizes: Ints) -> Tensor:
+        return call(
+            ops_map.collectives.reduce_scatter_v,
+            x,
+            input_split_sizes,
+            op=self._checked["op"],
+            group=self._checked["group"],
+        )
+
+
+class Send(Primitive):
+    _spec = PRIMITIVES["Send"]
+
+    def __init__(
+        self,
+        sr_tag: int,
+        dest_rank: int,
+        group: str = "hccl_world_group",
+        group_back: str = "hccl_world_group",
+    ) -> None:
+        self._configure(
+            "Send",
+            sr_tag=sr_tag,
+            dest_rank=dest_rank,
+            group=group,
+            group_back=group_back,
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.collectives.send,
+            x,
+            sr_tag=self._checked["sr_tag"],
+            dest_rank=self._checked["dest_rank"],
+            group=self._checked["group"],
+            group_back=self._checked["group_back"],
         )

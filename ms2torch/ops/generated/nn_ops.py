@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.hints import Ints
-from ms2torch.core.hints import Number
 from ms2torch.core.hints import Operand
 from ms2torch.core.hints import Sizes
 from ms2torch.core.primitive import Primitive
@@ -15,20 +14,16 @@ from ops_map.registry import PRIMITIVES
 from typing import Any
 import ops_map.nn.activations
 import ops_map.nn.adaptive_pooling
-import ops_map.nn.aten_gradients
-import ops_map.nn.aten_layers
 import ops_map.nn.batch_norm
 import ops_map.nn.convolution
 import ops_map.nn.ctc
 import ops_map.nn.decoding
 import ops_map.nn.deformable
 import ops_map.nn.elementwise_gradients
-import ops_map.nn.fractional_pooling
 import ops_map.nn.fused_lstm
 import ops_map.nn.language_models
 import ops_map.nn.losses
 import ops_map.nn.margin_losses
-import ops_map.nn.norm_statistics
 import ops_map.nn.normalization
 import ops_map.nn.patches
 import ops_map.nn.pooling
@@ -37,54 +32,36 @@ import ops_map.nn.rescaling
 import ops_map.nn.unpooling
 
 __all__ = [
-    "ACosGrad", "AbsGrad", "AcoshGrad", "AdaptiveAvgPool2D", "AdaptiveAvgPool2DGradExt",
-    "AdaptiveAvgPool3D", "AdaptiveAvgPool3DGrad", "AdaptiveAvgPool3DGradExt", "AdaptiveMaxPool1D",
-    "AdaptiveMaxPool2D", "AdaptiveMaxPool2DGrad", "AdaptiveMaxPool3D", "AdaptiveMaxPool3DGrad",
-    "AddLayerNormGrad", "AddLayerNormV2", "AsinGrad", "AsinhGrad", "AtanGrad", "AvgPool",
-    "AvgPool2DGrad", "AvgPool3D", "AvgPool3DGrad", "AvgPool3DGradExt", "AvgPoolGrad",
-    "BCEWithLogitsLoss", "BNTrainingReduce", "BNTrainingReduceGrad", "BNTrainingUpdate",
-    "BNTrainingUpdateGrad", "BasicLSTMCell", "BasicLSTMCellCStateGrad", "BasicLSTMCellInputGrad",
-    "BasicLSTMCellWeightGrad", "BatchNorm", "BatchNormElemt", "BatchNormElemtGrad", "BatchNormExt",
-    "BatchNormGatherStatsWithCounts", "BatchNormGrad", "BatchNormGradExt", "BatchNormGradGrad",
-    "BatchNormGradWithActivation", "BatchNormGradWithAddAndActivation", "BatchNormReduceGrad",
-    "BatchNormStats", "BatchNormWithActivation", "BatchNormWithAddAndActivation",
-    "BinaryCrossEntropy", "BinaryCrossEntropyGrad", "BinaryCrossEntropyWithLogitsBackward",
+    "ACosGrad", "AbsGrad", "AcoshGrad", "AdaptiveAvgPool2D", "AdaptiveAvgPool3D",
+    "AdaptiveAvgPool3DGrad", "AdaptiveMaxPool2D", "AdaptiveMaxPool2DGrad", "AdaptiveMaxPool3D",
+    "AdaptiveMaxPool3DGrad", "AsinGrad", "AsinhGrad", "AtanGrad", "AvgPool", "AvgPool3D",
+    "AvgPool3DGrad", "AvgPoolGrad", "BCEWithLogitsLoss", "BNTrainingReduce",
+    "BNTrainingReduceGrad", "BNTrainingUpdate", "BNTrainingUpdateGrad", "BasicLSTMCell",
+    "BasicLSTMCellCStateGrad", "BasicLSTMCellInputGrad", "BasicLSTMCellWeightGrad", "BatchNorm",
+    "BatchNormGrad", "BatchNormGradGrad", "BinaryCrossEntropy", "BinaryCrossEntropyGrad",
     "CTCGreedyDecoder", "CTCLoss", "CTCLossV2", "CTCLossV2Grad", "CeLU", "Conv2D",
     "Conv2DBackpropFilter", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D",
-    "Conv3DBackpropFilter", "Conv3DBackpropInput", "Conv3DTranspose", "Convolution",
-    "ConvolutionGrad", "ConvolutionStr", "ConvolutionStrGrad", "CudnnGRU", "DeformableOffsets",
-    "DeformableOffsetsGrad", "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter",
-    "DepthwiseConv2dNativeBackpropInput", "DropoutDoMaskExt", "DropoutExt", "DropoutGenMaskExt",
-    "DropoutGradExt", "DynamicGRUV2", "DynamicGRUV2Grad", "DynamicRNN", "DynamicRNNGrad", "Elu",
-    "EluExt", "EluGrad", "EluGradExt", "EmbeddingDenseBackward", "ExtractImagePatches", "FastGeLU",
-    "FastGeLUGrad", "FastGelu", "FractionalAvgPool", "FractionalAvgPoolGrad", "FractionalMaxPool",
-    "FractionalMaxPool3DGradWithFixedKsize", "FractionalMaxPool3DWithFixedKsize",
-    "FractionalMaxPoolGrad", "FractionalMaxPoolGradWithFixedKsize",
-    "FractionalMaxPoolWithFixedKsize", "GLU", "GeLU", "GeLUGrad", "Gelu", "GeluGradExt", "GluGrad",
-    "GroupNorm", "GroupNormGrad", "HShrink", "HShrinkGrad", "HSigmoid", "HSigmoidGrad", "HSwish",
-    "HSwishGrad", "HardtanhGrad", "Im2Col", "InstanceNorm", "InstanceNormGrad", "InstanceNormV2",
-    "InstanceNormV2Grad", "InvGrad", "KLDivGrad", "KLDivLoss", "KLDivLossGrad",
-    "L1LossBackwardExt", "L2Loss", "L2Normalize", "L2NormalizeGrad", "LRN", "LRNGrad", "LSTM",
-    "LSTMGrad", "LSTMGradData", "LSTMGradWeight", "LayerNorm", "LayerNormExt", "LayerNormGrad",
-    "LayerNormGradExt", "LayerNormGradGrad", "LayerNormGradV3", "LayerNormV3", "LeakyReLUGradExt",
-    "LogSigmoid", "LogSigmoidGrad", "LogSoftmax", "LogSoftmaxGrad", "MSELossGradExt", "MaxPool",
-    "MaxPool3D", "MaxPool3DGrad", "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax",
-    "MaxPool3DWithArgmax", "MaxPoolGrad", "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax",
-    "MaxPoolGradWithArgmax", "MaxPoolGradWithArgmaxV2", "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2",
-    "MaxUnpool2D", "MaxUnpool2DGrad", "MaxUnpool3D", "MaxUnpool3DGrad", "MaximumGrad",
-    "MaximumGradGrad", "MinimumGrad", "MinimumGradGrad", "Mish", "MishGradExt", "NLLLoss",
-    "NLLLoss2d", "NLLLoss2dGrad", "NLLLossGrad", "NoRepeatNGram", "PReLU", "PReLUGrad",
-    "PSROIPooling", "PSROIPoolingGrad", "RNNTLoss", "ReLU", "ReLU6", "ReLU6Grad", "ReLUV2",
-    "ReciprocalGrad", "ReflectionPad1D", "ReflectionPad1DGrad", "ReflectionPad2D",
-    "ReflectionPad2DGrad", "ReflectionPad3D", "ReflectionPad3DGrad", "ReluGrad", "ReluGradV2",
-    "ReplicationPad1D", "ReplicationPad1DGrad", "ReplicationPad2D", "ReplicationPad2DGrad",
-    "ReplicationPad3D", "ReplicationPad3DGrad", "RmsNorm", "RotaryPositionEmbedding", "RsqrtGrad",
-    "SeLU", "SeluGrad", "SiLU", "SiLUGrad", "Sigmoid", "SigmoidCrossEntropyWithLogits",
+    "Conv3DBackpropFilter", "Conv3DBackpropInput", "Conv3DTranspose", "CudnnGRU",
+    "DeformableOffsets", "DeformableOffsetsGrad", "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropFilter", "DepthwiseConv2dNativeBackpropInput", "DynamicGRUV2",
+    "DynamicGRUV2Grad", "DynamicRNN", "DynamicRNNGrad", "Elu", "EluGrad", "ExtractImagePatches",
+    "FastGeLU", "FastGeLUGrad", "FastGelu", "GeLU", "GeLUGrad", "Gelu", "HShrink", "HSigmoid",
+    "HSigmoidGrad", "HSwish", "HSwishGrad", "Im2Col", "InstanceNorm", "InstanceNormGrad",
+    "InvGrad", "KLDivLoss", "KLDivLossGrad", "L2Loss", "L2Normalize", "L2NormalizeGrad", "LRN",
+    "LRNGrad", "LSTM", "LSTMGrad", "LSTMGradData", "LSTMGradWeight", "LayerNorm", "LayerNormGrad",
+    "LayerNormGradGrad", "LogSoftmax", "LogSoftmaxGrad", "MaxPool", "MaxPool3D", "MaxPool3DGrad",
+    "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax", "MaxPool3DWithArgmax", "MaxPoolGrad",
+    "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax", "MaxPoolGradWithArgmax",
+    "MaxPoolGradWithArgmaxV2", "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2", "MaxUnpool2D",
+    "MaxUnpool2DGrad", "MaxUnpool3D", "MaxUnpool3DGrad", "MaximumGrad", "MaximumGradGrad",
+    "MinimumGrad", "MinimumGradGrad", "Mish", "NLLLoss", "NLLLossGrad", "NoRepeatNGram", "PReLU",
+    "PReLUGrad", "PSROIPooling", "PSROIPoolingGrad", "RNNTLoss", "ReLU", "ReLU6", "ReLU6Grad",
+    "ReLUV2", "ReciprocalGrad", "ReluGrad", "ReluGradV2", "RmsNorm", "RotaryPositionEmbedding",
+    "RsqrtGrad", "SeLU", "SiLU", "Sigmoid", "SigmoidCrossEntropyWithLogits",
     "SigmoidCrossEntropyWithLogitsGrad", "SigmoidGrad", "SmoothL1Loss", "SmoothL1LossGrad",
     "SoftMarginLoss", "SoftMarginLossGrad", "SoftShrink", "SoftShrinkGrad", "Softmax",
-    "SoftmaxBackward", "SoftmaxCrossEntropyWithLogits", "SoftmaxGrad", "Softplus", "SoftplusGrad",
-    "SoftplusGradExt", "Softsign", "SparseSoftmaxCrossEntropyWithLogits", "SqrtGrad", "Tanh",
-    "TanhGrad", "ThresholdGrad", "TripletMarginLoss"
+    "SoftmaxCrossEntropyWithLogits", "SoftmaxGrad", "Softplus", "SoftplusGrad", "Softsign",
+    "SparseSoftmaxCrossEntropyWithLogits", "SqrtGrad", "Tanh", "TanhGrad", "TripletMarginLoss"
 ]
 
 
@@ -132,16 +109,6 @@ class AdaptiveAvgPool2D(Primitive):
         )
 
 
-class AdaptiveAvgPool2DGradExt(Primitive):
-    _spec = PRIMITIVES["AdaptiveAvgPool2DGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("AdaptiveAvgPool2DGradExt")
-
-    def __call__(self, grad_output: Tensor, x: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.adaptive_avg_pool_2d_grad_ext, grad_output, x)
-
-
 class AdaptiveAvgPool3D(Primitive):
     _spec = PRIMITIVES["AdaptiveAvgPool3D"]
 
@@ -164,26 +131,6 @@ class AdaptiveAvgPool3DGrad(Primitive):
 
     def __call__(self, dy: Tensor, orig_input_shape: Ints) -> Tensor:
         return call(ops_map.nn.unpooling.adaptive_avg_pool_3d_grad, dy, orig_input_shape)
-
-
-class AdaptiveAvgPool3DGradExt(Primitive):
-    _spec = PRIMITIVES["AdaptiveAvgPool3DGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("AdaptiveAvgPool3DGradExt")
-
-    def __call__(self, input_grad: Tensor, input: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.adaptive_avg_pool_3d_grad_ext, input_grad, input)
-
-
-class AdaptiveMaxPool1D(Primitive):
-    _spec = PRIMITIVES["AdaptiveMaxPool1D"]
-
-    def __init__(self) -> None:
-        self._configure("AdaptiveMaxPool1D")
-
-    def __call__(self, input: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
-        return call(ops_map.nn.aten_layers.adaptive_max_pool_1d, input, output_size)
 
 
 class AdaptiveMaxPool2D(Primitive):
@@ -233,60 +180,6 @@ class AdaptiveMaxPool3DGrad(Primitive):
 
     def __call__(self, dy: Tensor, x: Tensor, argmax: Tensor) -> Tensor:
         return call(ops_map.nn.unpooling.adaptive_max_pool_3d_grad, dy, x, argmax)
-
-
-class AddLayerNormGrad(Primitive):
-    _spec = PRIMITIVES["AddLayerNormGrad"]
-
-    def __init__(self) -> None:
-        self._configure("AddLayerNormGrad")
-
-    def __call__(
-        self,
-        dy: Tensor,
-        x1: Tensor,
-        x2: Tensor,
-        rstd: Tensor,
-        mean: Tensor,
-        gamma: Tensor,
-        dsumOptional: Tensor,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.add_layer_norm_grad,
-            dy,
-            x1,
-            x2,
-            rstd,
-            mean,
-            gamma,
-            dsumOptional,
-        )
-
-
-class AddLayerNormV2(Primitive):
-    _spec = PRIMITIVES["AddLayerNormV2"]
-
-    def __init__(self) -> None:
-        self._configure("AddLayerNormV2")
-
-    def __call__(
-        self,
-        x1: Tensor,
-        x2: Tensor,
-        gamma: Tensor,
-        beta: Tensor,
-        epsilon: float = 1e-05,
-        additionalOut: bool = False,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.add_layer_norm,
-            x1,
-            x2,
-            gamma,
-            beta,
-            epsilon,
-            additionalOut,
-        )
 
 
 class AsinGrad(Primitive):
@@ -345,36 +238,6 @@ class AvgPool(Primitive):
             strides=self._checked["strides"],
             pad_mode=self._checked["pad_mode"],
             data_format=self._checked["data_format"],
-        )
-
-
-class AvgPool2DGrad(Primitive):
-    _spec = PRIMITIVES["AvgPool2DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("AvgPool2DGrad")
-
-    def __call__(
-        self,
-        grad: Tensor,
-        image: Tensor,
-        kernel_size: Ints,
-        stride: Ints,
-        padding: Ints = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.avg_pool_2d_grad,
-            grad,
-            image,
-            kernel_size,
-            stride,
-            padding,
-            ceil_mode,
-            count_include_pad,
-            divisor_override,
         )
 
 
@@ -458,36 +321,6 @@ class AvgPool3DGrad(Primitive):
             divisor_override=self._checked["divisor_override"],
             data_format=self._checked["data_format"],
             pad_mode=self._checked["pad_mode"],
-        )
-
-
-class AvgPool3DGradExt(Primitive):
-    _spec = PRIMITIVES["AvgPool3DGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("AvgPool3DGradExt")
-
-    def __call__(
-        self,
-        grad: Tensor,
-        input: Tensor,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.avg_pool_3d_grad_ext,
-            grad,
-            input,
-            kernel_size,
-            stride,
-            padding,
-            ceil_mode,
-            count_include_pad,
-            divisor_override,
         )
 
 
@@ -787,122 +620,6 @@ class BatchNorm(Primitive):
         )
 
 
-class BatchNormElemt(Primitive):
-    _spec = PRIMITIVES["BatchNormElemt"]
-
-    def __init__(self) -> None:
-        self._configure("BatchNormElemt")
-
-    def __call__(
-        self,
-        input: Tensor,
-        weight: Tensor | None = None,
-        bias: Tensor | None = None,
-        mean: Tensor | None = None,
-        invstd: Tensor | None = None,
-        eps: float = 1e-05,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_elemt,
-            input,
-            weight,
-            bias,
-            mean,
-            invstd,
-            eps,
-        )
-
-
-class BatchNormElemtGrad(Primitive):
-    _spec = PRIMITIVES["BatchNormElemtGrad"]
-
-    def __init__(self) -> None:
-        self._configure("BatchNormElemtGrad")
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        mean: Tensor,
-        invstd: Tensor,
-        weight: Tensor,
-        sumd_dy: Tensor,
-        sum_dy_xmu: Tensor,
-        count: Tensor,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_elemt_grad,
-            dout,
-            input,
-            mean,
-            invstd,
-            weight,
-            sumd_dy,
-            sum_dy_xmu,
-            count,
-        )
-
-
-class BatchNormExt(Primitive):
-    _spec = PRIMITIVES["BatchNormExt"]
-
-    def __init__(self) -> None:
-        self._configure("BatchNormExt")
-
-    def __call__(
-        self,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor,
-        running_mean: Tensor | None = None,
-        runnning_var: Tensor | None = None,
-        training: bool = False,
-        momentum: float = 0.1,
-        epsilon: float = 1e-05,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_ext,
-            input,
-            weight,
-            bias,
-            running_mean,
-            runnning_var,
-            training,
-            momentum,
-            epsilon,
-        )
-
-
-class BatchNormGatherStatsWithCounts(Primitive):
-    _spec = PRIMITIVES["BatchNormGatherStatsWithCounts"]
-
-    def __init__(self) -> None:
-        self._configure("BatchNormGatherStatsWithCounts")
-
-    def __call__(
-        self,
-        input: Tensor,
-        mean: Tensor,
-        invstd: Tensor,
-        running_mean: Tensor | None = None,
-        running_var: Tensor | None = None,
-        momentum: float = 0.1,
-        eps: float = 1e-05,
-        counts: Tensor | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_gather_stats_with_counts,
-            input,
-            mean,
-            invstd,
-            running_mean,
-            running_var,
-            momentum,
-            eps,
-            counts,
-        )
-
-
 class BatchNormGrad(Primitive):
     _spec = PRIMITIVES["BatchNormGrad"]
 
@@ -939,38 +656,6 @@ class BatchNormGrad(Primitive):
             is_training=self._checked["is_training"],
             epsilon=self._checked["epsilon"],
             data_format=self._checked["data_format"],
-        )
-
-
-class BatchNormGradExt(Primitive):
-    _spec = PRIMITIVES["BatchNormGradExt"]
-
-    def __init__(self, training: bool = False, eps: float = 1e-05) -> None:
-        self._configure("BatchNormGradExt", training=training, eps=eps)
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        weight: Tensor,
-        running_mean: Tensor | None = None,
-        running_var: Tensor | None = None,
-        saved_mean: Tensor | None = None,
-        saved_rstd: Tensor | None = None,
-        output_mask: Ints = (1, 1, 1),
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_grad_ext,
-            dout,
-            input,
-            weight,
-            running_mean,
-            running_var,
-            saved_mean,
-            saved_rstd,
-            output_mask,
-            training=self._checked["training"],
-            eps=self._checked["eps"],
         )
 
 
@@ -1017,216 +702,6 @@ class BatchNormGradGrad(Primitive):
         )
 
 
-class BatchNormGradWithActivation(Primitive):
-    _spec = PRIMITIVES["BatchNormGradWithActivation"]
-
-    def __init__(
-        self,
-        is_training: bool = False,
-        epsilon: float = 1e-05,
-        data_format: str = "NCHW",
-    ) -> None:
-        self._configure(
-            "BatchNormGradWithActivation",
-            is_training=is_training,
-            epsilon=epsilon,
-            data_format=data_format,
-        )
-
-    def __call__(
-        self,
-        dy: Tensor,
-        x: Tensor,
-        scale: Tensor,
-        saved_mean: Tensor,
-        saved_variance: Tensor,
-        reserve: Tensor,
-        bias: Tensor,
-        y: Tensor,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_grad_with_activation,
-            dy,
-            x,
-            scale,
-            saved_mean,
-            saved_variance,
-            reserve,
-            bias,
-            y,
-            is_training=self._checked["is_training"],
-            epsilon=self._checked["epsilon"],
-            data_format=self._checked["data_format"],
-        )
-
-
-class BatchNormGradWithAddAndActivation(Primitive):
-    _spec = PRIMITIVES["BatchNormGradWithAddAndActivation"]
-
-    def __init__(
-        self,
-        is_training: bool = False,
-        epsilon: float = 1e-05,
-        data_format: str = "NCHW",
-    ) -> None:
-        self._configure(
-            "BatchNormGradWithAddAndActivation",
-            is_training=is_training,
-            epsilon=epsilon,
-            data_format=data_format,
-        )
-
-    def __call__(
-        self,
-        dy: Tensor,
-        x: Tensor,
-        scale: Tensor,
-        saved_mean: Tensor,
-        saved_variance: Tensor,
-        reserve: Tensor,
-        bias: Tensor,
-        y: Tensor,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_grad_with_activation,
-            dy,
-            x,
-            scale,
-            saved_mean,
-            saved_variance,
-            reserve,
-            bias,
-            y,
-            is_training=self._checked["is_training"],
-            epsilon=self._checked["epsilon"],
-            data_format=self._checked["data_format"],
-        )
-
-
-class BatchNormReduceGrad(Primitive):
-    _spec = PRIMITIVES["BatchNormReduceGrad"]
-
-    def __init__(self) -> None:
-        self._configure("BatchNormReduceGrad")
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        mean: Tensor,
-        invstd: Tensor,
-        weight: Tensor,
-        input_g: bool,
-        weight_g: bool,
-        bias_g: bool,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_reduce_grad,
-            dout,
-            input,
-            mean,
-            invstd,
-            weight,
-            input_g,
-            weight_g,
-            bias_g,
-        )
-
-
-class BatchNormStats(Primitive):
-    _spec = PRIMITIVES["BatchNormStats"]
-
-    def __init__(self) -> None:
-        self._configure("BatchNormStats")
-
-    def __call__(self, input: Tensor, eps: float) -> tuple[Tensor, Tensor]:
-        return call(ops_map.nn.norm_statistics.batch_norm_stats, input, eps)
-
-
-class BatchNormWithActivation(Primitive):
-    _spec = PRIMITIVES["BatchNormWithActivation"]
-
-    def __init__(
-        self,
-        is_training: bool = False,
-        epsilon: float = 1e-05,
-        momentum: float = 0.1,
-        data_format: str = "NCHW",
-    ) -> None:
-        self._configure(
-            "BatchNormWithActivation",
-            is_training=is_training,
-            epsilon=epsilon,
-            momentum=momentum,
-            data_format=data_format,
-        )
-
-    def __call__(
-        self,
-        x: Tensor,
-        scale: Tensor,
-        bias: Tensor,
-        mean: Tensor,
-        var: Tensor,
-        z: Tensor | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_with_activation,
-            x,
-            scale,
-            bias,
-            mean,
-            var,
-            z,
-            is_training=self._checked["is_training"],
-            epsilon=self._checked["epsilon"],
-            momentum=self._checked["momentum"],
-            data_format=self._checked["data_format"],
-        )
-
-
-class BatchNormWithAddAndActivation(Primitive):
-    _spec = PRIMITIVES["BatchNormWithAddAndActivation"]
-
-    def __init__(
-        self,
-        is_training: bool = False,
-        epsilon: float = 1e-05,
-        momentum: float = 0.1,
-        data_format: str = "NCHW",
-    ) -> None:
-        self._configure(
-            "BatchNormWithAddAndActivation",
-            is_training=is_training,
-            epsilon=epsilon,
-            momentum=momentum,
-            data_format=data_format,
-        )
-
-    def __call__(
-        self,
-        x: Tensor,
-        scale: Tensor,
-        bias: Tensor,
-        mean: Tensor,
-        var: Tensor,
-        z: Tensor | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.batch_norm_with_activation,
-            x,
-            scale,
-            bias,
-            mean,
-            var,
-            z,
-            is_training=self._checked["is_training"],
-            epsilon=self._checked["epsilon"],
-            momentum=self._checked["momentum"],
-            data_format=self._checked["data_format"],
-        )
-
-
 class BinaryCrossEntropy(Primitive):
     _spec = PRIMITIVES["BinaryCrossEntropy"]
 
@@ -1263,32 +738,6 @@ class BinaryCrossEntropyGrad(Primitive):
             dy,
             weight,
             reduction=self._checked["reduction"],
-        )
-
-
-class BinaryCrossEntropyWithLogitsBackward(Primitive):
-    _spec = PRIMITIVES["BinaryCrossEntropyWithLogitsBackward"]
-
-    def __init__(self) -> None:
-        self._configure("BinaryCrossEntropyWithLogitsBackward")
-
-    def __call__(
-        self,
-        grad_output: Tensor,
-        input: Tensor,
-        target: Tensor,
-        weight: Tensor | None = None,
-        posWeight: Tensor | None = None,
-        reduction: str = "mean",
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.binary_cross_entropy_with_logits_backward,
-            grad_output,
-            input,
-            target,
-            weight,
-            posWeight,
-            reduction,
         )
 
 
@@ -1807,142 +1256,6 @@ class Conv3DTranspose(Primitive):
         )
 
 
-class Convolution(Primitive):
-    _spec = PRIMITIVES["Convolution"]
-
-    def __init__(self) -> None:
-        self._configure("Convolution")
-
-    def __call__(
-        self,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: Ints = 1,
-        padding: Sizes | str = 0,
-        dilation: Ints = 1,
-        transposed: bool = False,
-        output_padding: Ints = 0,
-        groups: int = 1,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_layers.convolution,
-            input,
-            weight,
-            bias,
-            stride,
-            padding,
-            dilation,
-            transposed,
-            output_padding,
-            groups,
-        )
-
-
-class ConvolutionGrad(Primitive):
-    _spec = PRIMITIVES["ConvolutionGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ConvolutionGrad")
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: Ints = 1,
-        padding: Sizes | str = 0,
-        dilation: Ints = 1,
-        transposed: bool = False,
-        output_padding: Ints = 0,
-        groups: int = 1,
-        output_mask: Ints = (),
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.aten_layers.convolution_grad,
-            dout,
-            input,
-            weight,
-            bias,
-            stride,
-            padding,
-            dilation,
-            transposed,
-            output_padding,
-            groups,
-            output_mask,
-        )
-
-
-class ConvolutionStr(Primitive):
-    _spec = PRIMITIVES["ConvolutionStr"]
-
-    def __init__(self) -> None:
-        self._configure("ConvolutionStr")
-
-    def __call__(
-        self,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: Ints = 1,
-        padding: Sizes | str = 0,
-        dilation: Ints = 1,
-        transposed: bool = False,
-        output_padding: Ints = 0,
-        groups: int = 1,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_layers.convolution,
-            input,
-            weight,
-            bias,
-            stride,
-            padding,
-            dilation,
-            transposed,
-            output_padding,
-            groups,
-        )
-
-
-class ConvolutionStrGrad(Primitive):
-    _spec = PRIMITIVES["ConvolutionStrGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ConvolutionStrGrad")
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: Ints = 1,
-        padding: Sizes | str = 0,
-        dilation: Ints = 1,
-        transposed: bool = False,
-        output_padding: Ints = 0,
-        groups: int = 1,
-        output_mask: Ints = (),
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.aten_layers.convolution_grad,
-            dout,
-            input,
-            weight,
-            bias,
-            stride,
-            padding,
-            dilation,
-            transposed,
-            output_padding,
-            groups,
-            output_mask,
-        )
-
-
 class CudnnGRU(Primitive):
     _spec = PRIMITIVES["CudnnGRU"]
 
@@ -2191,59 +1504,6 @@ class DepthwiseConv2dNativeBackpropInput(Primitive):
             dilation=self._checked["dilation"],
             group=self._checked["group"],
         )
-
-
-class DropoutDoMaskExt(Primitive):
-    _spec = PRIMITIVES["DropoutDoMaskExt"]
-
-    def __init__(self) -> None:
-        self._configure("DropoutDoMaskExt")
-
-    def __call__(self, input: Tensor, mask: Tensor, p: float) -> Tensor:
-        return call(ops_map.nn.aten_layers.dropout_do_mask_ext, input, mask, p)
-
-
-class DropoutExt(Primitive):
-    _spec = PRIMITIVES["DropoutExt"]
-
-    def __init__(self) -> None:
-        self._configure("DropoutExt")
-
-    def __call__(
-        self,
-        input: Tensor,
-        p: float,
-        seed: int | Tensor,
-        offset: int | Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        return call(ops_map.nn.aten_layers.dropout_ext, input, p, seed, offset)
-
-
-class DropoutGenMaskExt(Primitive):
-    _spec = PRIMITIVES["DropoutGenMaskExt"]
-
-    def __init__(self) -> None:
-        self._configure("DropoutGenMaskExt")
-
-    def __call__(
-        self,
-        shape: Ints,
-        p: float,
-        seed: int | Tensor,
-        offset: int | Tensor,
-        dtype: mstype.Type | None = None,
-    ) -> Tensor:
-        return call(ops_map.nn.aten_layers.dropout_gen_mask_ext, shape, p, seed, offset, dtype)
-
-
-class DropoutGradExt(Primitive):
-    _spec = PRIMITIVES["DropoutGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("DropoutGradExt")
-
-    def __call__(self, input: Tensor, mask: Tensor, p: float) -> Tensor:
-        return call(ops_map.nn.aten_layers.dropout_do_mask_ext, input, mask, p)
 
 
 class DynamicGRUV2(Primitive):
@@ -2528,16 +1788,6 @@ class Elu(Primitive):
         return call(ops_map.nn.activations.elu, x, alpha=self._checked["alpha"])
 
 
-class EluExt(Primitive):
-    _spec = PRIMITIVES["EluExt"]
-
-    def __init__(self, alpha: float = 1.0) -> None:
-        self._configure("EluExt", alpha=alpha)
-
-    def __call__(self, input: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_layers.scaled_elu, input, alpha=self._checked["alpha"])
-
-
 class EluGrad(Primitive):
     _spec = PRIMITIVES["EluGrad"]
 
@@ -2546,46 +1796,6 @@ class EluGrad(Primitive):
 
     def __call__(self, dy: Tensor, y: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.elu_grad, dy, y)
-
-
-class EluGradExt(Primitive):
-    _spec = PRIMITIVES["EluGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("EluGradExt")
-
-    def __call__(
-        self,
-        dout: Tensor,
-        x_or_out: Tensor,
-        alpha: float = 1.0,
-        is_result: bool = False,
-    ) -> Tensor:
-        return call(ops_map.nn.aten_gradients.elu_grad_ext, dout, x_or_out, alpha, is_result)
-
-
-class EmbeddingDenseBackward(Primitive):
-    _spec = PRIMITIVES["EmbeddingDenseBackward"]
-
-    def __init__(self) -> None:
-        self._configure("EmbeddingDenseBackward")
-
-    def __call__(
-        self,
-        grad: Tensor,
-        indices: Tensor,
-        num_weights: int,
-        padding_idx: int | None = None,
-        scale_grad_by_freq: bool = False,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.embedding_dense_backward,
-            grad,
-            indices,
-            num_weights,
-            padding_idx,
-            scale_grad_by_freq,
-        )
 
 
 class ExtractImagePatches(Primitive):
@@ -2641,210 +1851,6 @@ class FastGelu(Primitive):
         return call(ops_map.nn.activations.fast_gelu, x)
 
 
-class FractionalAvgPool(Primitive):
-    _spec = PRIMITIVES["FractionalAvgPool"]
-
-    def __init__(
-        self,
-        pooling_ratio: Sequence[float],
-        pseudo_random: bool = False,
-        overlapping: bool = False,
-        deterministic: bool = False,
-        seed: int = 0,
-        seed2: int = 0,
-    ) -> None:
-        self._configure(
-            "FractionalAvgPool",
-            pooling_ratio=pooling_ratio,
-            pseudo_random=pseudo_random,
-            overlapping=overlapping,
-            deterministic=deterministic,
-            seed=seed,
-            seed2=seed2,
-        )
-
-    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_avg_pool,
-            x,
-            pooling_ratio=self._checked["pooling_ratio"],
-            pseudo_random=self._checked["pseudo_random"],
-            overlapping=self._checked["overlapping"],
-            deterministic=self._checked["deterministic"],
-            seed=self._checked["seed"],
-            seed2=self._checked["seed2"],
-        )
-
-
-class FractionalAvgPoolGrad(Primitive):
-    _spec = PRIMITIVES["FractionalAvgPoolGrad"]
-
-    def __init__(self, overlapping: bool = False) -> None:
-        self._configure("FractionalAvgPoolGrad", overlapping=overlapping)
-
-    def __call__(
-        self,
-        orig_input_tensor_shape: Ints,
-        out_backprop: Tensor,
-        row_pooling_sequence: Tensor,
-        col_pooling_sequence: Tensor,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_avg_pool_grad,
-            orig_input_tensor_shape,
-            out_backprop,
-            row_pooling_sequence,
-            col_pooling_sequence,
-            overlapping=self._checked["overlapping"],
-        )
-
-
-class FractionalMaxPool(Primitive):
-    _spec = PRIMITIVES["FractionalMaxPool"]
-
-    def __init__(
-        self,
-        pooling_ratio: Sequence[float],
-        pseudo_random: bool = False,
-        overlapping: bool = False,
-        deterministic: bool = False,
-        seed: int = 0,
-        seed2: int = 0,
-    ) -> None:
-        self._configure(
-            "FractionalMaxPool",
-            pooling_ratio=pooling_ratio,
-            pseudo_random=pseudo_random,
-            overlapping=overlapping,
-            deterministic=deterministic,
-            seed=seed,
-            seed2=seed2,
-        )
-
-    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_max_pool,
-            x,
-            pooling_ratio=self._checked["pooling_ratio"],
-            pseudo_random=self._checked["pseudo_random"],
-            overlapping=self._checked["overlapping"],
-            deterministic=self._checked["deterministic"],
-            seed=self._checked["seed"],
-            seed2=self._checked["seed2"],
-        )
-
-
-class FractionalMaxPool3DGradWithFixedKsize(Primitive):
-    _spec = PRIMITIVES["FractionalMaxPool3DGradWithFixedKsize"]
-
-    def __init__(self, data_format: str = "NCDHW") -> None:
-        self._configure("FractionalMaxPool3DGradWithFixedKsize", data_format=data_format)
-
-    def __call__(self, origin_input: Tensor, out_backprop: Tensor, argmax: Tensor) -> Tensor:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_max_pool_3d_grad_with_fixed_ksize,
-            origin_input,
-            out_backprop,
-            argmax,
-            data_format=self._checked["data_format"],
-        )
-
-
-class FractionalMaxPool3DWithFixedKsize(Primitive):
-    _spec = PRIMITIVES["FractionalMaxPool3DWithFixedKsize"]
-
-    def __init__(self, ksize: Sizes, output_shape: Sizes, data_format: str = "NCDHW") -> None:
-        self._configure(
-            "FractionalMaxPool3DWithFixedKsize",
-            ksize=ksize,
-            output_shape=output_shape,
-            data_format=data_format,
-        )
-
-    def __call__(self, x: Tensor, random_samples: Tensor) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_max_pool_3d_with_fixed_ksize,
-            x,
-            random_samples,
-            ksize=self._checked["ksize"],
-            output_shape=self._checked["output_shape"],
-            data_format=self._checked["data_format"],
-        )
-
-
-class FractionalMaxPoolGrad(Primitive):
-    _spec = PRIMITIVES["FractionalMaxPoolGrad"]
-
-    def __init__(self, overlapping: bool = False) -> None:
-        self._configure("FractionalMaxPoolGrad", overlapping=overlapping)
-
-    def __call__(
-        self,
-        orig_input: Tensor,
-        orig_output: Tensor,
-        out_backprop: Tensor,
-        row_pooling_sequence: Tensor,
-        col_pooling_sequence: Tensor,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_max_pool_grad,
-            orig_input,
-            orig_output,
-            out_backprop,
-            row_pooling_sequence,
-            col_pooling_sequence,
-            overlapping=self._checked["overlapping"],
-        )
-
-
-class FractionalMaxPoolGradWithFixedKsize(Primitive):
-    _spec = PRIMITIVES["FractionalMaxPoolGradWithFixedKsize"]
-
-    def __init__(self, data_format: str = "NCHW") -> None:
-        self._configure("FractionalMaxPoolGradWithFixedKsize", data_format=data_format)
-
-    def __call__(self, origin_input: Tensor, out_backprop: Tensor, argmax: Tensor) -> Tensor:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_max_pool_grad_with_fixed_ksize,
-            origin_input,
-            out_backprop,
-            argmax,
-            data_format=self._checked["data_format"],
-        )
-
-
-class FractionalMaxPoolWithFixedKsize(Primitive):
-    _spec = PRIMITIVES["FractionalMaxPoolWithFixedKsize"]
-
-    def __init__(self, ksize: Sizes, output_shape: Sizes, data_format: str = "NCHW") -> None:
-        self._configure(
-            "FractionalMaxPoolWithFixedKsize",
-            ksize=ksize,
-            output_shape=output_shape,
-            data_format=data_format,
-        )
-
-    def __call__(self, input_x: Tensor, random_samples: Tensor) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.fractional_pooling.fractional_max_pool_with_fixed_ksize,
-            input_x,
-            random_samples,
-            ksize=self._checked["ksize"],
-            output_shape=self._checked["output_shape"],
-            data_format=self._checked["data_format"],
-        )
-
-
-class GLU(Primitive):
-    _spec = PRIMITIVES["GLU"]
-
-    def __init__(self, axis: int = -1) -> None:
-        self._configure("GLU", axis=axis)
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_layers.gated_linear_unit, x, axis=self._checked["axis"])
-
-
 class GeLU(Primitive):
     _spec = PRIMITIVES["GeLU"]
 
@@ -2875,82 +1881,6 @@ class Gelu(Primitive):
         return call(ops_map.nn.activations.gelu, x)
 
 
-class GeluGradExt(Primitive):
-    _spec = PRIMITIVES["GeluGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("GeluGradExt")
-
-    def __call__(self, grad: Tensor, input: Tensor, approximate: str = "none") -> Tensor:
-        return call(ops_map.nn.aten_gradients.gelu_grad_ext, grad, input, approximate)
-
-
-class GluGrad(Primitive):
-    _spec = PRIMITIVES["GluGrad"]
-
-    def __init__(self, axis: int) -> None:
-        self._configure("GluGrad", axis=axis)
-
-    def __call__(self, grads: Tensor, x: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.glu_grad, grads, x, axis=self._checked["axis"])
-
-
-class GroupNorm(Primitive):
-    _spec = PRIMITIVES["GroupNorm"]
-
-    def __init__(self) -> None:
-        self._configure("GroupNorm")
-
-    def __call__(
-        self,
-        input: Tensor,
-        num_groups: int,
-        weight: Tensor | None = None,
-        bias: Tensor | None = None,
-        eps: float = 1e-05,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.group_norm_and_statistics,
-            input,
-            num_groups,
-            weight,
-            bias,
-            eps,
-        )
-
-
-class GroupNormGrad(Primitive):
-    _spec = PRIMITIVES["GroupNormGrad"]
-
-    def __init__(self) -> None:
-        self._configure("GroupNormGrad")
-
-    def __call__(
-        self,
-        dy: Tensor,
-        x: Tensor,
-        mean: Tensor,
-        rstd: Tensor,
-        gamma_opt: Tensor,
-        num_groups: int,
-        dx_is_require: bool = True,
-        dgamma_is_require: bool = True,
-        dbeta_is_require: bool = True,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.group_norm_grad,
-            dy,
-            x,
-            mean,
-            rstd,
-            gamma_opt,
-            num_groups,
-            dx_is_require,
-            dgamma_is_require,
-            dbeta_is_require,
-        )
-
-
 class HShrink(Primitive):
     _spec = PRIMITIVES["HShrink"]
 
@@ -2959,21 +1889,6 @@ class HShrink(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.nn.activations.hard_shrink, x, lambd=self._checked["lambd"])
-
-
-class HShrinkGrad(Primitive):
-    _spec = PRIMITIVES["HShrinkGrad"]
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        self._configure("HShrinkGrad", lambd=lambd)
-
-    def __call__(self, gradients: Tensor, features: Tensor) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.h_shrink_grad,
-            gradients,
-            features,
-            lambd=self._checked["lambd"],
-        )
 
 
 class HSigmoid(Primitive):
@@ -3014,22 +1929,6 @@ class HSwishGrad(Primitive):
 
     def __call__(self, dy: Tensor, x: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.h_swish_grad, dy, x)
-
-
-class HardtanhGrad(Primitive):
-    _spec = PRIMITIVES["HardtanhGrad"]
-
-    def __init__(self) -> None:
-        self._configure("HardtanhGrad")
-
-    def __call__(
-        self,
-        dout: Tensor,
-        input: Tensor,
-        min_val: Number = -1,
-        max_val: Number = 1,
-    ) -> Tensor:
-        return call(ops_map.nn.aten_gradients.hardtanh_grad, dout, input, min_val, max_val)
 
 
 class Im2Col(Primitive):
@@ -3116,73 +2015,6 @@ class InstanceNormGrad(Primitive):
         )
 
 
-class InstanceNormV2(Primitive):
-    _spec = PRIMITIVES["InstanceNormV2"]
-
-    def __init__(
-        self,
-        is_training: bool = True,
-        momentum: float = 0.1,
-        epsilon: float = 1e-05,
-    ) -> None:
-        self._configure(
-            "InstanceNormV2",
-            is_training=is_training,
-            momentum=momentum,
-            epsilon=epsilon,
-        )
-
-    def __call__(
-        self,
-        x: Tensor,
-        gamma: Tensor,
-        beta: Tensor,
-        mean: Tensor,
-        variance: Tensor,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.instance_norm_v2,
-            x,
-            gamma,
-            beta,
-            mean,
-            variance,
-            is_training=self._checked["is_training"],
-            momentum=self._checked["momentum"],
-            epsilon=self._checked["epsilon"],
-        )
-
-
-class InstanceNormV2Grad(Primitive):
-    _spec = PRIMITIVES["InstanceNormV2Grad"]
-
-    def __init__(self, is_training: bool = True, epsilon: float = 1e-05) -> None:
-        self._configure("InstanceNormV2Grad", is_training=is_training, epsilon=epsilon)
-
-    def __call__(
-        self,
-        dy: Tensor,
-        x: Tensor,
-        gamma: Tensor,
-        mean: Tensor,
-        variance: Tensor,
-        save_mean: Tensor,
-        save_variance: Tensor,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.instance_norm_v2_grad,
-            dy,
-            x,
-            gamma,
-            mean,
-            variance,
-            save_mean,
-            save_variance,
-            is_training=self._checked["is_training"],
-            epsilon=self._checked["epsilon"],
-        )
-
-
 class InvGrad(Primitive):
     _spec = PRIMITIVES["InvGrad"]
 
@@ -3191,30 +2023,6 @@ class InvGrad(Primitive):
 
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.inv_grad, y, dy)
-
-
-class KLDivGrad(Primitive):
-    _spec = PRIMITIVES["KLDivGrad"]
-
-    def __init__(self) -> None:
-        self._configure("KLDivGrad")
-
-    def __call__(
-        self,
-        grad_output: Tensor,
-        input: Tensor,
-        target: Tensor,
-        reduction: str = "mean",
-        log_target: bool = False,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.kl_div_grad,
-            grad_output,
-            input,
-            target,
-            reduction,
-            log_target,
-        )
 
 
 class KLDivLoss(Primitive):
@@ -3245,28 +2053,6 @@ class KLDivLossGrad(Primitive):
             second,
             third,
             reduction=self._checked["reduction"],
-        )
-
-
-class L1LossBackwardExt(Primitive):
-    _spec = PRIMITIVES["L1LossBackwardExt"]
-
-    def __init__(self) -> None:
-        self._configure("L1LossBackwardExt")
-
-    def __call__(
-        self,
-        grad_output: Tensor,
-        input: Tensor,
-        target: Tensor,
-        reduction: str = "mean",
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.l1_loss_backward_ext,
-            grad_output,
-            input,
-            target,
-            reduction,
         )
 
 
@@ -3598,30 +2384,6 @@ class LayerNorm(Primitive):
         )
 
 
-class LayerNormExt(Primitive):
-    _spec = PRIMITIVES["LayerNormExt"]
-
-    def __init__(self) -> None:
-        self._configure("LayerNormExt")
-
-    def __call__(
-        self,
-        input: Tensor,
-        normalized_shape: Ints,
-        weight: Tensor | None = None,
-        bias: Tensor | None = None,
-        eps: float = 1e-05,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.layer_norm_and_statistics,
-            input,
-            normalized_shape,
-            weight,
-            bias,
-            eps,
-        )
-
-
 class LayerNormGrad(Primitive):
     _spec = PRIMITIVES["LayerNormGrad"]
 
@@ -3656,36 +2418,6 @@ class LayerNormGrad(Primitive):
             begin_norm_axis=self._checked["begin_norm_axis"],
             begin_params_axis=self._checked["begin_params_axis"],
             epsilon=self._checked["epsilon"],
-        )
-
-
-class LayerNormGradExt(Primitive):
-    _spec = PRIMITIVES["LayerNormGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("LayerNormGradExt")
-
-    def __call__(
-        self,
-        dy: Tensor,
-        x: Tensor,
-        normalized_shape: Ints,
-        mean: Tensor,
-        variance: Tensor,
-        gamma: Tensor,
-        beta: Tensor,
-        output_mask: Ints = (1, 1, 1),
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.layer_norm_grad_ext,
-            dy,
-            x,
-            normalized_shape,
-            mean,
-            variance,
-            gamma,
-            beta,
-            output_mask,
         )
 
 
@@ -3725,106 +2457,6 @@ class LayerNormGradGrad(Primitive):
         )
 
 
-class LayerNormGradV3(Primitive):
-    _spec = PRIMITIVES["LayerNormGradV3"]
-
-    def __init__(self, begin_norm_axis: int = 1, begin_params_axis: int = 1) -> None:
-        self._configure(
-            "LayerNormGradV3",
-            begin_norm_axis=begin_norm_axis,
-            begin_params_axis=begin_params_axis,
-        )
-
-    def __call__(
-        self,
-        x: Tensor,
-        dy: Tensor,
-        variance: Tensor,
-        mean: Tensor,
-        gamma: Tensor,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.layer_norm_grad_v3,
-            x,
-            dy,
-            variance,
-            mean,
-            gamma,
-            begin_norm_axis=self._checked["begin_norm_axis"],
-            begin_params_axis=self._checked["begin_params_axis"],
-        )
-
-
-class LayerNormV3(Primitive):
-    _spec = PRIMITIVES["LayerNormV3"]
-
-    def __init__(
-        self,
-        begin_norm_axis: int = 1,
-        begin_params_axis: int = 1,
-        epsilon: float = 1e-07,
-    ) -> None:
-        self._configure(
-            "LayerNormV3",
-            begin_norm_axis=begin_norm_axis,
-            begin_params_axis=begin_params_axis,
-            epsilon=epsilon,
-        )
-
-    def __call__(self, input_x: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.norm_statistics.layer_norm_v3,
-            input_x,
-            gamma,
-            beta,
-            begin_norm_axis=self._checked["begin_norm_axis"],
-            begin_params_axis=self._checked["begin_params_axis"],
-            epsilon=self._checked["epsilon"],
-        )
-
-
-class LeakyReLUGradExt(Primitive):
-    _spec = PRIMITIVES["LeakyReLUGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("LeakyReLUGradExt")
-
-    def __call__(
-        self,
-        dy: Tensor,
-        input: Tensor,
-        negative_slope: Number = 0.01,
-        is_result: bool = False,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.leaky_relu_grad_ext,
-            dy,
-            input,
-            negative_slope,
-            is_result,
-        )
-
-
-class LogSigmoid(Primitive):
-    _spec = PRIMITIVES["LogSigmoid"]
-
-    def __init__(self) -> None:
-        self._configure("LogSigmoid")
-
-    def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
-        return call(ops_map.nn.aten_layers.log_sigmoid_and_buffer, input)
-
-
-class LogSigmoidGrad(Primitive):
-    _spec = PRIMITIVES["LogSigmoidGrad"]
-
-    def __init__(self) -> None:
-        self._configure("LogSigmoidGrad")
-
-    def __call__(self, dy: Tensor, input: Tensor, buffer: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.log_sigmoid_grad, dy, input, buffer)
-
-
 class LogSoftmax(Primitive):
     _spec = PRIMITIVES["LogSoftmax"]
 
@@ -3848,16 +2480,6 @@ class LogSoftmaxGrad(Primitive):
             dy,
             axis=self._checked["axis"],
         )
-
-
-class MSELossGradExt(Primitive):
-    _spec = PRIMITIVES["MSELossGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("MSELossGradExt")
-
-    def __call__(self, dout: Tensor, x: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-        return call(ops_map.nn.aten_gradients.mse_loss_grad_ext, dout, x, target, reduction)
 
 
 class MaxPool(Primitive):
@@ -4488,16 +3110,6 @@ class Mish(Primitive):
         return call(ops_map.nn.activations.mish, x)
 
 
-class MishGradExt(Primitive):
-    _spec = PRIMITIVES["MishGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("MishGradExt")
-
-    def __call__(self, dout: Tensor, x: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.mish_grad_ext, dout, x)
-
-
 class NLLLoss(Primitive):
     _spec = PRIMITIVES["NLLLoss"]
 
@@ -4512,58 +3124,6 @@ class NLLLoss(Primitive):
             weight,
             reduction=self._checked["reduction"],
             ignore_index=self._checked["ignore_index"],
-        )
-
-
-class NLLLoss2d(Primitive):
-    _spec = PRIMITIVES["NLLLoss2d"]
-
-    def __init__(self) -> None:
-        self._configure("NLLLoss2d")
-
-    def __call__(
-        self,
-        input: Tensor,
-        target: Tensor,
-        weight: Tensor,
-        reduction: str = "mean",
-        ignore_index: int = -100,
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.aten_layers.nll_loss_2d,
-            input,
-            target,
-            weight,
-            reduction,
-            ignore_index,
-        )
-
-
-class NLLLoss2dGrad(Primitive):
-    _spec = PRIMITIVES["NLLLoss2dGrad"]
-
-    def __init__(self) -> None:
-        self._configure("NLLLoss2dGrad")
-
-    def __call__(
-        self,
-        loss_grad: Tensor,
-        input: Tensor,
-        target: Tensor,
-        weight: Tensor,
-        reduction: str,
-        ignore_index: int,
-        total_weight: Tensor,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.aten_gradients.nll_loss_2d_grad,
-            loss_grad,
-            input,
-            target,
-            weight,
-            reduction,
-            ignore_index,
-            total_weight,
         )
 
 
@@ -4753,66 +3313,6 @@ class ReciprocalGrad(Primitive):
         return call(ops_map.nn.elementwise_gradients.reciprocal_grad, y, dy)
 
 
-class ReflectionPad1D(Primitive):
-    _spec = PRIMITIVES["ReflectionPad1D"]
-
-    def __init__(self) -> None:
-        self._configure("ReflectionPad1D")
-
-    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_layers.reflection_pad, input, padding)
-
-
-class ReflectionPad1DGrad(Primitive):
-    _spec = PRIMITIVES["ReflectionPad1DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ReflectionPad1DGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_gradients.reflection_pad_grad, grad_output, input, padding)
-
-
-class ReflectionPad2D(Primitive):
-    _spec = PRIMITIVES["ReflectionPad2D"]
-
-    def __init__(self) -> None:
-        self._configure("ReflectionPad2D")
-
-    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_layers.reflection_pad, input, padding)
-
-
-class ReflectionPad2DGrad(Primitive):
-    _spec = PRIMITIVES["ReflectionPad2DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ReflectionPad2DGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_gradients.reflection_pad_grad, grad_output, input, padding)
-
-
-class ReflectionPad3D(Primitive):
-    _spec = PRIMITIVES["ReflectionPad3D"]
-
-    def __init__(self) -> None:
-        self._configure("ReflectionPad3D")
-
-    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_layers.reflection_pad, input, padding)
-
-
-class ReflectionPad3DGrad(Primitive):
-    _spec = PRIMITIVES["ReflectionPad3DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ReflectionPad3DGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_gradients.reflection_pad_grad, grad_output, input, padding)
-
-
 class ReluGrad(Primitive):
     _spec = PRIMITIVES["ReluGrad"]
 
@@ -4831,66 +3331,6 @@ class ReluGradV2(Primitive):
 
     def __call__(self, dy: Tensor, mask: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.relu_grad_v2, dy, mask)
-
-
-class ReplicationPad1D(Primitive):
-    _spec = PRIMITIVES["ReplicationPad1D"]
-
-    def __init__(self) -> None:
-        self._configure("ReplicationPad1D")
-
-    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_layers.replication_pad, input, padding)
-
-
-class ReplicationPad1DGrad(Primitive):
-    _spec = PRIMITIVES["ReplicationPad1DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ReplicationPad1DGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
-
-
-class ReplicationPad2D(Primitive):
-    _spec = PRIMITIVES["ReplicationPad2D"]
-
-    def __init__(self) -> None:
-        self._configure("ReplicationPad2D")
-
-    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_layers.replication_pad, input, padding)
-
-
-class ReplicationPad2DGrad(Primitive):
-    _spec = PRIMITIVES["ReplicationPad2DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ReplicationPad2DGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
-
-
-class ReplicationPad3D(Primitive):
-    _spec = PRIMITIVES["ReplicationPad3D"]
-
-    def __init__(self) -> None:
-        self._configure("ReplicationPad3D")
-
-    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_layers.replication_pad, input, padding)
-
-
-class ReplicationPad3DGrad(Primitive):
-    _spec = PRIMITIVES["ReplicationPad3DGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ReplicationPad3DGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
-        return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
 
 
 class RmsNorm(Primitive):
@@ -4933,16 +3373,6 @@ class SeLU(Primitive):
         return call(ops_map.nn.activations.selu, x)
 
 
-class SeluGrad(Primitive):
-    _spec = PRIMITIVES["SeluGrad"]
-
-    def __init__(self) -> None:
-        self._configure("SeluGrad")
-
-    def __call__(self, gradient: Tensor, result: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.selu_grad, gradient, result)
-
-
 class SiLU(Primitive):
     _spec = PRIMITIVES["SiLU"]
 
@@ -4951,16 +3381,6 @@ class SiLU(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.nn.activations.silu, x)
-
-
-class SiLUGrad(Primitive):
-    _spec = PRIMITIVES["SiLUGrad"]
-
-    def __init__(self) -> None:
-        self._configure("SiLUGrad")
-
-    def __call__(self, dout: Tensor, x: Tensor) -> Tensor:
-        return call(ops_map.nn.aten_gradients.silu_grad, dout, x)
 
 
 class Sigmoid(Primitive):
@@ -5102,16 +3522,6 @@ class Softmax(Primitive):
         return call(ops_map.nn.activations.softmax, logits, axis=self._checked["axis"])
 
 
-class SoftmaxBackward(Primitive):
-    _spec = PRIMITIVES["SoftmaxBackward"]
-
-    def __init__(self) -> None:
-        self._configure("SoftmaxBackward")
-
-    def __call__(self, dout: Tensor, out: Tensor, dim: int = -1) -> Tensor:
-        return call(ops_map.nn.aten_gradients.softmax_backward, dout, out, dim)
-
-
 class SoftmaxCrossEntropyWithLogits(Primitive):
     _spec = PRIMITIVES["SoftmaxCrossEntropyWithLogits"]
 
@@ -5150,16 +3560,6 @@ class SoftplusGrad(Primitive):
 
     def __call__(self, dy: Tensor, x: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.softplus_grad, dy, x)
-
-
-class SoftplusGradExt(Primitive):
-    _spec = PRIMITIVES["SoftplusGradExt"]
-
-    def __init__(self) -> None:
-        self._configure("SoftplusGradExt")
-
-    def __call__(self, dout: Tensor, x: Tensor, beta: Number = 1, threshold: Number = 20) -> Tensor:
-        return call(ops_map.nn.aten_gradients.softplus_grad_ext, dout, x, beta, threshold)
 
 
 class Softsign(Primitive):
@@ -5215,16 +3615,6 @@ class TanhGrad(Primitive):
 
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.tanh_grad, y, dy)
-
-
-class ThresholdGrad(Primitive):
-    _spec = PRIMITIVES["ThresholdGrad"]
-
-    def __init__(self) -> None:
-        self._configure("ThresholdGrad")
-
-    def __call__(self, grad_output: Tensor, input: Tensor, threshold: float) -> Tensor:
-        return call(ops_map.nn.aten_gradients.threshold_grad, grad_output, input, threshold)
 
 
 class TripletMarginLoss(Primitive):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 
 from ms2torch.bridge.crossing import parameter_over
@@ -13,9 +14,10 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
-from ms2torch.formats.weights import Weights
+from ms2torch.formats import ckpt
+from ms2torch.formats.weights import Value, Weights
 from ms2torch.train.serialization import loading, saving
-from ms2torch.train.serialization.values import as_path, log
+from ms2torch.train.serialization.values import as_key, as_path, as_saved, log
 
 __all__ = [
     "build_searched_strategy",
@@ -147,6 +149,45 @@ def merge_sliced_parameter(
 def _check_checkpoint_param(ckpt_file_name: Any, filter_prefix: object = None) -> tuple[str, Any]:
     path = loading._existing(ckpt_file_name, "ckpt")
     return str(path), loading._prefixes("filter_prefix", filter_prefix) or None
+
+
+def _exec_save(
+    ckpt_file_name: PathName,
+    data_list: dict[str, list[Any]],
+    enc_key: bytes | None = None,
+    enc_mode: str = "AES-GCM",
+    map_param_inc: bool = False,
+    crc_check: bool = False,
+    format: str = "ckpt",
+    remove_redundancy: bool | None = None,
+) -> None:
+    """Saves records of (dims, type, values), whose values may have been flattened."""
+
+    def value(name: str, dims: list[int], kind: str, data: Any) -> Value:
+        if kind == "str":
+            return str(np.asarray(data).item())
+        is_scalar = list(dims) == [0] and data.size == 1
+        return as_saved(name, data.reshape(() if is_scalar else tuple(dims)))
+
+    key = as_key("save_checkpoint", "enc", enc_key, enc_mode, format)
+    weights = {name: value(name, *record) for name, record in data_list.items()}
+    saving.check_held(weights, format)
+    saving.write(Path(ckpt_file_name), weights, format, key, crc_check)
+
+
+def _parse_ckpt_proto(
+    ckpt_file_name: PathName, dec_key: bytes | None, dec_mode: str, crc_check: bool = False
+) -> Any:
+    """A file as one `Checkpoint` message."""
+    key = as_key("load_checkpoint", "dec", dec_key, dec_mode, "ckpt")
+    return ckpt.as_message(loading.read(ckpt_file_name, "ckpt", lambda name: True, key, crc_check))
+
+
+def _get_merged_param_data(
+    net: Cell, layouts: object, param_name: str, param_data: Parameter, integrated_save: bool
+) -> Parameter:
+    """Each process holds all of every Parameter."""
+    return param_data
 
 
 def _save_graph(network: Cell, file_name: PathName) -> None:
