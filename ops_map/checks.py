@@ -108,3 +108,10 @@ def checked_indices(indices: Tensor, size: int, *, negative: bool = False) -> Te
     safe = indices.clamp(0, size - 1)
     assert_async((safe == indices).all(), "an index is out of range for the axis that it selects.")
     return safe
+
+
+def expect_device(device: str | None) -> None:
+    """Any of MindSpore's names stands for the one device that the program runs on."""
+    kind = str(device).lower().partition(":")[0]
+    if kind not in ("none", "cpu", "gpu", "cuda", "ascend", "npu"):
+        raise ValueError(f"'device' must be CPU, GPU or Ascend, not {device!r}.")

@@ -43,6 +43,8 @@ class Spec:
     attributes: tuple[tuple[str, signatures.Converter], ...]
     #: The order of the attributes in 1.x, if that was another.
     older_order: tuple[str, ...] = ()
+    #: Today's name for each attribute that the function has under an earlier one.
+    renamed: dict[str, str] = field(default_factory=dict)
     #: False when its integer inputs may be indices, which cannot be replaced by float shadows.
     integer_gradients: bool = True
     #: The same on floats, as the expression that `port` writes. `...` is where there is none.
@@ -64,6 +66,7 @@ def operation(
     seeds: Sequence[str] = (),
     seed_type: Any = int,
     older_order: Sequence[str] = (),
+    renamed: dict[str, str] | None = None,
     check: Callable[..., None] | None = None,
     integer_gradients: bool = True,
     plain: str = "",
@@ -95,6 +98,7 @@ def operation(
             written=tuple(i for i, hint in enumerate(inputs) if signatures.is_written(hint)),
             attributes=tuple((key, signatures.converter(hint)) for key, hint in hints.items()),
             older_order=tuple(older_order),
+            renamed=renamed or {},
             integer_gradients=integer_gradients,
             plain=plain,
             public=public,

@@ -59,7 +59,16 @@ class Spelling(NamedTuple):
         return [prefix + name for prefix in prefixes for name in self.names]
 
 
-def _written(text: str) -> Iterator[Parameter]:
+def rows_of(text: str) -> Iterator[tuple[list[str], str | None]]:
+    """The names in each part of a declaration, and their parameters if it gives them."""
+    for row in text.split(";"):
+        match = _ROW.fullmatch(row.strip())
+        if match is None:
+            raise ValueError(f"{text!r} declares no public name.")
+        yield match[1].split(), match[2]
+
+
+def written_parameters(text: str) -> Iterator[Parameter]:
     function = ast.parse(f"def f({text}): pass").body[0]
     assert isinstance(function, ast.FunctionDef)
     given = function.args
@@ -100,23 +109,21 @@ def _matched(public: list[Parameter], own: list[Parameter]) -> Iterator[Paramete
 def _spellings_of(spec: Spec) -> Iterator[Spelling]:
     own = list(inspect.signature(spec.function).parameters.values())
     for place, text in spec.public.items():
-        for row in text.split(";"):
-            match = _ROW.fullmatch(row.strip())
-            if place not in PLACES or match is None:
-                raise ValueError(f"{spec.name}: {place}={text!r} declares no public name.")
-            names, written = match.groups()
+        if place not in PLACES:
+            raise ValueError(f"{spec.name}: {place}={text!r} declares no public name.")
+        for names, written in rows_of(text):
             found = _ALTERNATIVES.findall(written or "")
             old_names = {old: new for new, olds in found for old in olds[1:].split("|")}
             if written is None:
                 public = _own(place, own)
             else:
                 written = "self, " * (place == "method") + _ALTERNATIVES.sub(r"\1", written)
-                public = list(_written(written))
+                public = list(written_parameters(written))
             pairs = tuple(zip(public, _matched(public, own), strict=True))
             if place == "instance":  # It is still the primitive, and takes its inputs' names.
                 taken = {p.name for p in public}
                 old_names |= {own.name: p.name for p, own in pairs if own.name not in taken}
-            yield Spelling(place, tuple(names.split()), spec, pairs, old_names)
+            yield Spelling(place, tuple(names), spec, pairs, old_names)
 
 
 def all_spellings() -> list[Spelling]:

@@ -559,34 +559,48 @@ def rand(
     *size: Any,
     generator: Generator | None = None,
     dtype: mstype.Type | None = None,
+    device: str | None = None,
 ) -> Tensor:
     return call(
         ops_map.random.variates.rand,
         size,
         generator=stream_of(generator),
         dtype=unwrap(dtype),
+        device=device,
     )
 
 
-def rand_like(input: Tensor, *, dtype: mstype.Type | None = None) -> Tensor:
-    return call(ops_map.random.variates.rand_like, input, dtype=unwrap(dtype))
+def rand_like(
+    input: Tensor,
+    *,
+    dtype: mstype.Type | None = None,
+    device: str | None = None,
+) -> Tensor:
+    return call(ops_map.random.variates.rand_like, input, dtype=unwrap(dtype), device=device)
 
 
 def randn(
     *size: Any,
     generator: Generator | None = None,
     dtype: mstype.Type | None = None,
+    device: str | None = None,
 ) -> Tensor:
     return call(
         ops_map.random.variates.randn,
         size,
         generator=stream_of(generator),
         dtype=unwrap(dtype),
+        device=device,
     )
 
 
-def randn_like(input: Tensor, *, dtype: mstype.Type | None = None) -> Tensor:
-    return call(ops_map.random.variates.randn_like, input, dtype=unwrap(dtype))
+def randn_like(
+    input: Tensor,
+    *,
+    dtype: mstype.Type | None = None,
+    device: str | None = None,
+) -> Tensor:
+    return call(ops_map.random.variates.randn_like, input, dtype=unwrap(dtype), device=device)
 
 
 def randperm(

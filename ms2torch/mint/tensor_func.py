@@ -16,9 +16,9 @@ from ops_map.arrays import creation, searching
 from ops_map.random import variates
 
 __all__ = [
-    "add", "all", "any", "empty", "empty_like", "full", "item", "max", "mean", "meshgrid", "min",
-    "normal", "prod", "randint", "randint_like", "repeat_interleave", "squeeze", "sub", "sum",
-    "where",
+    "add", "addr_", "all", "any", "empty", "empty_like", "full", "item", "max", "mean", "meshgrid",
+    "min", "normal", "prod", "randint", "randint_like", "repeat_interleave", "squeeze", "sub",
+    "sum", "where",
 ]  # fmt: skip
 
 
@@ -28,6 +28,12 @@ def add(input: Any, other: Operand, *, alpha: Any = 1) -> Tensor:
 
 def sub(input: Tensor, other: Operand, *, alpha: Any = 1) -> Tensor:
     return ops.SubExt()(input, other, alpha)
+
+
+def addr_(
+    input: Tensor, vec1: Tensor, vec2: Tensor, beta: Operand = 1, alpha: Operand = 1
+) -> Tensor:
+    return input.copy_(input.addr(vec1, vec2, beta, alpha))
 
 
 def sum(
@@ -114,11 +120,6 @@ def full(size: Any, fill_value: Operand, *, dtype: mstype.Type | None = None) ->
     return call(creation.full_ext, size, fill_value, dtype)
 
 
-def _expect_here(device: object) -> None:
-    if device is not None and str(device).lower() not in ("cpu", "ascend", "npu", "gpu"):
-        raise located(ValueError, f"'device' must be CPU, GPU or Ascend, not {device!r}.")
-
-
 def empty(
     *size: Ints,
     dtype: mstype.Type | None = None,
@@ -126,8 +127,7 @@ def empty(
     pin_memory: bool = False,
 ) -> Any:
     """Zeros, on the one device that the program runs on."""
-    _expect_here(device)
-    return ops.zeros(given_sizes(size), dtype or mstype.float32)
+    return call(creation.empty, given_sizes(size), dtype, device)
 
 
 def empty_like(
@@ -144,6 +144,7 @@ def randint(
     *args: object,
     generator: Generator | None = None,
     dtype: mstype.Type | None = None,
+    device: str | None = None,
     **named: object,
 ) -> Any:
     """`(high, size)` or `(low, high, size)`."""
@@ -151,13 +152,17 @@ def randint(
     given = [0, *given] if len(given) == 2 else given
     if named or len(given) != 3:
         raise located(TypeError, "randint takes (high, size) or (low, high, size).")
-    return call(variates.randint, *given, stream_of(generator), dtype)
+    return call(variates.randint, *given, stream_of(generator), dtype, device)
 
 
 def randint_like(
-    input: Tensor, *bounds: int, dtype: mstype.Type | None = None, **named: Any
+    input: Tensor,
+    *bounds: int,
+    dtype: mstype.Type | None = None,
+    device: str | None = None,
+    **named: Any,
 ) -> Any:
-    return randint(*bounds, size=input.shape, dtype=dtype or input.dtype, **named)
+    return randint(*bounds, size=input.shape, dtype=dtype or input.dtype, device=device, **named)
 
 
 def normal(

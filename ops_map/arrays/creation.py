@@ -10,6 +10,7 @@ from torch import Tensor
 from ops_map.checks import (
     as_int,
     as_shape,
+    expect_device,
     expect_dtype,
     expect_rank,
     expect_same_dtype,
@@ -293,3 +294,9 @@ def eye_ext(n: int, m: int | None = None, dtype: torch.dtype | None = None) -> T
 @operation("full", differentiable=False)
 def full_ext(size: Sequence[int], value: Number, dtype: torch.dtype | None) -> Tensor:
     return torch.full(size, value, dtype=dtype, device=current_device())
+
+
+@operation("empty", differentiable=False)
+def empty(size: Ints, dtype: torch.dtype | None, device: str | None) -> Tensor:
+    expect_device(device)
+    return zeros(size, dtype)

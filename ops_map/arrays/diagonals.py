@@ -134,9 +134,13 @@ def identity_matrices(like: Tensor, *, shape: Sequence[int]) -> Tensor:
 )
 def diagonal(x: Tensor, offset: Int, first: Int, second: Int) -> Tensor:
     """A copy, not a view."""
+    return diagonal_view(x, offset, first, second).clone()
+
+
+@operation("DiagonalView", view=True)
+def diagonal_view(x: Tensor, offset: Int, first: Int, second: Int) -> Tensor:
     expect_rank(x, "x", 2, 8)
-    axes = normalize_axes((first, second), x)
-    return torch.diagonal(x, as_int(offset, "offset"), *axes).clone()
+    return torch.diagonal(x, as_int(offset, "offset"), *normalize_axes((first, second), x))
 
 
 @operation("tril or triu")

@@ -35,6 +35,7 @@ def sort(x: Tensor, *, axis: int = -1, descending: bool = False) -> tuple[Tensor
 def search_sorted(
     sequence: Tensor,
     values: Tensor,
+    sorter: Index | None = None,
     *,
     dtype: torch.dtype = torch.int64,
     right: bool = False,
@@ -51,6 +52,9 @@ def search_sorted(
             "may differ only on the last axis, unless the sequence has just one."
         )
     sequence, values = widen(sequence).contiguous(), widen(values).contiguous()
+    if sorter is not None:
+        expect_shape(sorter, "sorter", sequence.shape)
+        sequence = sequence.gather(-1, checked_indices(sorter, sequence.shape[-1]))
     return torch.searchsorted(sequence, values, out_int32=out_int32, right=right)
 
 

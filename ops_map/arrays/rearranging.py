@@ -150,8 +150,8 @@ def batch_to_space(x: Tensor, *, block_size: BlockSize, crops: Margins) -> Tenso
     return batch_to_space_nd(x, block_shape=block_size, crops=crops)
 
 
-@primitive("Roll")
-def roll(x: Tensor, *, shift: Axes, axis: Axes) -> Tensor:
+@primitive("Roll", renamed={"shift": "shifts", "axis": "dims"})
+def roll(x: Tensor, *, shift: Axes, axis: Axes | None = None) -> Tensor:
     return roll_along(x, shift, axis)
 
 

@@ -332,3 +332,8 @@ def t_ext(input: Tensor) -> Tensor:
 @operation("sum_to_size", method="sum_to_size(*size)")
 def sum_to_size(input: Tensor, size: Sequence[int]) -> Tensor:
     return input.sum_to_size(*size)
+
+
+@operation("AsStrided", view=True)
+def as_strided(x: Tensor, size: Ints, stride: Ints, storage_offset: int) -> Tensor:
+    return torch.as_strided(x, as_shape(size, "size"), as_shape(stride, "stride"), storage_offset)

@@ -47,7 +47,7 @@ def is_finite(x: Tensor) -> Tensor:
 
 @primitive("NanToNum")
 def nan_to_num(
-    x: Tensor, *, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+    x: Tensor, *, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     return torch.nan_to_num(x, nan, posinf, neginf)
 

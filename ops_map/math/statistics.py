@@ -115,8 +115,11 @@ def reduce_std(
 
 
 @primitive("CountNonZero", differentiable=False)
-def count_non_zero(x: Tensor, *, dims: int | Sequence[int] | None = None) -> Tensor:
-    return (widen(x, modular=True) != 0).sum(normalize_axes(() if dims is None else dims, x))
+def count_non_zero(
+    x: Tensor, dim: Ints | None = None, *, dims: int | Sequence[int] | None = None
+) -> Tensor:
+    """Earlier releases take the axes as an attribute."""
+    return (widen(x, modular=True) != 0).sum(reduced_axes(dims if dim is None else dim, x))
 
 
 @primitive("CumulativeLogsumexp")

@@ -226,8 +226,13 @@ def floor(x: Tensor) -> Tensor:
     return torch.floor(x)
 
 
-@primitive("Round", differentiable=False, plain="torch.round(x)", sparse="round")
-def round_(x: Tensor) -> Tensor:
+@primitive(
+    "Round", differentiable=False, plain="... if decimals else torch.round(x)", sparse="round(x)"
+)
+def round_(x: Tensor, decimals: int = 0) -> Tensor:
+    if decimals:
+        expect_dtype(x, "x", FLOATS)
+        return torch.round(x, decimals=decimals)
     return torch.round(x) if x.is_floating_point() else x.clone()
 
 
@@ -305,12 +310,6 @@ def conj(x: Tensor) -> Tensor:
 )
 def trunc(x: Tensor) -> Tensor:
     return x.clone() if x.dtype in INTEGERS else torch.trunc(as_inexact(x))
-
-
-@operation("round", differentiable=False)
-def round_to(x: Tensor, *, decimals: int) -> Tensor:
-    expect_dtype(x, "x", FLOATS)
-    return torch.round(x, decimals=decimals)
 
 
 @operation(

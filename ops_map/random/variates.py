@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, special
 
 from ops_map.assertions import assert_async
-from ops_map.checks import as_int, as_shape, expect_dtype, expect_rank
+from ops_map.checks import as_int, as_shape, expect_device, expect_dtype, expect_rank
 from ops_map.dtypes import FLOATS, as_tensor, widen
 from ops_map.environment import current_device, environment
 from ops_map.random.sampling import gamma, multinomial, poisson, uniform
@@ -171,12 +171,18 @@ def multinomial_ext(
 
 
 @operation("rand_like", differentiable=False, mint="rand_like")
-def rand_like(input: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
+def rand_like(
+    input: Tensor, *, dtype: torch.dtype | None = None, device: str | None = None
+) -> Tensor:
+    expect_device(device)
     return torch.rand_like(input, dtype=dtype)
 
 
 @operation("randn_like", differentiable=False, mint="randn_like")
-def randn_like(input: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
+def randn_like(
+    input: Tensor, *, dtype: torch.dtype | None = None, device: str | None = None
+) -> Tensor:
+    expect_device(device)
     return torch.randn_like(input, dtype=dtype)
 
 
@@ -187,17 +193,31 @@ def randperm(
     return torch.randperm(n, generator=generator, dtype=dtype, device=current_device())
 
 
-@operation("rand", differentiable=False, mint="rand(*size, generator=None, dtype=None)")
+@operation(
+    "rand", differentiable=False, mint="rand(*size, generator=None, dtype=None, device=None)"
+)
 def rand(
-    size: Sequence[Any], *, generator: torch.Generator | None, dtype: torch.dtype | None
+    size: Sequence[Any],
+    *,
+    generator: torch.Generator | None,
+    dtype: torch.dtype | None,
+    device: str | None,
 ) -> Tensor:
+    expect_device(device)
     return torch.rand(_sizes(size), generator=generator, dtype=dtype, device=current_device())
 
 
-@operation("randn", differentiable=False, mint="randn(*size, generator=None, dtype=None)")
+@operation(
+    "randn", differentiable=False, mint="randn(*size, generator=None, dtype=None, device=None)"
+)
 def randn(
-    size: Sequence[Any], *, generator: torch.Generator | None, dtype: torch.dtype | None
+    size: Sequence[Any],
+    *,
+    generator: torch.Generator | None,
+    dtype: torch.dtype | None,
+    device: str | None,
 ) -> Tensor:
+    expect_device(device)
     return torch.randn(_sizes(size), generator=generator, dtype=dtype, device=current_device())
 
 
@@ -213,7 +233,9 @@ def randint(
     size: Sequence[int],
     generator: torch.Generator | None,
     dtype: torch.dtype | None,
+    device: str | None,
 ) -> Tensor:
+    expect_device(device)
     return torch.randint(low, high, size, generator=generator, dtype=dtype, device=current_device())
 
 

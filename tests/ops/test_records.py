@@ -15,7 +15,7 @@ from tests.ops.records import CASES, FAMILIES, SPELLINGS, callable_for, spec_of
 from tests.support import Call, assert_whole, counting
 
 #: Tested in test_communication.py, since it needs several processes.
-ELSEWHERE = {"AllGather", "AllReduce", "AlltoAll", "Broadcast", "ReduceScatter"}
+ELSEWHERE = {name for name, spec in PRIMITIVES.items() if "collectives" in spec.function.__module__}
 TOLERANCE = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-9, "complex64": 2e-5}
 GRADIENT_TOLERANCE = 2e-4
 

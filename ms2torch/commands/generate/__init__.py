@@ -20,6 +20,9 @@ def files() -> Iterator[tuple[Path, str]]:
     from ms2torch.commands.generate import methods
 
     yield PACKAGE / "ops/function/generated_from_methods.py", methods.module()
+    from ms2torch.commands.generate import pyboost
+
+    yield PACKAGE / "mint/primitives/generated.py", pyboost.module()
     from ms2torch.commands import listing
 
     yield TABLE, listing.as_markdown()

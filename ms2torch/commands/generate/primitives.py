@@ -35,8 +35,9 @@ def _class(name: str, spec: Spec) -> str:
             parameters += [f"{seed}: int = 0" for seed in spec.seeds]
             given += [f"{seed}={seed}" for seed in spec.seeds]
         elif p.name != "calls":
-            parameters.append(declared(p, annotation(p.annotation)))
-            given.append(f"{p.name}={p.name}")
+            public = p.replace(name=spec.renamed.get(p.name, p.name))
+            parameters.append(declared(public, annotation(p.annotation)))
+            given.append(f"{p.name}={public.name}")
     counts = any(p.name == "calls" for p in _attributes(spec))
     older = [f'"{key}"' for key in spec.older_order]
     own = inspect.signature(spec.function).parameters.values()
@@ -45,6 +46,7 @@ def _class(name: str, spec: Spec) -> str:
         f'    _spec = PRIMITIVES["{name}"]\n'
         + ("    _calls: torch.Tensor | None = None\n\n" if counts else "\n")
         + (listed("@older_order", older, "", 4) if older else "")
+        + source.taking_old(spec.renamed, 4)
         + listed("def __init__", parameters, " -> None:", 4)
         + listed("self._configure", given, "", 8)
         + (f"        self._calls = {_COUNTER}\n\n" if counts else "\n")

@@ -45,9 +45,11 @@ _HOMES = {
     "ms2torch.core.sparse": "COOTensor CSRTensor",
     "ms2torch.core.tensor": "Tensor",
     "ms2torch.core.wrapping": "TensorBase unwrap",
+    "ms2torch": "mint ops",
+    "ms2torch.mint.primitives": "kernels",
     "ms2torch.numpy.arguments": "cast_to to_tensor to_tensors",
     "ms2torch.numpy.number_types": "as_dtype",
-    "ms2torch.ops.operations.instances": "Instance",
+    "ms2torch.ops.operations.instances": "Instance NamedPrimitive",
     "ms2torch.ops.operations.older_orders": "older_order",
     "ops_map.registry": "PRIMITIVES",
 }

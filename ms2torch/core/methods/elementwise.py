@@ -63,9 +63,7 @@ class TensorElementwise(TensorBase):
 
     @in_ops()
     def round(self, decimals: int = 0) -> Tensor:
-        if decimals == 0:
-            return call(unary.round_, self)
-        return call(unary.round_to, self, decimals=decimals)
+        return call(unary.round_, self, decimals)
 
     @in_ops()
     def clamp(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:

@@ -49,25 +49,30 @@ class TensorSampling(TensorBase):
     def _shares(self: Any, generator: Generator) -> Tensor:
         return call(sampling.uniform_real, self._t.shape, generator=stream_of(generator))
 
+    @in_ops()
     def uniform_(
         self: Any, from_: float = 0, to: float = 1, *, generator: Generator | None = None
     ) -> Tensor:
         return self.copy_(self._shares(generator) * (to - from_) + from_)
 
+    @in_ops()
     def normal_(
         self: Any, mean: float = 0, std: float = 1, *, generator: Generator | None = None
     ) -> Tensor:
         draws = call(sampling.standard_normal, self._t.shape, generator=stream_of(generator))
         return self.copy_(draws * std + mean)
 
+    @in_ops()
     def exponential_(self: Any, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
         return self.copy_(-(-self._shares(generator)).log1p() / lambd)
 
+    @in_ops()
     def random_(
         self: Any, from_: int = 0, to: int | None = None, *, generator: Generator | None = None
     ) -> Tensor:
         drawn = self._t.detach().clone().random_(from_, to, generator=stream_of(generator))
         return self.copy_(wrap_tensor(drawn))
 
+    @in_ops()
     def bernoulli_(self: Any, p: float = 0.5, *, generator: Generator | None = None) -> Tensor:
         return self.copy_(self._shares(generator) < p)

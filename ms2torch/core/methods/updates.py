@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ms2torch.core.dispatch import call
+from ms2torch.core.methods.as_functions import in_ops
 from ms2torch.core.old_keywords import also
 from ms2torch.core.wrapping import TensorBase
 from ops_map.arrays import indexing
@@ -25,6 +26,7 @@ class TensorUpdates(TensorBase):
     def fill_(self, value: Any) -> Any:
         return self.copy_(value)
 
+    @in_ops()
     def zero_(self) -> Tensor:
         return self.copy_(0)
 
@@ -37,6 +39,7 @@ class TensorUpdates(TensorBase):
     ) -> Tensor:
         return self.copy_(self.addmm(mat1, mat2, beta=beta, alpha=alpha))
 
+    @in_ops()
     def clamp_(self: Any, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         return self.copy_(self.clamp(min, max))
 
@@ -44,6 +47,7 @@ class TensorUpdates(TensorBase):
     def div_(self: Any, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
         return self.copy_(self.div(other, rounding_mode=rounding_mode))
 
+    @in_ops()
     def erfinv_(self: Any) -> Tensor:
         return self.copy_(self.erfinv())
 
@@ -59,15 +63,17 @@ class TensorUpdates(TensorBase):
     def floor_divide_(self: Any, other: Operand) -> Tensor:
         return self.copy_(self.floor_divide(other))
 
-    def index_add_(self: Any, *args: object, **keywords: object) -> Tensor:
-        return self.copy_(self.index_add(*args, **keywords))
+    def index_add_(
+        self: Any, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
+    ) -> Tensor:
+        return self.copy_(self.index_add(dim, index, source, alpha=alpha))
 
     def index_copy_(self: Any, dim: int, index: Tensor, tensor: Tensor) -> Tensor:
         return self.copy_(self.index_copy(dim, index, tensor))
 
-    @also(dim="axis")
-    def index_fill_(self: Any, axis: int, index: Tensor, value: Operand) -> Tensor:
-        return self.copy_(self.index_fill(axis, index, value))
+    @also(axis="dim")
+    def index_fill_(self: Any, dim: int, index: Tensor, value: Operand) -> Tensor:
+        return self.copy_(self.index_fill(dim, index, value))
 
     def index_put_(
         self: Any, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
@@ -88,6 +94,7 @@ class TensorUpdates(TensorBase):
     def mul_(self: Any, other: Operand) -> Tensor:
         return self.copy_(self.mul(other))
 
+    @in_ops()
     def put_(self: Any, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
         return self.copy_(self.put(index, source, accumulate))
 
@@ -107,9 +114,10 @@ class TensorUpdates(TensorBase):
     ) -> Tensor:
         return self.copy_(self.scatter(axis, index, src, dim=dim, value=value, reduce=reduce))
 
-    def scatter_add_(self: Any, *args: object, **keywords: object) -> Tensor:
-        return self.copy_(self.scatter_add(*args, **keywords))
+    def scatter_add_(self: Any, dim: int, index: Tensor, src: Tensor) -> Tensor:
+        return self.copy_(self.scatter_add(dim, index, src))
 
+    @in_ops("inplace_sigmoid")
     def sigmoid_(self: Any) -> Tensor:
         return self.copy_(self.sigmoid())
 
@@ -120,5 +128,6 @@ class TensorUpdates(TensorBase):
     def sub_(self: Any, other: Operand, *, alpha: Number = 1) -> Tensor:
         return self.copy_(self.sub(other, alpha=alpha))
 
+    @in_ops()
     def tanh_(self: Any) -> Tensor:
         return self.copy_(self.tanh())

@@ -7,22 +7,24 @@ from ms2torch.core.hints import Ints
 from ms2torch.core.hints import Operand
 from ms2torch.core.methods.as_functions import first_input
 from ms2torch.core.old_keywords import also
+from ms2torch.core.random.generators import Generator
 from ms2torch.core.tensor import Tensor
 from typing import Any
 
 __all__ = [
     "addcdiv", "addcmul", "addmm", "addmv", "addr", "all", "amax", "amin", "aminmax", "any",
-    "approximate_equal", "argsort", "argwhere", "baddbmm", "bernoulli", "bmm", "chunk", "clamp",
-    "clip", "clone", "cummax", "cummin", "det", "diag", "expand_as", "flip", "gather_elements",
-    "ger", "hardshrink", "index_fill", "index_select", "inplace_update", "inverse", "is_complex",
+    "approximate_equal", "argsort", "argwhere", "baddbmm", "bernoulli", "bernoulli_", "bmm",
+    "chunk", "clamp", "clamp_", "clip", "clone", "cummax", "cummin", "det", "diag", "erfinv_",
+    "expand_as", "exponential_", "flip", "gather_elements", "ger", "hardshrink", "index_fill",
+    "index_select", "inplace_sigmoid", "inplace_update", "inverse", "is_complex",
     "is_floating_point", "isclose", "lerp", "logit", "logsumexp", "masked_fill", "masked_select",
     "matrix_determinant", "mean", "median", "mm", "moveaxis", "movedim", "nan_to_num", "narrow",
-    "nonzero", "norm", "numel", "outer", "permute", "prod", "ravel", "reverse", "roll", "round",
-    "scatter", "soft_shrink", "softshrink", "sort", "svd", "swapaxes", "swapdims", "t",
-    "tensor_scatter_div", "tensor_scatter_max", "tensor_scatter_min", "tensor_scatter_mul",
-    "tensor_scatter_sub", "top_k", "topk", "tril", "triu", "type_as", "unbind", "unique_with_pad",
-    "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod", "unsqueeze", "var",
-    "view_as"
+    "nonzero", "norm", "normal_", "numel", "outer", "permute", "prod", "put_", "random_", "ravel",
+    "reverse", "roll", "round", "scatter", "soft_shrink", "softshrink", "sort", "svd", "swapaxes",
+    "swapdims", "t", "tanh_", "tensor_scatter_div", "tensor_scatter_max", "tensor_scatter_min",
+    "tensor_scatter_mul", "tensor_scatter_sub", "top_k", "topk", "tril", "triu", "type_as",
+    "unbind", "uniform_", "unique_with_pad", "unsorted_segment_max", "unsorted_segment_min",
+    "unsorted_segment_prod", "unsqueeze", "var", "view_as", "zero_"
 ]
 
 
@@ -126,6 +128,11 @@ def bernoulli(input: Tensor, p: Operand=0.5, seed: int | None=None) -> Tensor:
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def bernoulli_(input: Tensor, p: float=0.5, *, generator: Generator | None=None) -> Tensor:
+    return Tensor.bernoulli_(first_input("bernoulli_", input), p, generator=generator)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     return Tensor.bmm(first_input("bmm", input), mat2)
 
@@ -138,6 +145,11 @@ def chunk(input: Tensor, chunks: int, axis: int=0, *, dim: int | None=None) -> A
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def clamp(input: Tensor, min: Operand | None=None, max: Operand | None=None) -> Tensor:
     return Tensor.clamp(first_input("clamp", input), min, max)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def clamp_(input: Tensor, min: Operand | None=None, max: Operand | None=None) -> Tensor:
+    return Tensor.clamp_(first_input("clamp_", input), min, max)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -173,9 +185,19 @@ def diag(input: Tensor, diagonal: int=0) -> Tensor:
     return Tensor.diag(first_input("diag", input), diagonal)
 
 
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def erfinv_(input: Tensor) -> Tensor:
+    return Tensor.erfinv_(first_input("erfinv_", input))
+
+
 @also(input="self", input_x="self", input_data="self", x1="self", tensor="self", A="self")
 def expand_as(self: Tensor, other: Any=None, *, x: Any=None) -> Tensor:
     return Tensor.expand_as(first_input("expand_as", self), other, x=x)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def exponential_(input: Tensor, lambd: float=1, *, generator: Generator | None=None) -> Tensor:
+    return Tensor.exponential_(first_input("exponential_", input), lambd, generator=generator)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -209,6 +231,11 @@ def index_fill(input: Tensor, axis: Ints, index: Tensor, value: Operand) -> Tens
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def index_select(input: Tensor, axis: Ints | None=None, index: Tensor | None=None, *, dim: Ints | None=None) -> Any:
     return Tensor.index_select(first_input("index_select", input), axis, index, dim=dim)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def inplace_sigmoid(input: Tensor) -> Tensor:
+    return Tensor.sigmoid_(first_input("inplace_sigmoid", input))
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -313,6 +340,11 @@ def norm(input: Tensor, *args: Any, **keywords: Any) -> Any:
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def normal_(input: Tensor, mean: float=0, std: float=1, *, generator: Generator | None=None) -> Tensor:
+    return Tensor.normal_(first_input("normal_", input), mean, std, generator=generator)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def numel(input: Tensor) -> int:
     return Tensor.numel(first_input("numel", input))
 
@@ -341,6 +373,16 @@ def permute(input: Tensor, *axis: Ints) -> Any:
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def prod(input: Tensor, axis: Ints | None=None, keep_dims: bool=False, dtype: mstype.Type | None=None, **spellings: object) -> Tensor:
     return Tensor.prod(first_input("prod", input), axis, keep_dims, dtype, **spellings)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool=False) -> Tensor:
+    return Tensor.put_(first_input("put_", input), index, source, accumulate)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def random_(input: Tensor, from_: int=0, to: int | None=None, *, generator: Generator | None=None) -> Tensor:
+    return Tensor.random_(first_input("random_", input), from_, to, generator=generator)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -410,6 +452,11 @@ def t(input: Tensor) -> Tensor:
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def tanh_(input: Tensor) -> Tensor:
+    return Tensor.tanh_(first_input("tanh_", input))
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def tensor_scatter_div(input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     return Tensor.scatter_div(first_input("tensor_scatter_div", input), indices, updates)
 
@@ -465,6 +512,11 @@ def unbind(input: Tensor, dim: int=0) -> Any:
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def uniform_(input: Tensor, from_: float=0, to: float=1, *, generator: Generator | None=None) -> Tensor:
+    return Tensor.uniform_(first_input("uniform_", input), from_, to, generator=generator)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def unique_with_pad(input: Tensor, pad_num: Tensor) -> Any:
     return Tensor.unique_with_pad(first_input("unique_with_pad", input), pad_num)
 
@@ -509,3 +561,8 @@ def var(input: Tensor, axis: Ints | None=None, ddof: int=0, keepdims: bool=False
 @also(input="self", input_x="self", input_data="self", x="self", x1="self", tensor="self", A="self")
 def view_as(self: Tensor, other: Any) -> Tensor:
     return Tensor.reshape_as(first_input("view_as", self), other)
+
+
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def zero_(input: Tensor) -> Tensor:
+    return Tensor.zero_(first_input("zero_", input))

@@ -8,6 +8,7 @@ from ms2torch.core.hints import Ints
 from ms2torch.core.hints import Number
 from ms2torch.core.hints import Operand
 from ms2torch.core.hints import Sizes
+from ms2torch.core.old_keywords import also
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops.operations.older_orders import older_order
@@ -1097,8 +1098,9 @@ class ReverseV2(Primitive):
 class Roll(Primitive):
     _spec = PRIMITIVES["Roll"]
 
-    def __init__(self, shift: Sizes, axis: Sizes) -> None:
-        self._configure("Roll", shift=shift, axis=axis)
+    @also(shift="shifts", axis="dims")
+    def __init__(self, shifts: Sizes, dims: Sizes | None = None) -> None:
+        self._configure("Roll", shift=shifts, axis=dims)
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(
@@ -1429,11 +1431,12 @@ class SearchSorted(Primitive):
     ) -> None:
         self._configure("SearchSorted", dtype=dtype, right=right, out_int32=out_int32)
 
-    def __call__(self, sequence: Tensor, values: Tensor) -> Tensor:
+    def __call__(self, sequence: Tensor, values: Tensor, sorter: Tensor | None = None) -> Tensor:
         return call(
             ops_map.arrays.ordering.search_sorted,
             sequence,
             values,
+            sorter,
             dtype=self._checked["dtype"],
             right=self._checked["right"],
             out_int32=self._checked["out_int32"],

@@ -575,8 +575,8 @@ class CountNonZero(Primitive):
     def __init__(self, dims: Sizes | None = None) -> None:
         self._configure("CountNonZero", dims=dims)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        return call(ops_map.math.statistics.count_non_zero, x, dims=self._checked["dims"])
+    def __call__(self, x: Tensor, dim: Ints | None = None) -> Tensor:
+        return call(ops_map.math.statistics.count_non_zero, x, dim, dims=self._checked["dims"])
 
 
 class CumProd(Primitive):
@@ -1309,7 +1309,7 @@ class NanToNum(Primitive):
 
     def __init__(
         self,
-        nan: float | None = 0.0,
+        nan: float | None = None,
         posinf: float | None = None,
         neginf: float | None = None,
     ) -> None:
@@ -1573,8 +1573,8 @@ class Round(Primitive):
     def __init__(self) -> None:
         self._configure("Round")
 
-    def __call__(self, x: Tensor) -> Tensor:
-        return call(ops_map.math.unary.round_, x)
+    def __call__(self, x: Tensor, decimals: int = 0) -> Tensor:
+        return call(ops_map.math.unary.round_, x, decimals)
 
 
 class Rsqrt(Primitive):

@@ -8,6 +8,15 @@ from typing import Any, ClassVar
 from ms2torch.core.primitive import Primitive
 
 
+class NamedPrimitive(Primitive):
+    """One that has no operation of its own, and so only keeps its attributes."""
+
+    def __init__(self, **attributes: object) -> None:
+        super().__init__(type(self).__name__)
+        for name, value in attributes.items():
+            self.add_prim_attr(name, value)
+
+
 class Instance(Primitive):
     """To `inspect` and `pickle` it looks like a function."""
 

@@ -268,7 +268,7 @@ class _Summary(Primitive):
 
 
 class ReduceOp:
-    SUM, MAX, MIN, PROD = "sum", "max", "min", "prod"
+    SUM, MAX, MIN, PROD, AVG = "sum", "max", "min", "prod", "avg"
 
 
 class TensorSummary(_Summary):
