@@ -77,6 +77,8 @@ CHANGES = {
     "lamb_step": Change("Lamb's first step with a schedule", "step 2", "step 1", (1, 7)),
     "amp_norms": Change("LayerNorm at amp level O2", "float16", "float32", (1, 8)),
     "amp_auto": Change("amp level auto", "O2 or O3, by target", "by operation", (2, 4)),
+    "lone_rank": Change("get_rank() before init()", "RuntimeError", "0, or RANK_ID", (2, 6)),
+    "comm_handle": Change("comm_func.all_reduce's result", "a Tensor", "(Tensor, handle)", (2, 4)),
     "ctc_gradient": Change("CTCLossV2Grad's result", "batch first", "time first", (1, 6)),
     "ties": Change("the gradient at a tie in Maximum, Minimum", "to one input", "shared", (2, 0)),
     "xlogy": Change("the gradient of Xlogy(0, y) for x", "0", "log(y)", (2, 6)),

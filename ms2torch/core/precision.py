@@ -41,6 +41,8 @@ def cast_operands(spec: Spec, args: tuple[Any, ...]) -> tuple[Any, ...]:
     precision = state.precision
     if precision is None or spec.name in _EXEMPT or 0 in spec.written:
         return args
+    if not isinstance(precision, Precision):
+        return precision.cast(spec, args)
 
     def cast(tensor: TensorBase) -> Any:
         chosen = (

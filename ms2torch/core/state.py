@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from ms2torch.core.autocast import AmpStrategy
     from ms2torch.core.gradients.tape import Tape
     from ms2torch.core.precision import Precision
 
@@ -27,8 +28,8 @@ class State(threading.local):
         self.deferred: list[tuple[Any, ...]] = []
         #: The gradient being taken.
         self.tape: Tape | None = None
-        #: Inside a Cell that was given a precision by `to_float`.
-        self.precision: Precision | None = None
+        #: Inside a Cell that was given a precision by `to_float`, or by amp's level "auto".
+        self.precision: Precision | AmpStrategy | None = None
         #: Inside an operation that runs under `launching.switched`.
         self.switched = False
         #: How many split calls are running, one inside another.

@@ -10,6 +10,7 @@ import pytest
 import ms2torch as ms
 from ms2torch import Parameter, Tensor, nn, ops
 from ms2torch.common import initializer as init
+from ms2torch.communication import comm_func
 from ms2torch.core import notices
 from ms2torch.dataset import vision
 from ms2torch.ops.operations._grad_ops import KLDivLossGrad
@@ -234,6 +235,8 @@ MEANINGS = {
     "lamb_step": (first_lamb_step, -0.7, -1.0),
     "amp_norms": (lambda: type(stepped_network("O2")[0]) is nn.LayerNorm, True, False),
     "amp_auto": (lambda: on("Ascend", output_at_level_auto), ms.float16, ms.float32),
+    "lone_rank": (lambda: outcome(ms.communication.get_rank), RuntimeError, 0),
+    "comm_handle": (lambda: comm_func.with_handle(1, False), 1, (1, None)),
     "ctc_gradient": (ctc_gradient_shape, (1, 3, 2), (3, 1, 2)),
     "ties": (lambda: slopes(ops.Maximum(), f32(1), f32(1)), (0, 1), (0.5, 0.5)),
     "xlogy": (lambda: round(slopes(ops.Xlogy(), f32(0), f32(np.e))[0], 3), 0, 1),

@@ -43,6 +43,12 @@ class Generator:
     def initial_seed(self) -> int:
         return self.stream().initial_seed()
 
+    def _step(self, step: object) -> tuple[Tensor, Tensor]:
+        """A seed and an offset that no other call gets, for a random primitive to draw from."""
+        stream = self.stream()
+        offset = torch.randint(2**62, (), generator=stream, device=stream.device)
+        return Tensor(stream.initial_seed() % 2**63), Tensor(int(offset))
+
     def get_state(self) -> Tensor:
         return Tensor(self.stream().get_state().numpy())
 
