@@ -53,10 +53,15 @@ import ops_map.nn.activations
 import ops_map.nn.adaptive_pooling
 import ops_map.nn.class_losses
 import ops_map.nn.convolution
+import ops_map.nn.expert_routing
+import ops_map.nn.flash_attention
+import ops_map.nn.grouped_products
+import ops_map.nn.kv_caches
 import ops_map.nn.language_models
 import ops_map.nn.margin_losses
 import ops_map.nn.normalization
 import ops_map.nn.patches
+import ops_map.nn.sparse_attention
 import ops_map.nn.unpooling
 import ops_map.random.variates
 import ops_map.sparse.coo
@@ -65,18 +70,18 @@ import ops_map.sparse.csr
 __all__ = [
     "abs", "absolute", "accumulate_n", "acos", "acosh", "adaptive_avg_pool1d",
     "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d",
-    "add", "addbmm", "addn", "adjoint", "affine_grid", "angle", "arccos", "arccosh", "arcsin",
-    "arcsinh", "arctan", "arctan2", "arctanh", "asin", "asinh", "assign", "assign_add",
-    "assign_sub", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d", "atleast_3d",
-    "bartlett_window", "batch_dot", "batch_to_space_nd", "bessel_i0", "bessel_i0e", "bessel_i1",
-    "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1", "bessel_k1e",
-    "bessel_y0", "bessel_y1", "bias_add", "bidense", "binary_cross_entropy",
-    "binary_cross_entropy_with_logits", "bincount", "bitwise_and", "bitwise_left_shift",
-    "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "blackman_window",
-    "block_diag", "bounding_box_decode", "bounding_box_encode", "bucketize", "cartesian_prod",
-    "cast", "cdist", "ceil", "celu", "channel_shuffle", "check_valid", "cholesky",
-    "cholesky_inverse", "cholesky_solve", "coalesce", "column_stack", "combinations", "cond",
-    "conj", "conv_transpose2d", "coo2csr", "coo_abs", "coo_acos", "coo_acosh", "coo_asin",
+    "add", "add_layer_norm", "add_rms_norm", "addbmm", "addn", "adjoint", "affine_grid", "angle",
+    "apply_rotary_pos_emb_", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
+    "arctanh", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan", "atan2", "atanh",
+    "atleast_1d", "atleast_2d", "atleast_3d", "bartlett_window", "batch_dot", "batch_to_space_nd",
+    "bessel_i0", "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0",
+    "bessel_k0e", "bessel_k1", "bessel_k1e", "bessel_y0", "bessel_y1", "bias_add", "bidense",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "bincount", "bitwise_and",
+    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "blackman_window", "block_diag", "bounding_box_decode", "bounding_box_encode", "bucketize",
+    "cartesian_prod", "cast", "cdist", "ceil", "celu", "channel_shuffle", "check_valid",
+    "cholesky", "cholesky_inverse", "cholesky_solve", "coalesce", "column_stack", "combinations",
+    "cond", "conj", "conv_transpose2d", "coo2csr", "coo_abs", "coo_acos", "coo_acosh", "coo_asin",
     "coo_asinh", "coo_atan", "coo_atanh", "coo_ceil", "coo_cos", "coo_cosh", "coo_exp",
     "coo_expm1", "coo_floor", "coo_inv", "coo_isfinite", "coo_isinf", "coo_isnan", "coo_log",
     "coo_log1p", "coo_neg", "coo_relu", "coo_relu6", "coo_round", "coo_sigmoid", "coo_sin",
@@ -89,44 +94,53 @@ __all__ = [
     "ctc_greedy_decoder", "deepcopy", "deg2rad", "dense", "diag_embed", "diagflat", "diagonal",
     "diagonal_scatter", "diff", "digamma", "dist", "dot", "dropout1d", "dropout2d", "dropout3d",
     "dsplit", "dstack", "dtype", "dyn_shape", "eig", "eigvals", "embedding", "eps", "eq", "equal",
-    "erf", "erfc", "erfinv", "exp", "exp2", "expand", "expand_dims", "expm1", "fast_gelu", "fft",
-    "fft2", "fftfreq", "fftn", "fftshift", "fliplr", "flipud", "float_power", "floor", "floor_div",
-    "floor_divide", "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "fold", "frac",
-    "gather_d", "gather_nd", "gcd", "ge", "geqrf", "greater", "greater_equal", "group_norm", "gt",
-    "gumbel_softmax", "hamming_window", "hann_window", "hardsigmoid", "hardswish", "hardtanh",
-    "heaviside", "hfft", "hfft2", "hfftn", "histc", "hsplit", "huber_loss", "hypot", "i0", "ifft",
-    "ifft2", "ifftn", "ifftshift", "igamma", "igammac", "ihfft", "ihfft2", "ihfftn", "imag",
+    "erf", "erfc", "erfinv", "exp", "exp2", "expand", "expand_dims", "expm1", "fast_gelu",
+    "ffn_ext", "fft", "fft2", "fftfreq", "fftn", "fftshift", "flash_attention_score", "fliplr",
+    "flipud", "float_power", "floor", "floor_div", "floor_divide", "floor_mod", "floordiv",
+    "floormod", "fmax", "fmin", "fmod", "fold", "frac", "fused_add_topk_div",
+    "fused_infer_attention_score", "gather_d", "gather_nd", "gcd", "ge", "geqrf", "gmm",
+    "gmm_backward", "greater", "greater_equal", "group_norm", "group_topk", "grouped_matmul",
+    "grouped_matmul_add_", "grouped_matmul_v2", "grouped_matmul_v4", "gt", "gumbel_softmax",
+    "hamming_window", "hann_window", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "hfft",
+    "hfft2", "hfftn", "histc", "hsplit", "huber_loss", "hypot", "i0", "ifft", "ifft2", "ifftn",
+    "ifftshift", "igamma", "igammac", "ihfft", "ihfft2", "ihfftn", "imag", "incre_flash_attention",
     "index_add", "inner", "inplace_add", "inplace_sub", "intopk", "inv", "invert", "iou", "irfft",
     "irfft2", "irfftn", "is_nonzero", "isfinite", "isinf", "isnan", "isneginf", "isposinf",
-    "isreal", "kaiser_window", "kron", "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "less",
-    "less_equal", "lgamma", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp",
-    "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "logsigmoid", "logspace", "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt",
-    "lu_solve", "lu_unpack", "matrix_band_part", "matrix_diag", "matrix_diag_part", "matrix_exp",
-    "matrix_norm", "matrix_power", "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d",
-    "max_unpool2d", "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish", "msort", "mul",
-    "multilabel_margin_loss", "multinomial_with_replacement", "multiply", "mv", "mvlgamma",
-    "nanmean", "nanmedian", "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative",
-    "nextafter", "nll_loss", "not_equal", "ones", "orgqr", "ormqr", "padding", "pdist", "pinv",
-    "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "population_count", "positive",
-    "pow", "pows", "prelu", "qr", "quantile", "rad2deg", "random_categorical", "rank", "real",
+    "isreal", "kaiser_window", "kron", "kv_cache_scatter_update", "layer_norm", "lcm", "ldexp",
+    "le", "leaky_relu", "less", "less_equal", "lgamma", "lightning_indexer", "log", "log10",
+    "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logdet",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid", "logspace",
+    "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve", "lu_unpack", "matrix_band_part",
+    "matrix_diag", "matrix_diag_part", "matrix_exp", "matrix_norm", "matrix_power",
+    "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d", "max_unpool2d",
+    "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish", "moe_compute_expert_tokens",
+    "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2", "moe_token_permute",
+    "moe_token_unpermute", "msort", "mul", "multilabel_margin_loss",
+    "multinomial_with_replacement", "multiply", "mv", "mvlgamma", "nanmean", "nanmedian",
+    "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative", "nextafter", "nll_loss",
+    "not_equal", "nsa_compress", "nsa_compress_attention", "nsa_select_attention", "ones", "orgqr",
+    "ormqr", "padding", "pdist", "pinv", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma",
+    "population_count", "positive", "pow", "pows", "prelu", "prompt_flash_attention", "qr",
+    "quant_batch_matmul", "quantile", "rad2deg", "random_categorical", "rank", "real",
     "reciprocal", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "relu",
     "relu6", "remainder", "renorm", "repeat_elements", "repeat_interleave", "reshape",
-    "reverse_sequence", "rfft", "rfft2", "rfftfreq", "rfftn", "rms_norm", "rot90",
-    "rotary_position_embedding", "rsqrt", "same_type_shape", "scalar_to_array", "scalar_to_tensor",
-    "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
-    "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
-    "scatter_nd_sub", "scatter_nd_update", "scatter_update", "select", "select_scatter", "selu",
-    "sgn", "shape", "sigmoid", "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice",
-    "slice_scatter", "slogdet", "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus",
-    "softsign", "space_to_batch_nd", "sqrt", "square", "stft", "sub", "take", "tan", "tanh",
-    "tanhshrink", "tensor_add", "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1",
-    "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod",
-    "tensor_mul", "tensor_pow", "tensor_scatter_add", "tensor_scatter_elements",
+    "reshape_and_cache", "reverse_sequence", "rfft", "rfft2", "rfftfreq", "rfftn",
+    "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding", "rsqrt",
+    "same_type_shape", "scalar_to_array", "scalar_to_tensor", "scatter_add", "scatter_div",
+    "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_div",
+    "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub", "scatter_nd_update",
+    "scatter_update", "select", "select_scatter", "selu", "sgn", "shape", "sigmoid", "sign",
+    "signbit", "silu", "sin", "sinc", "sinh", "size", "slice", "slice_scatter", "slogdet",
+    "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus", "softsign", "space_to_batch_nd",
+    "sparse_flash_attention", "speed_fusion_attention", "sqrt", "square", "stft", "sub", "swiglu",
+    "take", "tan", "tanh", "tanhshrink", "tensor_add", "tensor_div", "tensor_dot", "tensor_exp",
+    "tensor_expm1", "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt",
+    "tensor_mod", "tensor_mul", "tensor_pow", "tensor_scatter_add", "tensor_scatter_elements",
     "tensor_scatter_update", "tensor_slice", "tensor_split", "tensor_sub", "threshold", "tile",
     "transpose", "trapz", "tril_indices", "triu_indices", "true_divide", "trunc", "truncate_div",
     "truncate_mod", "tuple_to_array", "unfold", "unique_consecutive", "unsorted_segment_sum",
-    "vecdot", "vector_norm", "view_as_real", "vsplit", "where", "xdivy", "xlogy", "zeros", "zeta"
+    "vecdot", "vector_norm", "view_as_real", "vsplit", "weight_quant_batch_matmul", "where",
+    "xdivy", "xlogy", "zeros", "zeta"
 ]
 
 
@@ -239,6 +253,34 @@ class _add(P.Add, Instance):
 add = tensor_add = _add()
 
 
+def add_layer_norm(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float = 1e-05,
+    additional_output: bool = False,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.language_models.add_layer_norm,
+        x1,
+        x2,
+        gamma,
+        beta,
+        epsilon,
+        additional_output,
+    )
+
+
+def add_rms_norm(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    epsilon: float = 1e-06,
+) -> tuple[Tensor, ...]:
+    return call(ops_map.nn.language_models.add_rms_norm, x1, x2, gamma, epsilon)
+
+
 def addbmm(
     input: Tensor,
     batch1: Tensor,
@@ -278,6 +320,17 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool = False)
 
 def angle(input: Tensor) -> Tensor:
     return call(ops_map.math.complex_numbers.angle, input)
+
+
+def apply_rotary_pos_emb_(
+    query: Tensor,
+    key: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    position_ids: Tensor,
+    cos_format: int = 0,
+) -> tuple[Tensor, Tensor]:
+    return P.ApplyRotaryPosEmb(cos_format=cos_format)(query, key, cos, sin, position_ids)
 
 
 def arccos(input: Tensor) -> Tensor:
@@ -1186,6 +1239,30 @@ class _fast_gelu(P.FastGeLU, Instance):
 fast_gelu = _fast_gelu()
 
 
+def ffn_ext(
+    x: Tensor,
+    weight1: Tensor,
+    weight2: Tensor,
+    expertTokens: Ints | None = None,
+    bias1: Tensor | None = None,
+    bias2: Tensor | None = None,
+    scale: Tensor | None = None,
+    offset: Tensor | None = None,
+    deqScale1: Tensor | None = None,
+    deqScale2: Tensor | None = None,
+    antiquant_scale1: Tensor | None = None,
+    antiquant_scale2: Tensor | None = None,
+    antiquant_offset1: Tensor | None = None,
+    antiquant_offset2: Tensor | None = None,
+    activation: str = "fastgelu",
+    inner_precise: int = 0,
+) -> Tensor:
+    return P.FFNExt(
+        activation=activation,
+        inner_precise=inner_precise,
+    )(x, weight1, weight2, expertTokens, bias1, bias2, scale, offset, deqScale1, deqScale2, antiquant_scale1, antiquant_scale2, antiquant_offset1, antiquant_offset2)
+
+
 def fft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
     return call(ops_map.math.fft.fft, input, n, dim, norm)
 
@@ -1214,6 +1291,49 @@ def fftn(
 
 def fftshift(input: Tensor, dim: Sizes | None = None) -> Tensor:
     return call(ops_map.math.fft.fftshift, input, dim)
+
+
+def flash_attention_score(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    real_shift: Tensor | None = None,
+    drop_mask: Tensor | None = None,
+    padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    prefix: Ints | None = None,
+    actual_seq_qlen: Ints | None = None,
+    actual_seq_kvlen: Ints | None = None,
+    keep_prob: float = 1.0,
+    scalar_value: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    inner_precise: int = 0,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+) -> Tensor:
+    return call(
+        ops_map.nn.flash_attention.flash_attention_score,
+        query,
+        key,
+        value,
+        head_num,
+        real_shift,
+        drop_mask,
+        padding_mask,
+        attn_mask,
+        prefix,
+        actual_seq_qlen,
+        actual_seq_kvlen,
+        keep_prob,
+        scalar_value,
+        pre_tokens,
+        next_tokens,
+        inner_precise,
+        input_layout,
+        sparse_mode,
+    )
 
 
 def fliplr(input: Tensor) -> Tensor:
@@ -1302,6 +1422,94 @@ def frac(input: Tensor) -> Tensor:
     return call(ops_map.math.unary.frac, input)
 
 
+def fused_add_topk_div(
+    x: Tensor,
+    add_num: Tensor,
+    group_num: int,
+    group_topk: int,
+    n: int,
+    k: int,
+    activate_type: int = 0,
+    is_norm: bool = True,
+    scale: float = 2.5,
+    mapping_num: Tensor | None = None,
+    mapping_table: Tensor | None = None,
+    enable_expert_mapping: bool = False,
+) -> tuple[Tensor, Tensor]:
+    return call(
+        ops_map.nn.expert_routing.fused_add_topk_div,
+        x,
+        add_num,
+        group_num,
+        group_topk,
+        n,
+        k,
+        activate_type,
+        is_norm,
+        scale,
+        mapping_num,
+        mapping_table,
+        enable_expert_mapping,
+    )
+
+
+def fused_infer_attention_score(
+    query: Tensor,
+    key: Tensor | Sequence[Tensor],
+    value: Tensor | Sequence[Tensor],
+    *,
+    pse_shift: Tensor | None = None,
+    atten_mask: Tensor | None = None,
+    actual_seq_lengths: Ints | None = None,
+    actual_seq_lengths_kv: Ints | None = None,
+    dequant_scale1: Tensor | None = None,
+    quant_scale1: Tensor | None = None,
+    dequant_scale2: Tensor | None = None,
+    quant_scale2: Tensor | None = None,
+    quant_offset2: Tensor | None = None,
+    antiquant_scale: Tensor | None = None,
+    antiquant_offset: Tensor | None = None,
+    block_table: Tensor | None = None,
+    query_padding_size: Tensor | None = None,
+    kv_padding_size: Tensor | None = None,
+    key_antiquant_scale: Tensor | None = None,
+    key_antiquant_offset: Tensor | None = None,
+    value_antiquant_scale: Tensor | None = None,
+    value_antiquant_offset: Tensor | None = None,
+    key_shared_prefix: Tensor | None = None,
+    value_shared_prefix: Tensor | None = None,
+    actual_shared_prefix_len: Ints | None = None,
+    num_heads: int = 1,
+    scale: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    input_layout: str = "BSH",
+    num_key_value_heads: int = 0,
+    sparse_mode: int = 0,
+    inner_precise: int = 1,
+    block_size: int = 0,
+    antiquant_mode: int = 0,
+    key_antiquant_mode: int = 0,
+    value_antiquant_mode: int = 0,
+    softmax_lse_flag: bool = False,
+) -> tuple[Tensor, Tensor]:
+    return P.FusedInferAttentionScore(
+        num_heads=num_heads,
+        scale_value=scale,
+        pre_tokens=pre_tokens,
+        next_tokens=next_tokens,
+        input_layout=input_layout,
+        num_key_value_heads=num_key_value_heads,
+        sparse_mode=sparse_mode,
+        inner_precise=inner_precise,
+        block_size=block_size,
+        antiquant_mode=antiquant_mode,
+        key_antiquant_mode=key_antiquant_mode,
+        value_antiquant_mode=value_antiquant_mode,
+        softmax_lse_flag=softmax_lse_flag,
+    )(query, key, value, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len)
+
+
 class _gather_d(P.GatherD, Instance):
     _public_name = "gather_d"
 
@@ -1329,6 +1537,43 @@ def gcd(input: Tensor, other: Tensor) -> Tensor:
 
 def geqrf(input: Tensor) -> tuple[Tensor, Tensor]:
     return call(ops_map.linalg.factoring.geqrf_ext, input)
+
+
+def gmm(
+    x: Sequence[Tensor],
+    weight: Sequence[Tensor],
+    bias: Sequence[Tensor] | None = None,
+    group_list: Ints | None = None,
+    group_type: int = 0,
+    group_list_type: int = 0,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.grouped_products.gmm,
+        x,
+        weight,
+        bias,
+        group_list,
+        group_type,
+        group_list_type,
+    )
+
+
+def gmm_backward(
+    grad: Sequence[Tensor],
+    x: Sequence[Tensor],
+    weight: Sequence[Tensor],
+    *,
+    group_list: Ints | None = None,
+    group_list_type: int = 0,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.grouped_products.gmm_backward,
+        grad,
+        x,
+        weight,
+        group_list,
+        group_list_type,
+    )
 
 
 class _greater(P.Greater, Instance):
@@ -1361,6 +1606,104 @@ def group_norm(
     eps: float = 1e-05,
 ) -> Tensor:
     return call(ops_map.nn.normalization.group_norm_ext, input, num_groups, weight, bias, eps)
+
+
+def group_topk(token: Tensor, idx_arr: Tensor, group_num: int, k: int, k_inner: int = 1) -> Tensor:
+    return call(ops_map.nn.expert_routing.group_topk, token, idx_arr, group_num, k, k_inner)
+
+
+def grouped_matmul(
+    x: Sequence[Tensor],
+    weight: Sequence[Tensor],
+    bias: Sequence[Tensor] | None = None,
+    scale: Sequence[Tensor] | None = None,
+    offset: Sequence[Tensor] | None = None,
+    antiquant_scale: Sequence[Tensor] | None = None,
+    antiquant_offset: Sequence[Tensor] | None = None,
+    group_list: Ints | None = None,
+    split_item: int = 0,
+    group_type: int = -1,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+) -> tuple[Tensor, ...]:
+    return P.GroupedMatmul(
+        split_item=split_item,
+        group_type=group_type,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+    )(x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, group_list)
+
+
+def grouped_matmul_add_(x: Tensor, weight: Tensor, group_list: Tensor, out: Tensor) -> Tensor:
+    return call(ops_map.nn.grouped_products.grouped_matmul_add, x, weight, group_list, out)
+
+
+def grouped_matmul_v2(
+    x: Sequence[Tensor],
+    weight: Sequence[Tensor],
+    bias: Sequence[Tensor] | None = None,
+    scale: Sequence[Tensor] | None = None,
+    offset: Sequence[Tensor] | None = None,
+    antiquant_scale: Sequence[Tensor] | None = None,
+    antiquant_offset: Sequence[Tensor] | None = None,
+    group_list: Ints | None = None,
+    split_item: int = 0,
+    group_type: int = -1,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.grouped_products.grouped_matmul_v2,
+        x,
+        weight,
+        bias,
+        scale,
+        offset,
+        antiquant_scale,
+        antiquant_offset,
+        group_list,
+        split_item,
+        group_type,
+    )
+
+
+def grouped_matmul_v4(
+    x: Sequence[Tensor],
+    weight: Sequence[Tensor],
+    bias: Sequence[Tensor] | None = None,
+    scale: Sequence[Tensor] | None = None,
+    offset: Sequence[Tensor] | None = None,
+    antiquant_scale: Sequence[Tensor] | None = None,
+    antiquant_offset: Sequence[Tensor] | None = None,
+    pre_token_scale: Sequence[Tensor] | None = None,
+    group_list: Ints | None = None,
+    activation_input: Sequence[Tensor] | None = None,
+    activation_quant_scale: Sequence[Tensor] | None = None,
+    activation_quant_offset: Sequence[Tensor] | None = None,
+    split_item: int = 0,
+    group_type: int = -1,
+    group_list_type: int = 0,
+    act_type: int = 0,
+    output_dtype: mstype.Type | None = None,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.grouped_products.grouped_matmul_v4,
+        x,
+        weight,
+        bias,
+        scale,
+        offset,
+        antiquant_scale,
+        antiquant_offset,
+        pre_token_scale,
+        group_list,
+        activation_input,
+        activation_quant_scale,
+        activation_quant_offset,
+        split_item,
+        group_type,
+        group_list_type,
+        act_type,
+        output_dtype,
+    )
 
 
 def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
@@ -1547,6 +1890,39 @@ def imag(input: Tensor) -> Tensor:
     return call(ops_map.math.complex_numbers.imag, input)
 
 
+def incre_flash_attention(
+    query: Tensor,
+    key: Tensor | Sequence[Tensor],
+    value: Tensor | Sequence[Tensor],
+    attn_mask: Tensor | None = None,
+    actual_seq_lengths: Ints | None = None,
+    pse_shift: Tensor | None = None,
+    dequant_scale1: Tensor | None = None,
+    quant_scale1: Tensor | None = None,
+    dequant_scale2: Tensor | None = None,
+    quant_scale2: Tensor | None = None,
+    quant_offset2: Tensor | None = None,
+    antiquant_scale: Tensor | None = None,
+    antiquant_offset: Tensor | None = None,
+    block_table: Tensor | None = None,
+    num_heads: int = 1,
+    input_layout: str = "BSH",
+    scale_value: float = 1.0,
+    num_key_value_heads: int = 0,
+    block_size: int = 0,
+    inner_precise: int = 1,
+    kv_padding_size: Tensor | None = None,
+) -> Tensor:
+    return P.IncreFlashAttention(
+        num_heads=num_heads,
+        input_layout=input_layout,
+        scale_value=scale_value,
+        num_key_value_heads=num_key_value_heads,
+        block_size=block_size,
+        inner_precise=inner_precise,
+    )(query, key, value, attn_mask, actual_seq_lengths, pse_shift, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, kv_padding_size)
+
+
 def index_add(
     x: Tensor,
     indices: Tensor,
@@ -1730,6 +2106,16 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     return call(ops_map.linalg.contractions.kron, input, other)
 
 
+def kv_cache_scatter_update(
+    var: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    axis: int,
+    reduce: str = "none",
+) -> Tensor:
+    return call(ops_map.nn.kv_caches.kv_cache_scatter_update, var, indices, updates, axis, reduce)
+
+
 def layer_norm(
     input: Tensor,
     normalized_shape: Ints,
@@ -1783,6 +2169,40 @@ less_equal = le = tensor_le = _less_equal()
 
 def lgamma(input: Tensor) -> Tensor:
     return call(ops_map.math.special_functions.lgamma, input)
+
+
+def lightning_indexer(
+    query: Tensor,
+    key: Tensor,
+    weights: Tensor,
+    *,
+    actual_seq_lengths_query: Ints | None = None,
+    actual_seq_lengths_key: Ints | None = None,
+    block_table: Tensor | None = None,
+    layout_query: str = "BSND",
+    layout_key: str = "BSND",
+    sparse_count: int = 2048,
+    sparse_mode: int = 3,
+    pre_tokens: int = 9223372036854775807,
+    next_tokens: int = 9223372036854775807,
+    return_value: bool = False,
+) -> tuple[Tensor, Tensor]:
+    return call(
+        ops_map.nn.sparse_attention.lightning_indexer,
+        query,
+        key,
+        weights,
+        actual_seq_lengths_query,
+        actual_seq_lengths_key,
+        block_table,
+        layout_query,
+        layout_key,
+        sparse_count,
+        sparse_mode,
+        pre_tokens,
+        next_tokens,
+        return_value,
+    )
 
 
 class _log(P.Log, Instance):
@@ -2149,6 +2569,95 @@ class _mish(P.Mish, Instance):
 mish = _mish()
 
 
+def moe_compute_expert_tokens(sorted_experts: Tensor, num_expert: int) -> Tensor:
+    return call(ops_map.nn.expert_routing.moe_compute_expert_tokens, sorted_experts, num_expert)
+
+
+def moe_finalize_routing(
+    expanded_x: Tensor,
+    x1: Tensor,
+    x2: Tensor | None = None,
+    bias: Tensor | None = None,
+    scales: Tensor | None = None,
+    expanded_row_idx: Tensor | None = None,
+    expanded_expert_idx: Tensor | None = None,
+) -> Tensor:
+    return call(
+        ops_map.nn.expert_routing.moe_finalize_routing,
+        expanded_x,
+        x1,
+        x2,
+        bias,
+        scales,
+        expanded_row_idx,
+        expanded_expert_idx,
+    )
+
+
+def moe_init_routing(
+    x: Tensor,
+    row_idx: Tensor,
+    expert_idx: Tensor,
+    active_num: int,
+) -> tuple[Tensor, ...]:
+    return call(ops_map.nn.expert_routing.moe_init_routing, x, row_idx, expert_idx, active_num)
+
+
+def moe_init_routing_v2(
+    x: Tensor,
+    expert_idx: Tensor,
+    active_num: int,
+    expert_capacity: int,
+    expert_num: int,
+    drop_pad_mode: int,
+    expert_tokens_count_or_cumsum_flag: int,
+    expert_tokens_before_capacity_flag: bool,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.expert_routing.moe_init_routing_asked,
+        x,
+        expert_idx,
+        active_num,
+        expert_capacity,
+        expert_num,
+        drop_pad_mode,
+        expert_tokens_count_or_cumsum_flag,
+        expert_tokens_before_capacity_flag,
+    )
+
+
+def moe_token_permute(
+    tokens: Tensor,
+    indices: Tensor,
+    num_out_tokens: int | None = None,
+    padded_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    return call(
+        ops_map.nn.expert_routing.moe_token_permute,
+        tokens,
+        indices,
+        num_out_tokens,
+        padded_mode,
+    )
+
+
+def moe_token_unpermute(
+    permuted_tokens: Tensor,
+    sorted_indices: Tensor,
+    probs: Tensor | None = None,
+    padded_mode: bool = False,
+    restore_shape: Ints | None = None,
+) -> Tensor:
+    return call(
+        ops_map.nn.expert_routing.moe_token_unpermute,
+        permuted_tokens,
+        sorted_indices,
+        probs,
+        padded_mode,
+        restore_shape,
+    )
+
+
 def msort(input: Tensor) -> Tensor:
     return call(ops_map.arrays.ordering.msort, input)
 
@@ -2290,6 +2799,90 @@ class _not_equal(P.NotEqual, Instance):
 not_equal = _not_equal()
 
 
+def nsa_compress(
+    input: Tensor,
+    weight: Tensor,
+    compress_block_size: int,
+    compress_stride: int,
+    *,
+    actual_seq_len: Ints | None,
+) -> Tensor:
+    return call(
+        ops_map.nn.sparse_attention.nsa_compress,
+        input,
+        weight,
+        compress_block_size,
+        compress_stride,
+        actual_seq_len,
+    )
+
+
+def nsa_compress_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    scale_value: float,
+    head_num: int,
+    compress_block_size: int,
+    compress_stride: int,
+    select_block_size: int,
+    select_block_count: int,
+    *,
+    topk_mask: Tensor | None = None,
+    atten_mask: Tensor | None = None,
+    actual_seq_qlen: Ints | None,
+    actual_cmp_seq_kvlen: Ints | None,
+    actual_sel_seq_kvlen: Ints | None,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.sparse_attention.nsa_compress_attention,
+        query,
+        key,
+        value,
+        scale_value,
+        head_num,
+        compress_block_size,
+        compress_stride,
+        select_block_size,
+        select_block_count,
+        topk_mask,
+        atten_mask,
+        actual_seq_qlen,
+        actual_cmp_seq_kvlen,
+        actual_sel_seq_kvlen,
+    )
+
+
+def nsa_select_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    topk_indices: Tensor,
+    scale_value: float,
+    head_num: int,
+    select_block_size: int,
+    select_block_count: int,
+    *,
+    atten_mask: Tensor | None = None,
+    actual_seq_qlen: Ints | None,
+    actual_seq_kvlen: Ints | None,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.sparse_attention.nsa_select_attention,
+        query,
+        key,
+        value,
+        topk_indices,
+        scale_value,
+        head_num,
+        select_block_size,
+        select_block_count,
+        atten_mask,
+        actual_seq_qlen,
+        actual_seq_kvlen,
+    )
+
+
 class _ones(P.Ones, Instance):
     _public_name = "ones"
 
@@ -2387,8 +2980,60 @@ class _prelu(P.PReLU, Instance):
 prelu = _prelu()
 
 
+def prompt_flash_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    actual_seq_lengths: Ints | None = None,
+    actual_seq_lengths_kv: Ints | None = None,
+    pse_shift: Tensor | None = None,
+    deq_scale1: Tensor | None = None,
+    quant_scale1: Tensor | None = None,
+    deq_scale2: Tensor | None = None,
+    quant_scale2: Tensor | None = None,
+    quant_offset2: Tensor | None = None,
+    num_heads: int = 1,
+    scale_value: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 0,
+    input_layout: str = "BSH",
+    num_key_value_heads: int = 0,
+    sparse_mode: int = 0,
+    inner_precise: int = 1,
+) -> Tensor:
+    return P.PromptFlashAttention(
+        num_heads=num_heads,
+        scale_value=scale_value,
+        pre_tokens=pre_tokens,
+        next_tokens=next_tokens,
+        input_layout=input_layout,
+        num_key_value_heads=num_key_value_heads,
+        sparse_mode=sparse_mode,
+        inner_precise=inner_precise,
+    )(query, key, value, attn_mask, actual_seq_lengths, actual_seq_lengths_kv, pse_shift, deq_scale1, quant_scale1, deq_scale2, quant_scale2, quant_offset2)
+
+
 def qr(input: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     return call(ops_map.linalg.factoring.qr_ext, input, mode)
+
+
+def quant_batch_matmul(
+    x1: Tensor,
+    x2: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    bias: Tensor | None = None,
+    pertokenScaleOptional: Tensor | None = None,
+    transpose_x1: bool = False,
+    transpose_x2: bool = False,
+    dtype: mstype.Type = mstype.float16,
+) -> Tensor:
+    return P.QuantBatchMatmul(
+        transpose_x1=transpose_x1,
+        transpose_x2=transpose_x2,
+        dtype=dtype,
+    )(x1, x2, scale, offset, bias, pertokenScaleOptional)
 
 
 def quantile(input: Tensor, q: Operand, axis: int | None = None, keepdims: bool = False) -> Tensor:
@@ -2575,6 +3220,23 @@ class _reshape(P.Reshape, Instance):
 reshape = _reshape()
 
 
+def reshape_and_cache(
+    key: Tensor,
+    value: Tensor | None = None,
+    key_cache: Tensor | None = None,
+    value_cache: Tensor | None = None,
+    slot_mapping: Tensor | None = None,
+) -> Tensor:
+    return call(
+        ops_map.nn.kv_caches.reshape_and_cache,
+        key,
+        value,
+        key_cache,
+        value_cache,
+        slot_mapping,
+    )
+
+
 def reverse_sequence(
     x: Tensor,
     seq_lengths: Tensor,
@@ -2608,6 +3270,29 @@ def rfftn(
     norm: str | None = None,
 ) -> Tensor:
     return call(ops_map.math.fft.rfftn, input, s, dim, norm)
+
+
+def ring_attention_update(
+    prev_attn_out: Tensor,
+    prev_softmax_max: Tensor,
+    prev_softmax_sum: Tensor,
+    cur_attn_out: Tensor,
+    cur_softmax_max: Tensor,
+    cur_softmax_sum: Tensor,
+    actual_seq_qlen: Tensor | None = None,
+    layout: str = "SBH",
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.flash_attention.ring_attention_update,
+        prev_attn_out,
+        prev_softmax_max,
+        prev_softmax_sum,
+        cur_attn_out,
+        cur_softmax_max,
+        cur_softmax_sum,
+        actual_seq_qlen,
+        layout,
+    )
 
 
 def rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-06) -> tuple[Tensor, Tensor]:
@@ -3089,6 +3774,102 @@ def space_to_batch_nd(input_x: Tensor, block_size: Sizes, paddings: Sequence[Any
     return P.SpaceToBatchND(block_shape=block_size, paddings=paddings)(input_x)
 
 
+def sparse_flash_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_indices: Tensor,
+    scale_value: float,
+    *,
+    block_table: Tensor | None = None,
+    actual_seq_lengths_query: Ints | None = None,
+    actual_seq_lengths_kv: Ints | None = None,
+    query_rope: Tensor | None = None,
+    key_rope: Tensor | None = None,
+    sparse_block_size: int = 1,
+    layout_query: str = "BSND",
+    layout_kv: str = "BSND",
+    sparse_mode: int = 3,
+    pre_tokens: int = 9223372036854775807,
+    next_tokens: int = 9223372036854775807,
+    attention_mode: int = 0,
+    return_softmax_lse: bool = False,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.sparse_attention.sparse_flash_attention,
+        query,
+        key,
+        value,
+        sparse_indices,
+        scale_value,
+        block_table,
+        actual_seq_lengths_query,
+        actual_seq_lengths_kv,
+        query_rope,
+        key_rope,
+        sparse_block_size,
+        layout_query,
+        layout_kv,
+        sparse_mode,
+        pre_tokens,
+        next_tokens,
+        attention_mode,
+        return_softmax_lse,
+    )
+
+
+def speed_fusion_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    input_layout: str,
+    pse: Tensor | None = None,
+    *,
+    padding_mask: Tensor | None = None,
+    atten_mask: Tensor | None = None,
+    scale: float = 1.0,
+    keep_prob: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    inner_precise: int = 0,
+    prefix: Ints | None = None,
+    actual_seq_qlen: Ints | None = None,
+    actual_seq_kvlen: Ints | None = None,
+    sparse_mode: int = 0,
+    gen_mask_parallel: bool = True,
+    sync: bool = False,
+    pse_type: int = 1,
+    q_start_idx: Ints | None = None,
+    kv_start_idx: Ints | None = None,
+) -> tuple[Tensor, ...]:
+    return call(
+        ops_map.nn.flash_attention.speed_fusion_attention,
+        query,
+        key,
+        value,
+        head_num,
+        input_layout,
+        pse,
+        padding_mask,
+        atten_mask,
+        scale,
+        keep_prob,
+        pre_tokens,
+        next_tokens,
+        inner_precise,
+        prefix,
+        actual_seq_qlen,
+        actual_seq_kvlen,
+        sparse_mode,
+        gen_mask_parallel,
+        sync,
+        pse_type,
+        q_start_idx,
+        kv_start_idx,
+    )
+
+
 class _sqrt(P.Sqrt, Instance):
     _public_name = "sqrt"
 
@@ -3166,6 +3947,10 @@ class _sub(P.Sub, Instance):
 
 
 sub = tensor_sub = _sub()
+
+
+def swiglu(input: Tensor, dim: int = -1) -> Tensor:
+    return call(ops_map.nn.language_models.swiglu, input, dim)
 
 
 def take(input: Tensor, index: Tensor) -> Tensor:
@@ -3433,6 +4218,25 @@ def view_as_real(input: Tensor) -> Tensor:
 
 def vsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
     return call(ops_map.arrays.joining.vsplit, input, indices_or_sections)
+
+
+def weight_quant_batch_matmul(
+    x: Tensor,
+    weight: Tensor,
+    antiquant_scale: Tensor,
+    antiquant_offset: Tensor | None = None,
+    quant_scale: Tensor | None = None,
+    quant_offset: Tensor | None = None,
+    bias: Tensor | None = None,
+    transpose_x: bool = False,
+    transpose_weight: bool = False,
+    antiquant_group_size: int = 0,
+) -> Tensor:
+    return P.WeightQuantBatchMatmul(
+        transpose_x=transpose_x,
+        transpose_weight=transpose_weight,
+        antiquant_group_size=antiquant_group_size,
+    )(x, weight, antiquant_scale, antiquant_offset, quant_scale, quant_offset, bias)
 
 
 @also(x="input", y="other")
