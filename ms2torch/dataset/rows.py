@@ -10,6 +10,9 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import wrap_host
 
+#: A column whose name starts so is not given by an iterator, unless it is renamed.
+HIDDEN = "_meta-"
+
 
 class Row(NamedTuple):
     #: An array or a dict for each column. Nothing else refers to their memory.

@@ -8,13 +8,16 @@ import contextlib
 import json
 import sqlite3
 import struct
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ms2torch.formats import record_fields
+from ms2torch.formats import record_encryption, record_fields
 from ms2torch.formats.files import Damaged, replacing, unreadable
+from ms2torch.formats.record_encryption import Readable
 
 _LENGTH = struct.Struct("<Q")
 _PLACES = (
@@ -31,11 +34,12 @@ def index_path(path: Path) -> Path:
 
 class Shard:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._plain = path, Readable(path)
+        size_on_disk = self._plain.path.stat().st_size
         try:
-            with path.open("rb") as file:
+            with self._plain.path.open("rb") as file:
                 (length,) = _LENGTH.unpack(file.read(8))
-                if length > path.stat().st_size:
+                if length > size_on_disk:
                     raise ValueError("its header would be longer than the file")
                 self.header = json.loads(file.read(length))
             self.fields: record_fields.Fields = self.header["schema"][0]["schema"]
@@ -43,31 +47,37 @@ class Shard:
             start, size = self.header["header_size"], self.header["page_size"]
         except (ValueError, LookupError, TypeError, RecursionError, struct.error) as error:
             raise unreadable(path, _MINDRECORD, error) from None
-        raw_page, raw, raw_end, _, blob_page, blob, blob_end = self._read_index().T
+        index = index_path(path)
+        if not index.is_file():
+            raise ValueError(f"'{path}' has no '{index.name}' beside it.\nCopy both files.")
+        self._plain_index = Readable(index)
+        places = np.fromiter(self._select(",".join(_PLACES)), np.dtype((np.int64, len(_PLACES))))
+        raw_page, raw, raw_end, _, blob_page, blob, blob_end = places.T
         raws, blobs = start + size * raw_page, start + size * blob_page
         #: For each row, where its raw record and its blob start and end.
         self._spans = np.stack([raws + raw, raws + raw_end, blobs + blob, blobs + blob_end], 1)
-        for row in np.flatnonzero(self._spans.max(1, initial=0) > path.stat().st_size)[:1]:
+        for row in np.flatnonzero(self._spans.max(1, initial=0) > size_on_disk)[:1]:
             raise unreadable(path, _MINDRECORD, f"it is cut short, and row {row} is missing")
 
-    def _read_index(self) -> np.ndarray:
-        index = index_path(self.path)
-        if not index.is_file():
-            raise ValueError(f"'{self.path}' has no '{index.name}' beside it.\nCopy both files.")
-        address = f"{index.absolute().as_uri()}?mode=ro&immutable=1"
+    def _select(self, columns: str) -> Iterator[tuple[Any, ...]]:
+        address = f"{self._plain_index.path.absolute().as_uri()}?mode=ro&immutable=1"
         try:
             with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
-                rows = database.execute(f"SELECT {','.join(_PLACES)} FROM INDEXES ORDER BY ROW_ID")
-                return np.fromiter(rows, np.dtype((np.int64, len(_PLACES))))
+                yield from database.execute(f"SELECT {columns} FROM INDEXES ORDER BY ROW_ID")
         except sqlite3.Error as error:
-            raise unreadable(index, "the index of a MindRecord file", error) from None
+            kind = "the index of a MindRecord file"
+            raise unreadable(index_path(self.path), kind, error) from None
+
+    def indexed(self, name: str) -> list[Any]:
+        """Each row's value of a field that the index holds."""
+        return [value for (value,) in self._select('"{}_0"'.format(name.replace('"', '""')))]
 
     def __len__(self) -> int:
         return len(self._spans)
 
     def read(self, row: int) -> dict[str, Any]:
         records = []
-        with self.path.open("rb") as file:
+        with self._plain.path.open("rb") as file:
             for start, end in self._spans[row].reshape(2, 2).tolist():
                 file.seek(start)
                 if file.read(8) != _LENGTH.pack(max(end - start - 8, 0)):
@@ -94,6 +104,19 @@ def open_shards(files: Any) -> list[Shard]:
     return shards
 
 
+@contextlib.contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
+    """With a key, the plain text is written where only its owner can read it."""
+    with replacing(path) as draft:
+        if record_encryption.settings.key is None:
+            yield draft
+            return
+        with tempfile.TemporaryDirectory(prefix=".ms2torch-", dir=draft.parent) as folder:
+            (plain := Path(folder, "plain")).touch()
+            yield plain
+            record_encryption.encrypt(plain, draft)
+
+
 class ShardWriter:
     """Nothing appears under the shard's name until `commit`."""
 
@@ -102,8 +125,8 @@ class ShardWriter:
         self._fields = header["schema"][0]["schema"]
         self._indexed = [entry["index_field"] for entry in header["index_fields"] or ()]
         self._drafts = contextlib.ExitStack()
-        self._draft = self._drafts.enter_context(replacing(path))
-        self._index = sqlite3.connect(self._drafts.enter_context(replacing(index_path(path))))
+        self._draft = self._drafts.enter_context(_drafting(path))
+        self._index = sqlite3.connect(self._drafts.enter_context(_drafting(index_path(path))))
         columns = [f"{name} INT NOT NULL" for name in ("ROW_ID", *_PLACES)]
         for number, name in enumerate(self._indexed):
             kind = _SQL_TYPES.get(self._fields[name]["type"], "NUMERIC")

@@ -1,11 +1,12 @@
 """TFRecord files: each record is a length, a checksum, an `Example` message and a checksum."""
 
 import gzip
+import io
 import os
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory, text_format
 
@@ -37,10 +38,32 @@ _pool.Add(text_format.Parse(f'name: "example" {_text}', descriptor_pb2.FileDescr
 Example: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Example"))
 
 
-def records(path: str, *, is_gzip: bool = False) -> Iterator[bytes]:
+class _Inflated(io.RawIOBase):
+    """A zlib stream, as a file."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._inflater = file, zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data and not self._inflater.eof:
+            more = self._inflater.unconsumed_tail or self._file.read(io.DEFAULT_BUFFER_SIZE)
+            data = self._inflater.decompress(more, len(buffer))
+            if not (data or more or self._inflater.eof):
+                raise EOFError
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def records(path: str, compression: str = "") -> Iterator[bytes]:
     """The checksums are not verified, as in MindSpore."""
-    longest = _LONGEST if is_gzip else os.path.getsize(path)
-    with (gzip.open if is_gzip else open)(path, "rb") as file:
+    longest = _LONGEST if compression else os.path.getsize(path)
+    with open(path, "rb") as stored:
+        file: Any = gzip.open(stored) if compression == "GZIP" else stored  # noqa: SIM115
+        file = io.BufferedReader(_Inflated(stored)) if compression == "ZLIB" else file
         try:
             while head := file.read(12):
                 (length,) = struct.unpack("<Q4x", head)

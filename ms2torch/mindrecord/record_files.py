@@ -116,7 +116,8 @@ class FileWriter:
 
     def write_raw_data(self, raw_data: list[dict[str, Any]], parallel_writer: bool = False) -> int:
         """As in MindSpore, a row that does not follow the schema is left out, with a warning."""
-        writers, good = self._open(), []
+        self._open()
+        good = []
         for row in argument(self, "raw_data", raw_data, list):
             argument(self, "each row", row, dict)
             try:
@@ -124,13 +125,28 @@ class FileWriter:
             except ValueError as error:
                 _log.warning("FileWriter leaves out row %d: %s.", self._offered, error)
             self._offered += 1
+        self._share_out(good)
+        return SUCCESS
+
+    def write_all(self, rows: list[dict[str, Any]]) -> None:
+        """For rows that we make ourselves, of which none may be lost."""
+        encoded = []
+        for number, row in enumerate(rows, self._offered):
+            try:
+                encoded.append((row, *record_fields.encode(self._fields(), row)))
+            except ValueError as error:
+                raise located(RuntimeError, f"row {number} cannot be written: {error}.") from None
+        self._offered += len(rows)
+        self._share_out(encoded)
+
+    def _share_out(self, good: list[tuple[dict[str, Any], bytes, bytes]]) -> None:
+        writers = self._open()
         share, spare = divmod(len(good), len(writers))
         rows = iter(good)
         for i, writer in enumerate(writers):
             for _ in range(share + ((i - self._next_spare) % len(writers) < spare)):
                 writer.write(*next(rows))
         self._next_spare += spare
-        return SUCCESS
 
     def commit(self) -> int:
         for writer in self._open():

@@ -12,11 +12,10 @@ import numpy as np
 
 from ms2torch.core import notices
 from ms2torch.core.arguments import argument
-from ms2torch.core.errors import located
 from ms2torch.dataset.engine.image_sources import Decrypt, ImageFiles
 from ms2torch.dataset.engine.sources import existing_file, existing_folder
 from ms2torch.dataset.engine.text_files import entries_of
-from ms2torch.dataset.rows import PipelineError
+from ms2torch.dataset.rows import HIDDEN, PipelineError, Row
 
 __all__ = ["CocoDataset", "VOCDataset"]
 
@@ -28,13 +27,17 @@ _BARE_AMPERSAND = re.compile(r"&(?!(amp|lt|gt|quot|apos|#\w+);)")
 
 
 class _Annotated(ImageFiles):
+    extra_metadata = False
+
     def _set_columns(self, names: list[str], extra_metadata: bool) -> None:
-        if extra_metadata:
-            raise located(
-                NotImplementedError,
-                f"{type(self).__name__}: 'extra_metadata' is not supported by ms2torch.",
-            )
-        self.column_names = ["image", *names]
+        self.extra_metadata = argument(self, "extra_metadata", extra_metadata, bool)
+        self.column_names = ["image", *names, *([f"{HIDDEN}filename"] if extra_metadata else [])]
+
+    def _make_row(self, index: int) -> Row:
+        row = super()._make_row(index)
+        if self.extra_metadata:
+            row.values.append(np.array(Path(self._path(index)).stem))
+        return row
 
 
 def _numbers(values: Any, what: str) -> Any:

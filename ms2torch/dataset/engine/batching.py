@@ -12,7 +12,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.hints import Sizes
 from ms2torch.dataset import draws
 from ms2torch.dataset.engine.mapping import name_of
-from ms2torch.dataset.engine.pipeline import Dataset
+from ms2torch.dataset.engine.pipeline import Dataset, UnionBaseDataset
 from ms2torch.dataset.engine.plans import Plan, Run
 from ms2torch.dataset.rows import (
     PipelineError,
@@ -28,7 +28,7 @@ from ms2torch.dataset.rows import (
 )
 from ops_map.signatures import PositiveInt
 
-__all__ = ["BatchDataset", "BatchInfo", "BucketBatchByLengthDataset"]
+__all__ = ["BatchDataset", "BatchInfo", "BucketBatchByLengthDataset", "PaddedBatchDataset"]
 
 PadInfo = dict[str, Any]
 
@@ -86,7 +86,7 @@ def stacked(
     return Row(columns, _origin(rows))
 
 
-class BatchDataset(Dataset):
+class BatchDataset(UnionBaseDataset):
     def __init__(
         self,
         input_dataset: Dataset,
@@ -208,7 +208,21 @@ class BatchDataset(Dataset):
         return -1 if callable(self.batch_size) else self.batch_size
 
 
-class BucketBatchByLengthDataset(Dataset):
+class PaddedBatchDataset(BatchDataset):
+    def __init__(
+        self,
+        input_dataset: Dataset,
+        batch_size: int | Callable[[BatchInfo], int],
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: PadInfo | None = None,
+    ) -> None:
+        super().__init__(
+            input_dataset, batch_size, drop_remainder, num_parallel_workers, pad_info=pad_info
+        )
+
+
+class BucketBatchByLengthDataset(UnionBaseDataset):
     def __init__(
         self,
         input_dataset: Dataset,

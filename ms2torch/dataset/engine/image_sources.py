@@ -14,6 +14,7 @@ import numpy as np
 
 from ms2torch.core import notices
 from ms2torch.core.arguments import argument
+from ms2torch.dataset.engine.pipeline import VisionBaseDataset
 from ms2torch.dataset.engine.sources import MappableDataset, existing_file, existing_folder
 from ms2torch.dataset.engine.text_files import entries_of
 from ms2torch.dataset.libraries import cv2
@@ -31,13 +32,12 @@ __all__ = [
 ]
 
 Decrypt = Callable[[str], bytes] | None
-Usage = Literal["train", "test", "all"]
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 #: What systems and people leave beside their images.
 _STRAY_SUFFIXES = (".db", ".ini", ".txt", ".md", ".json", ".xml", ".csv", ".log", ".zip", ".tar")
 
 
-class ImageFiles(MappableDataset):
+class ImageFiles(MappableDataset, VisionBaseDataset):
     """A source whose rows start with a file's image, decoded or not."""
 
     _is_costly = True
@@ -66,7 +66,7 @@ class ImageFiles(MappableDataset):
         return f"row {index} ({self._path(index)})"
 
 
-def _by_bytes(folder: str) -> list[os.DirEntry[str]]:
+def contents(folder: str) -> list[os.DirEntry[str]]:
     """What a folder holds, in MindSpore's order."""
     with os.scandir(folder) as entries:
         return sorted(filter(_is_content, entries), key=lambda entry: os.fsencode(entry.name))
@@ -129,7 +129,7 @@ class ImageFolderDataset(ImageFiles):
 
     @cached_property
     def _classes(self) -> dict[str, int]:
-        folders = [entry.name for entry in _by_bytes(self.dataset_dir) if entry.is_dir()]
+        folders = [entry.name for entry in contents(self.dataset_dir) if entry.is_dir()]
         if not self.class_indexing:
             return {name: label for label, name in enumerate(folders)}
         return {name: self.class_indexing[name] for name in folders if name in self.class_indexing}
@@ -138,9 +138,9 @@ class ImageFolderDataset(ImageFiles):
     def _labels(self) -> np.ndarray:
         paths, labels = [], []
         for name, label in self._classes.items():
-            entries = _by_bytes(os.path.join(self.dataset_dir, name))
+            entries = contents(os.path.join(self.dataset_dir, name))
             for inner in filter(os.DirEntry.is_dir, entries):
-                if any(e.name.lower().endswith(_IMAGE_SUFFIXES) for e in _by_bytes(inner.path)):
+                if any(e.name.lower().endswith(_IMAGE_SUFFIXES) for e in contents(inner.path)):
                     self._refuse_inner_folder(inner.path)
             found = [
                 entry.path for entry in entries if not entry.is_dir() and self._is_image(entry)
@@ -235,8 +235,11 @@ class ManifestDataset(ImageFiles):
         return dict(self._classes)
 
 
-class _Packed(MappableDataset):
+class Packed(MappableDataset, VisionBaseDataset):
     """A small dataset in a few binary files, which are read whole."""
+
+    column_names = ["image", "label"]  # noqa: RUF012
+    _usages: tuple[str, ...] = ("train", "test", "all")
 
     def __init__(
         self,
@@ -252,7 +255,7 @@ class _Packed(MappableDataset):
     ) -> None:
         super().__init__(num_parallel_workers, sampler, num_samples, shuffle, num_shards, shard_id)
         self.dataset_dir = existing_folder(self, dataset_dir)
-        self.usage = argument(self, "usage", usage or "all", Usage)
+        self.usage = argument(self, "usage", usage or "all", Literal[self._usages])
 
     def _files(self) -> list[Path]:
         raise NotImplementedError
@@ -265,6 +268,12 @@ class _Packed(MappableDataset):
     @cached_property
     def _columns(self) -> list[np.ndarray]:
         parts = [self._columns_in(path) for path in self._files()]
+        for part in parts:
+            if len(set(map(len, part))) > 1:
+                raise PipelineError(
+                    f"{type(self).__name__}: {self.dataset_dir} has {len(part[0])} images, "
+                    f"but {len(part[-1])} labels."
+                )
         if not parts:
             raise PipelineError(
                 f"{type(self).__name__}: {self.dataset_dir} has no file for usage '{self.usage}'.\n"
@@ -282,41 +291,39 @@ class _Packed(MappableDataset):
         return self._columns[-1]
 
 
-def _read_idx(path: Path, rank: int) -> np.ndarray:
+def read_idx(path: Path, rank: int, kind: str = "u1") -> np.ndarray:
+    code, width = {"u1": (8, 1), ">i4": (12, 4)}[kind]
     if not path.is_file():
-        raise PipelineError(f"MnistDataset: {path} is missing.")
+        raise PipelineError(f"{path} is missing.")
     data, start = path.read_bytes(), 4 + 4 * rank
     data = gzip.decompress(data) if path.suffix == ".gz" else data
-    if len(data) < start or data[:4] != bytes([0, 0, 8, rank]):
-        raise PipelineError(f"MnistDataset: {path} is not an IDX file of rank {rank}.")
+    if len(data) < start or data[:4] != bytes([0, 0, code, rank]):
+        raise PipelineError(f"{path} is not an IDX file of rank {rank}.")
     shape = struct.unpack(f">{rank}I", data[4:start])
-    if len(data) - start < math.prod(shape):
-        row = (len(data) - start) // math.prod(shape[1:])
-        raise PipelineError(f"MnistDataset: {path} is cut short in row {row} of {shape[0]}.")
-    if len(data) - start > math.prod(shape):
-        raise PipelineError(
-            f"MnistDataset: {path} holds more than the {shape[0]} rows it declares."
-        )
-    return np.frombuffer(data, np.uint8, math.prod(shape), start).reshape(shape)
+    count = (len(data) - start) // width
+    if count < math.prod(shape):
+        row = count // math.prod(shape[1:])
+        raise PipelineError(f"{path} is cut short in row {row} of {shape[0]}.")
+    if count > math.prod(shape):
+        raise PipelineError(f"{path} holds more than the {shape[0]} rows it declares.")
+    return np.frombuffer(data, kind, math.prod(shape), start).reshape(shape)
 
 
-class MnistDataset(_Packed):
-    column_names = ["image", "label"]  # noqa: RUF012
+class MnistDataset(Packed):
     _expected = "train-images-idx3-ubyte and train-labels-idx1-ubyte"
 
+    def _stem(self) -> str:
+        return {"train": "train", "test": "t10k", "all": ""}[self.usage]
+
     def _files(self) -> list[Path]:
-        start = {"train": "train", "test": "t10k", "all": ""}[self.usage]
         folder = Path(self.dataset_dir)
-        pattern = f"*{start}*images?idx3-ubyte".replace("**", "*")
+        pattern = f"*{self._stem()}*images?idx3-ubyte".replace("**", "*")
         found = sorted(folder.glob(pattern)) or sorted(folder.glob(f"{pattern}.gz"))
         return [path for path in found if not path.name.startswith(".")]
 
     def _columns_in(self, path: Path) -> Sequence[np.ndarray]:
         other = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-        images, labels = _read_idx(path, 3), _read_idx(other, 1)
-        if len(images) != len(labels):
-            raise PipelineError(f"{path} has {len(images)} images, but {other} {len(labels)}.")
-        return images[..., None], labels.astype(np.uint32)
+        return read_idx(path, 3)[..., None], read_idx(other, 1).astype(np.uint32)
 
 
 class FashionMnistDataset(MnistDataset):
@@ -327,8 +334,7 @@ class KMnistDataset(MnistDataset):
     pass
 
 
-class Cifar10Dataset(_Packed):
-    column_names = ["image", "label"]  # noqa: RUF012
+class Cifar10Dataset(Packed):
     _expected = "data_batch_1.bin and test_batch.bin, from the binary version"
     _parts = ("data_batch", "test_batch")
 

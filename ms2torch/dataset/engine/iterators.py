@@ -10,7 +10,7 @@ import numpy as np
 
 from ms2torch.core.errors import located
 from ms2torch.dataset.engine.plans import Run
-from ms2torch.dataset.rows import Row, as_tensor, plain
+from ms2torch.dataset.rows import HIDDEN, Row, as_tensor, plain
 from ops_map.generations import means_old
 
 if TYPE_CHECKING:
@@ -29,9 +29,12 @@ class TupleIterator:
 
     def __init__(self, dataset: "Dataset", num_epochs: int, output_numpy: bool) -> None:
         self._names = dataset.get_col_names()
+        if any(name.startswith(HIDDEN) for name in self._names):
+            self._names = [name for name in self._names if not name.startswith(HIDDEN)]
+            dataset = dataset.project(self._names)
         self._num_epochs = self._epochs_left = num_epochs
         self._output_numpy = output_numpy
-        self._run = Run()
+        self._run = Run(parallel=not dataset.is_sync())
         self._start_epoch = self._run.rows(dataset._open(self._run))
         self._rows: Iterator[Row] | None = None
         self._has_stopped = False
@@ -54,7 +57,7 @@ class TupleIterator:
         if self._has_stopped:
             raise located(RuntimeError, "this iterator has stopped.\nCreate a new one.")
         try:
-            self._rows = self._rows or self._start_epoch()
+            self._rows = self._rows or self._epoch()
             row = next(self._rows, None)
         except BaseException as error:
             _release_loaders(error)
@@ -67,6 +70,12 @@ class TupleIterator:
                 self.stop()
             raise StopIteration
         return row
+
+    def _epoch(self) -> Iterator[Row]:
+        rows = self._start_epoch()
+        for listeners in self._run.listeners:
+            rows = listeners.through_epoch(rows)
+        return rows
 
     def get_col_names(self) -> list[str]:
         return list(self._names)

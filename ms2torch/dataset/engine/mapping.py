@@ -1,6 +1,8 @@
 """`map` and `filter`, and where the program's own functions run."""
 
+import copy
 import itertools
+import logging
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -8,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Sizes
-from ms2torch.dataset import draws
-from ms2torch.dataset.engine.pipeline import Dataset
+from ms2torch.dataset import config, draws
+from ms2torch.dataset.callback import DSCallback, Listeners
+from ms2torch.dataset.debug import with_hooks
+from ms2torch.dataset.engine.pipeline import Dataset, UnionBaseDataset
 from ms2torch.dataset.engine.plans import Plan, Run
 from ms2torch.dataset.rows import (
     PipelineError,
@@ -24,8 +29,11 @@ from ms2torch.dataset.rows import (
     replaced,
 )
 from ms2torch.dataset.transforms.composing import Transform, flattened, is_ours
+from ops_map.signatures import PositiveInt
 
-__all__ = ["FilterDataset", "MapDataset"]
+__all__ = ["FilterDataset", "MapDataset", "SyncWaitDataset"]
+
+_SPARE_ROWS = 16
 
 
 def numbered(plan: Plan) -> Callable[[], Iterator[tuple[Any, int]]]:
@@ -38,7 +46,9 @@ def name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-class MapDataset(Dataset):
+class MapDataset(UnionBaseDataset):
+    callbacks: Sequence[DSCallback] = ()
+
     def __init__(
         self,
         input_dataset: Dataset,
@@ -53,11 +63,8 @@ class MapDataset(Dataset):
         offload: bool | None = None,
     ) -> None:
         super().__init__(input_dataset, num_parallel_workers)
-        if callbacks:
-            raise located(
-                NotImplementedError,
-                "map: 'callbacks' is not supported.\nUse a callback of Model instead.",
-            )
+        listed = callbacks if isinstance(callbacks, (list, tuple)) else [callbacks]
+        self.callbacks = [argument("map", "callbacks", c, DSCallback) for c in listed if c]
         given = list(operations) if isinstance(operations, (list, tuple)) else [operations]
         for operation in given:
             if not callable(operation):
@@ -81,7 +88,18 @@ class MapDataset(Dataset):
         return self._layout()[2]
 
     def _open(self, run: Run) -> Plan:
+        plan, mode = self._mapped(run), _error_mode()
+        if mode != config.ErrorSamplesMode.RETURN:
+            plan = _without_bad_rows(run, plan, mode == config.ErrorSamplesMode.REPLACE)
+        return plan
+
+    def is_sync(self) -> bool:
+        return bool(self.callbacks) or super().is_sync()
+
+    def _mapped(self, run: Run) -> Plan:
         operations = flattened(self.operations)
+        if config.get_debug_mode():
+            operations = with_hooks(operations, config.debug_hooks)
         is_all_ours = all(is_ours(operation) for operation in operations)
         workers = self._worker_count()
         is_isolated = not is_all_ours and self.python_multiprocessing and workers > 1 and run.forks
@@ -90,10 +108,16 @@ class MapDataset(Dataset):
             plan = run.made(plan)
         chain = _Chain(operations, run, is_all_ours, is_isolated)
         places, outputs, _ = self._layout()
+        stops_at_bad_row = _error_mode() == config.ErrorSamplesMode.RETURN
 
         def make(job: tuple[Any, int]) -> Row:
             values, origin = plan.make(job[0])
-            results = chain.apply([values[place] for place in places], job[1], origin)
+            try:
+                results = chain.apply([values[place] for place in places], job[1], origin)
+            except PipelineError as error:
+                if stops_at_bad_row:
+                    raise
+                return Row([], str(error))
             if len(results) != len(outputs):
                 raise PipelineError(
                     f"map: {name_of(operations[-1])} returned {len(results)} columns for "
@@ -103,12 +127,42 @@ class MapDataset(Dataset):
             return Row(replaced(values, places, results), origin)
 
         mapped = plan.then(jobs=numbered(plan), make=make)
+        if self.callbacks:
+            run.listeners.append(listeners := Listeners(self.callbacks))
+            return run.here(mapped.then(make=listeners.round(make)), 1)
         if is_isolated:
             return mapped.then(workers=max(plan.workers, workers), isolated=True)
         if not is_all_ours:
             return run.here(mapped, self.num_parallel_workers or 1)
         is_costly = any(operation.is_costly for operation in operations)
         return mapped.then(workers=max(plan.workers, workers)) if is_costly else mapped
+
+
+def _error_mode() -> config.ErrorSamplesMode:
+    is_debugging = config.get_debug_mode()
+    return config.ErrorSamplesMode.RETURN if is_debugging else config.get_error_samples_mode()
+
+
+def _without_bad_rows(run: Run, plan: Plan, replaces: bool) -> Plan:
+    """A bad row has no values. As in MindSpore, copies of early rows come last in their place."""
+    made = run.made(plan)
+
+    def jobs() -> Iterator[Row]:
+        spares: list[Row] = []
+        bad: list[str] = []
+        for row in made.jobs():
+            if not row.values:
+                logging.getLogger("mindspore").warning("A row is left out: %s", row.origin)
+                bad.append(row.origin)
+                continue
+            if replaces and len(spares) < _SPARE_ROWS:
+                spares.append(copy.deepcopy(row))
+            yield row
+        if replaces and bad and not spares:
+            raise PipelineError(f"map: no good row can replace the bad ones. {bad[0]}")
+        yield from map(copy.deepcopy, itertools.islice(itertools.cycle(spares), len(bad)))
+
+    return made.then(jobs=jobs)
 
 
 class _Chain:
@@ -154,7 +208,7 @@ class _Chain:
             draws.leave_row()
 
 
-class FilterDataset(Dataset):
+class FilterDataset(UnionBaseDataset):
     def __init__(
         self,
         input_dataset: Dataset,
@@ -182,3 +236,31 @@ class FilterDataset(Dataset):
 
     def _row_count(self) -> int:
         return self._count_jobs()
+
+
+class SyncWaitDataset(UnionBaseDataset):
+    """No row is made before it is asked for, so there is nothing to hold back."""
+
+    def __init__(
+        self,
+        input_dataset: Dataset,
+        condition_name: str,
+        num_batch: int,
+        callback: Callable[[Any], object] | None = None,
+    ) -> None:
+        super().__init__(input_dataset)
+        self.condition_name = argument("sync_wait", "condition_name", condition_name, str)
+        argument("sync_wait", "num_batch", num_batch, PositiveInt)
+        if condition_name in input_dataset.get_sync_notifiers():
+            raise located(RuntimeError, f"sync_wait: the condition '{condition_name}' is in use.")
+        self.callback = callback
+
+    def _release(self, pass_rows: int | None = None, data: object = None) -> None:
+        if self.callback is not None:
+            self.callback(data)
+
+    def get_sync_notifiers(self) -> dict[str, Callable[..., None]]:
+        return super().get_sync_notifiers() | {self.condition_name: self._release}
+
+    def is_sync(self) -> bool:
+        return True

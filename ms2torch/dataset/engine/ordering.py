@@ -11,7 +11,7 @@ import numpy as np
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.dataset import config
-from ms2torch.dataset.engine.pipeline import Dataset, Limit
+from ms2torch.dataset.engine.pipeline import Dataset, Limit, UnionBaseDataset
 from ms2torch.dataset.engine.plans import Plan, Run, joined
 from ms2torch.dataset.engine.samplers import DistributedSampler, RandomSampler, SequentialSampler
 from ms2torch.dataset.engine.sources import MappableDataset
@@ -44,9 +44,11 @@ def shuffled(jobs: Iterable[Any], buffer_size: int, order: np.random.Generator) 
         yield buffer.pop()
 
 
-class ShuffleDataset(Dataset):
+class ShuffleDataset(UnionBaseDataset):
     def __init__(self, input_dataset: Dataset, buffer_size: int) -> None:
         super().__init__(input_dataset)
+        if input_dataset.get_sync_notifiers():
+            raise located(RuntimeError, "shuffle would read past sync_wait.\nShuffle before it.")
         self.buffer_size = argument(
             "shuffle", "buffer_size", buffer_size, Annotated[int, within(2)]
         )
@@ -60,7 +62,7 @@ class ShuffleDataset(Dataset):
         return True
 
 
-class FixedOrderDataset(Dataset):
+class FixedOrderDataset(UnionBaseDataset):
     """Its input, shuffled the same way in every pass and every process."""
 
     def __init__(self, input_dataset: Dataset) -> None:
@@ -71,7 +73,7 @@ class FixedOrderDataset(Dataset):
         return super()._open(run.in_fixed_order(self.seed))
 
 
-class RepeatDataset(Dataset):
+class RepeatDataset(UnionBaseDataset):
     def __init__(self, input_dataset: Dataset, count: int | None) -> None:
         super().__init__(input_dataset)
         self.count = argument("repeat", "count", -1 if count is None else count, Limit)
@@ -98,7 +100,7 @@ class RepeatDataset(Dataset):
         return self.count
 
 
-class SkipDataset(Dataset):
+class SkipDataset(UnionBaseDataset):
     def __init__(self, input_dataset: Dataset, count: int) -> None:
         super().__init__(input_dataset)
         self.count = argument("skip", "count", count, NonNegativeInt)
@@ -111,7 +113,7 @@ class SkipDataset(Dataset):
         return max(0, super()._row_count() - self.count)
 
 
-class TakeDataset(Dataset):
+class TakeDataset(UnionBaseDataset):
     def __init__(self, input_dataset: Dataset, count: int) -> None:
         super().__init__(input_dataset)
         self.count = argument("take", "count", count, Limit)
@@ -127,7 +129,7 @@ class TakeDataset(Dataset):
         return super()._row_count() if self.count == -1 else min(self.count, super()._row_count())
 
 
-class ZipDataset(Dataset):
+class ZipDataset(UnionBaseDataset):
     def _column_names(self) -> list[str]:
         names = [name for child in self.children for name in child.get_col_names()]
         if len(set(names)) != len(names):
@@ -154,7 +156,7 @@ def zip(datasets: Sequence[Dataset]) -> Dataset:
     return ZipDataset(datasets)
 
 
-class ConcatDataset(Dataset):
+class ConcatDataset(UnionBaseDataset, remembers=False):
     sampler: DistributedSampler | RandomSampler | None = None
 
     def __init__(self, datasets: Sequence[Dataset]) -> None:
@@ -240,7 +242,7 @@ def _alike_on_all_ranks(dataset: Dataset) -> Dataset:
     return FixedOrderDataset(dataset)
 
 
-class RenameDataset(Dataset):
+class RenameDataset(UnionBaseDataset):
     def __init__(
         self,
         input_dataset: Dataset,
@@ -261,7 +263,7 @@ class RenameDataset(Dataset):
         return names
 
 
-class ProjectDataset(Dataset):
+class ProjectDataset(UnionBaseDataset):
     def __init__(self, input_dataset: Dataset, columns: str | Sequence[str]) -> None:
         super().__init__(input_dataset)
         self.columns = as_names("project", "columns", columns)

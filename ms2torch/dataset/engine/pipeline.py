@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import numpy as np
 
@@ -12,8 +12,18 @@ from ms2torch.core.errors import located, unsupported
 from ms2torch.dataset import config
 from ms2torch.dataset.engine.iterators import DictIterator, TupleIterator
 from ms2torch.dataset.engine.plans import Plan, Run
+from ms2torch.dataset.remembering import Remembered
 from ms2torch.dataset.rows import PipelineError, Row, as_names
+from ms2torch.mindrecord.converters import save_rows
 from ops_map.signatures import PositiveInt
+
+__all__ = [
+    "AudioBaseDataset",
+    "Dataset",
+    "TextBaseDataset",
+    "UnionBaseDataset",
+    "VisionBaseDataset",
+]
 
 #: The arguments that 1.x also takes by position, after the ones that every release does.
 _OLD_MAP = ("column_order", "num_parallel_workers", "python_multiprocessing", "cache", "callbacks")
@@ -44,14 +54,22 @@ def _by_name(owner: str, names: Sequence[str], given: Sequence[Any]) -> dict[str
     return dict(builtins.zip(names, given, strict=False))
 
 
-class Dataset:
+def _refused(reason: str) -> Callable[..., NoReturn]:
+    def refuse(*args: object, **keywords: object) -> NoReturn:
+        raise located(NotImplementedError, reason)
+
+    return refuse
+
+
+class Dataset(Remembered):
     """A step of a pipeline. Nothing is read until an iterator asks for a row."""
 
     children: Sequence["Dataset"] = ()
     num_parallel_workers: int | None = None
     #: The number of rows, once it had to be counted.
     dataset_size: int | None = None
-    input_indexs: Any = ()
+    _input_indexs: Any = ()
+    _sent: TupleIterator | None = None
     _first: Row | None = None
     _init_step = 0
 
@@ -95,11 +113,13 @@ class Dataset:
         input_columns: str | Sequence[str] | None = None,
         output_columns: str | Sequence[str] | None = None,
         *positional: Any,
+        num_parallel_workers: int | None = None,
         **kwargs: Any,
     ) -> "Dataset":
         """The fourth argument is `num_parallel_workers`, or as in 1.x a list: `column_order`."""
         is_new = len(positional) == 1 and isinstance(positional[0], int)
-        named = _by_name("map", _OLD_MAP[1:] if is_new else _OLD_MAP, positional)
+        named = {"num_parallel_workers": num_parallel_workers}
+        named |= _by_name("map", _OLD_MAP[1:] if is_new else _OLD_MAP, positional)
         order = (named | kwargs).get("column_order")
         options = {key: value for key, value in (named | kwargs).items() if key != "column_order"}
         mapped = steps.MapDataset(self, operations, input_columns, output_columns, **options)
@@ -127,7 +147,9 @@ class Dataset:
         num_parallel_workers: int | None = None,
         pad_info: dict[str, Any] | None = None,
     ) -> "Dataset":
-        return self.batch(batch_size, drop_remainder, num_parallel_workers, pad_info=pad_info)
+        return steps.PaddedBatchDataset(
+            self, batch_size, drop_remainder, num_parallel_workers, pad_info
+        )
 
     def bucket_batch_by_length(
         self,
@@ -224,6 +246,93 @@ class Dataset:
             )
         return counts
 
+    def sync_wait(
+        self,
+        condition_name: str,
+        num_batch: int = 1,
+        callback: Callable[[Any], object] | None = None,
+    ) -> "Dataset":
+        return steps.SyncWaitDataset(self, condition_name, num_batch, callback)
+
+    def sync_update(
+        self, condition_name: str, num_batch: int | None = None, data: object = None
+    ) -> None:
+        notifiers = self.get_sync_notifiers()
+        if num_batch is not None and (not isinstance(num_batch, int) or num_batch <= 0):
+            raise located(RuntimeError, f"sync_update: 'num_batch' cannot be {num_batch!r}.")
+        if argument("sync_update", "condition_name", condition_name, str) not in notifiers:
+            raise located(RuntimeError, f"sync_update: no sync_wait has '{condition_name}'.")
+        notifiers[condition_name](num_batch, data)
+
+    def get_sync_notifiers(self) -> dict[str, Callable[..., None]]:
+        return {k: v for child in self.children for k, v in child.get_sync_notifiers().items()}
+
+    def is_sync(self) -> bool:
+        """Whether the program acts between rows, so that none may be made ahead of time."""
+        return any(child.is_sync() for child in self.children)
+
+    def disable_sync(self) -> None:
+        """`sync_wait` never blocks, so there is nothing to release."""
+
+    # Storing and sending.
+
+    def save(self, file_name: str, num_files: int = 1, file_type: str = "mindrecord") -> None:
+        if file_type != "mindrecord":
+            raise located(
+                ValueError, f"save: the only file_type is 'mindrecord', not {file_type!r}."
+            )
+        save_rows(self.create_dict_iterator(1, output_numpy=True), file_name, num_files)
+
+    def to_json(self, filename: str = "") -> dict[str, Any]:
+        return steps.serialize(self, filename)
+
+    def _next_to_send(self) -> list[Any]:
+        """After the last row comes the first."""
+        self._sent = self._sent or self.create_tuple_iterator()
+        return next(self._sent, None) or next(self._sent)
+
+    def send(
+        self, tensor: object = None, dst: int | list[int] = 0, group: str | None = None
+    ) -> None:
+        """Send `tensor`, or else the next row."""
+        from ms2torch.mint import distributed
+
+        given = tensor if isinstance(tensor, (list, tuple)) else [tensor]
+        row = self._next_to_send() if tensor is None else list(given)
+        for rank in [dst] if isinstance(dst, int) else dst:
+            if rank != distributed.get_rank():
+                distributed.send_object_list([row], rank, group)
+
+    def recv(self, src: int | list[int] = 0, group: str | None = None) -> Any:
+        """From this rank itself, its own next row. A list of one item is given as that item."""
+        from ms2torch.mint import distributed
+
+        rows = []
+        for rank in [src] if isinstance(src, int) else src:
+            received: list[Any] = [None]
+            if rank == distributed.get_rank():
+                received = [self._next_to_send()]
+            else:
+                distributed.recv_object_list(received, rank, group)
+            rows.append(received[0][0] if len(received[0]) == 1 else received[0])
+        return rows[0] if len(rows) == 1 else rows
+
+    def device_que(
+        self,
+        send_epoch_end: bool = True,
+        create_data_info_queue: bool = False,
+        queue_name: str = "",
+    ) -> NoReturn:
+        raise located(
+            NotImplementedError,
+            "device_que fills a queue that only MindSpore's compiled graphs can read.\n"
+            "Use Model.train, DatasetHelper or mindspore.data_sink.",
+        )
+
+    create_ir_tree = parse = parse_tree = pre_parse = post_parse = pre_process = _refused(
+        "There is no tree of MindSpore's C++ nodes to build.\nUse to_json to describe a pipeline."
+    )
+
     # Reading.
 
     def create_tuple_iterator(
@@ -231,7 +340,7 @@ class Dataset:
         columns: str | Sequence[str] | None = None,
         num_epochs: int = -1,
         output_numpy: bool = False,
-        do_copy: bool = True,
+        do_copy: bool = False,
     ) -> TupleIterator:
         argument("create_tuple_iterator", "num_epochs", num_epochs, Limit)
         names = as_names("create_tuple_iterator", "columns", columns)
@@ -304,6 +413,15 @@ class Dataset:
     def is_sharded(self) -> bool:
         return any(child.is_sharded() for child in self.children)
 
+    @property
+    def input_indexs(self) -> Any:
+        inherited = (child.input_indexs for child in self.children)
+        return next((found for found in (self._input_indexs, *inherited) if found != ()), ())
+
+    @input_indexs.setter
+    def input_indexs(self, value: Any) -> None:
+        self._input_indexs = value
+
     def reset(self) -> None:
         """As in MindSpore, there is nothing to do: the position belongs to the iterator."""
 
@@ -318,3 +436,41 @@ class Dataset:
         if name.startswith("_"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         raise unsupported(AttributeError, type(self).__name__, name, dir(self))
+
+
+class VisionBaseDataset(Dataset):
+    """A dataset of images."""
+
+
+class AudioBaseDataset(Dataset):
+    """A dataset of recordings."""
+
+
+class TextBaseDataset(Dataset):
+    """A dataset of text."""
+
+    def build_vocab(
+        self,
+        columns: str | list[str] | None,
+        freq_range: tuple[int | None, int | None] | None,
+        top_k: int | None,
+        special_tokens: list[str] | None,
+        special_first: bool,
+    ) -> Any:
+        chosen = freq_range, top_k, special_tokens, special_first
+        return steps.text.Vocab.from_dataset(self, columns, *chosen)
+
+    def build_sentencepiece_vocab(
+        self,
+        columns: list[str],
+        vocab_size: int,
+        character_coverage: float,
+        model_type: object,
+        params: dict[str, str],
+    ) -> Any:
+        chosen = vocab_size, character_coverage, model_type, params
+        return steps.text.SentencePieceVocab.from_dataset(self, columns, *chosen)
+
+
+class UnionBaseDataset(VisionBaseDataset, TextBaseDataset, AudioBaseDataset):
+    """A dataset of anything."""

@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 
 from ms2torch.dataset import config, draws
+from ms2torch.dataset.callback import Listeners
 from ms2torch.dataset.engine.workers import Workers
 from ms2torch.dataset.rows import Row
 
@@ -74,6 +75,8 @@ class Run:
         self._fixed_order: int | None = None
         self._steps = itertools.count(1)
         self._pools: list[Workers] = []
+        #: The callbacks of its maps, which the iterator tells of each epoch.
+        self.listeners: list[Listeners] = []
 
     def seed(self) -> int:
         """As in MindSpore, every step starts from the one seed. Programs rely on it to shuffle two

@@ -13,7 +13,7 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.dataset import draws
 from ms2torch.dataset.engine.batching import stacked
 from ms2torch.dataset.engine.mapping import numbered
-from ms2torch.dataset.engine.pipeline import Dataset
+from ms2torch.dataset.engine.pipeline import Dataset, UnionBaseDataset
 from ms2torch.dataset.engine.plans import Plan, Run
 from ms2torch.dataset.engine.samplers import IterSampler
 from ms2torch.dataset.engine.schemas import Schema, as_schema
@@ -44,7 +44,7 @@ class _Replayed:
         return fresh
 
 
-class GeneratorDataset(MappableDataset):
+class GeneratorDataset(MappableDataset, UnionBaseDataset):
     #: Whether reading a row runs code of the program's.
     _runs_programs_code = True
 

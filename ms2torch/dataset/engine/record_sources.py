@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
+from ms2torch.dataset.engine.pipeline import UnionBaseDataset
 from ms2torch.dataset.engine.samplers import RandomSampler
 from ms2torch.dataset.engine.sources import MappableDataset
 from ms2torch.dataset.rows import PipelineError, as_names, positions
 from ms2torch.formats.record_fields import NUMBERS
 from ms2torch.formats.record_shards import open_shards
 from ops_map.generations import means_old
+from ops_map.signatures import NonNegativeInt
 
 __all__ = ["MindDataset"]
 
 
-class MindDataset(MappableDataset):
+class MindDataset(MappableDataset, UnionBaseDataset):
     """A list reads just its files; one name reads every shard that belongs with it."""
 
     _is_costly = True
@@ -39,7 +42,7 @@ class MindDataset(MappableDataset):
     ) -> None:
         super().__init__(num_parallel_workers, sampler, num_samples, shuffle, num_shards, shard_id)
         if sampler is None and isinstance(self.sampler, RandomSampler):
-            self.sampler = RandomSampler(False, num_samples)
+            self.sampler = RandomSampler(False, num_samples, self.sampler.shuffle)
         self.dataset_files = dataset_files or dataset_file
         if not self.dataset_files:
             raise located(ValueError, "MindDataset needs a file, or a list of files.")
@@ -59,6 +62,16 @@ class MindDataset(MappableDataset):
 
     def _source_length(self) -> int:
         return int(self._ends[-1]) + self.num_padded
+
+    def _file_starts(self) -> list[int]:
+        return self._ends[:-1].tolist()
+
+    def __getitem__(self, index: int) -> list[np.ndarray]:
+        """A row by its place in the files, whatever the sampler."""
+        argument(self, "index", index, NonNegativeInt)
+        if index >= self._source_length():
+            raise located(RuntimeError, f"MindDataset has no row {index}.")
+        return self._make_row(index).values
 
     def _place(self, index: int) -> tuple[Any, int]:
         number = np.searchsorted(self._ends, index, "right")

@@ -11,6 +11,7 @@ import numpy as np
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.dataset import config
+from ms2torch.dataset.remembering import Remembered
 from ms2torch.dataset.rows import PipelineError
 from ops_map.signatures import NonNegativeInt, PositiveInt, within
 
@@ -70,9 +71,24 @@ class Pass(NamedTuple):
     order: np.random.Generator
     #: Each row's class, by the name of the column that holds it.
     classes: Callable[[str], np.ndarray]
+    #: The first row of each file but the first.
+    files: Sequence[int] = ()
 
 
-class BuiltinSampler:
+def _mixed(
+    count: int, mode: Shuffle, files: Sequence[int], order: np.random.Generator
+) -> np.ndarray:
+    if mode == Shuffle.FALSE:
+        return np.arange(count)
+    if mode not in (Shuffle.FILES, Shuffle.INFILE):
+        return order.permutation(count)
+    parts = np.split(np.arange(count), files)
+    if mode == Shuffle.FILES:
+        return np.concatenate([parts[place] for place in order.permutation(len(parts))])
+    return np.concatenate([order.permutation(part) for part in parts])
+
+
+class BuiltinSampler(Remembered):
     child_sampler: "BuiltinSampler | None" = None
     num_samples: int | None = None
 
@@ -90,7 +106,7 @@ class BuiltinSampler:
         if self.child_sampler is None:
             return np.arange(count), this
         rows = self.child_sampler._indices(count, this)
-        return rows, this._replace(classes=lambda column: this.classes(column)[rows])
+        return rows, this._replace(classes=lambda column: this.classes(column)[rows], files=())
 
     def _indices(self, count: int, this: Pass) -> np.ndarray:
         rows, this = self._candidates(count, this)
@@ -116,8 +132,12 @@ class BuiltinSampler:
         inherited = self.child_sampler.get_num_samples() if self.child_sampler else None
         return min((n for n in (self.num_samples, inherited) if n is not None), default=None)
 
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.FALSE
+
     def is_shuffled(self) -> bool:
-        return self.child_sampler is not None and self.child_sampler.is_shuffled()
+        is_own = self.get_shuffle_mode() != Shuffle.FALSE
+        return is_own or (self.child_sampler is not None and self.child_sampler.is_shuffled())
 
     def is_sharded(self) -> bool:
         return self.child_sampler is not None and self.child_sampler.is_sharded()
@@ -133,6 +153,9 @@ class Sampler(BuiltinSampler):
 
     def reset(self) -> None:
         """Called between two passes."""
+
+    def get_indices(self) -> np.ndarray:
+        return np.array(list(itertools.islice(iter(self), self.num_samples or None)))
 
     def _items(self, count: int, this: Pass) -> list[Any]:
         self.dataset_size = count
@@ -195,14 +218,16 @@ class RandomSampler(BuiltinSampler):
     def _choose(self, count: int, this: Pass) -> np.ndarray:
         if self.replacement and count:
             return this.order.integers(count, size=count)
-        return this.order.permutation(count)
+        return _mixed(count, self.shuffle, this.files, this.order)
 
-    def is_shuffled(self) -> bool:
-        return True
+    def get_shuffle_mode(self) -> Shuffle:
+        return self.shuffle
 
 
 class DistributedSampler(BuiltinSampler):
     """Every shard has as many rows, the first rows filling the gap, unless there is an `offset`."""
+
+    _mode = Shuffle.GLOBAL
 
     def __init__(
         self,
@@ -215,15 +240,15 @@ class DistributedSampler(BuiltinSampler):
         super().__init__(num_samples)
         check_shard(self, argument(self, "num_shards", num_shards, int), shard_id)
         self.num_shards, self.shard_id = num_shards, shard_id
-        self.shuffle = shuffle_mode(self, shuffle) != Shuffle.FALSE
+        self._mode = shuffle_mode(self, shuffle)
+        self.shuffle = self._mode != Shuffle.FALSE
         self.offset = argument(self, "offset", offset, Annotated[int, within(-1, num_shards)])
         self.seed = config.get_seed()
 
     def _all_rows(self, count: int, this: Pass) -> np.ndarray:
         """In the same order on every rank."""
-        if self.shuffle:
-            return np.random.default_rng([self.seed, this.number]).permutation(count)
-        return np.arange(count)
+        order = np.random.default_rng([self.seed, this.number])
+        return _mixed(count, self.get_shuffle_mode(), this.files, order)
 
     def _choose(self, count: int, this: Pass) -> np.ndarray:
         rows = self._all_rows(count, this)
@@ -236,8 +261,8 @@ class DistributedSampler(BuiltinSampler):
         self.offset = offset
         return self
 
-    def is_shuffled(self) -> bool:
-        return self.shuffle or super().is_shuffled()
+    def get_shuffle_mode(self) -> Shuffle:
+        return self._mode if self.shuffle else Shuffle.FALSE
 
     def is_sharded(self) -> bool:
         return self.num_shards > 1 or super().is_sharded()
@@ -263,8 +288,8 @@ class SubsetRandomSampler(SubsetSampler):
     def _choose(self, count: int, this: Pass) -> np.ndarray:
         return this.order.permutation(super()._choose(count, this))
 
-    def is_shuffled(self) -> bool:
-        return True
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL
 
 
 class WeightedRandomSampler(BuiltinSampler):
@@ -289,8 +314,8 @@ class WeightedRandomSampler(BuiltinSampler):
         with np.errstate(divide="ignore"):
             return np.argsort(this.order.exponential(size=len(weights)) / weights)
 
-    def is_shuffled(self) -> bool:
-        return True
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL
 
 
 class PKSampler(BuiltinSampler):
@@ -322,8 +347,8 @@ class PKSampler(BuiltinSampler):
             chosen.append(this.order.choice(rows, self.num_val))
         return np.concatenate(chosen)
 
-    def is_shuffled(self) -> bool:
-        return self.shuffle or super().is_shuffled()
+    def get_shuffle_mode(self) -> Shuffle:
+        return Shuffle.GLOBAL if self.shuffle else Shuffle.FALSE
 
 
 def select_sampler(
@@ -336,13 +361,13 @@ def select_sampler(
 ) -> BuiltinSampler:
     """The sampler that a source's arguments describe."""
     check_shard(owner, num_shards, shard_id)
-    is_shuffled = shuffle_mode(owner, shuffle) != Shuffle.FALSE
+    mode = shuffle_mode(owner, shuffle)
     if sampler is None:
         if num_shards is not None and shard_id is not None:
-            return DistributedSampler(num_shards, shard_id, is_shuffled, num_samples)
-        if is_shuffled:
+            return DistributedSampler(num_shards, shard_id, mode, num_samples)
+        if mode != Shuffle.FALSE:
             # MindSpore draws a limited number of rows with replacement.
-            return RandomSampler(bool(num_samples), num_samples)
+            return RandomSampler(bool(num_samples), num_samples, mode)
         return SequentialSampler(num_samples=num_samples)
     if shuffle is not None or num_shards is not None:
         raise located(

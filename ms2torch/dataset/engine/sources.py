@@ -1,9 +1,8 @@
 """The base of the sources whose rows can be read in any order."""
 
 import copy
-import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -101,6 +100,9 @@ class MappableDataset(SourceDataset):
     def _row_classes(self, column: str) -> np.ndarray:
         raise PipelineError(f"PKSampler cannot be used with {type(self).__name__}.")
 
+    def _file_starts(self) -> Sequence[int]:
+        return ()
+
     def _make_row(self, index: int) -> Row:
         origin = self._row_origin(index)
         try:
@@ -109,7 +111,8 @@ class MappableDataset(SourceDataset):
             raise failure(type(self).__name__, origin, error) from error
 
     def _passes(self, run: Run) -> Iterator[Pass]:
-        return map(Pass, itertools.count(), run.orders(), itertools.repeat(self._row_classes))
+        starts = self._file_starts()
+        return (Pass(i, order, self._row_classes, starts) for i, order in enumerate(run.orders()))
 
     def _open(self, run: Run) -> Plan:
         length, sampler, passes = self._source_length(), self.sampler, self._passes(run)
@@ -121,7 +124,9 @@ class MappableDataset(SourceDataset):
         )
 
     def _one_pass(self) -> Pass:
-        return Pass(0, np.random.default_rng(config.get_seed()), self._row_classes)
+        return Pass(
+            0, np.random.default_rng(config.get_seed()), self._row_classes, self._file_starts()
+        )
 
     def _row_count(self) -> int:
         return self.sampler._size(self._source_length(), self._one_pass())

@@ -15,6 +15,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.dataset import config
 from ms2torch.dataset.engine.ordering import shuffled
+from ms2torch.dataset.engine.pipeline import TextBaseDataset, UnionBaseDataset
 from ms2torch.dataset.engine.plans import Plan, Run
 from ms2torch.dataset.engine.samplers import Shuffle, check_shard, sample_limit, shuffle_mode
 from ms2torch.dataset.engine.schemas import Column, as_schema
@@ -42,10 +43,10 @@ def _matching(owner: object, patterns: object) -> list[str]:
         if not found:
             raise located(ValueError, f"{type(owner).__name__}: no file matches {text}.")
         files += [os.path.abspath(file) for file in found if os.path.isfile(file)]
-    return sorted(files)
+    return files
 
 
-class _Streamed(SourceDataset):
+class Streamed(SourceDataset):
     #: What a position in a file is called.
     _unit = "line"
     #: Whether shards have equal runs of rows, or whole files.
@@ -53,7 +54,7 @@ class _Streamed(SourceDataset):
 
     def __init__(
         self,
-        dataset_files: str | Sequence[str],
+        dataset_files: str | Sequence[str | os.PathLike[str]],
         num_samples: int | None = None,
         num_parallel_workers: int | None = None,
         shuffle: object = Shuffle.GLOBAL,
@@ -63,10 +64,13 @@ class _Streamed(SourceDataset):
     ) -> None:
         super().__init__(num_parallel_workers=num_parallel_workers)
         check_shard(self, num_shards, shard_id)
-        self.dataset_files = _matching(self, dataset_files)
+        self.dataset_files = sorted(_matching(self, dataset_files), key=self._file_order)
         self.num_samples = sample_limit(self, num_samples)
         self.num_shards, self.shard_id = num_shards or 1, shard_id or 0
         self._shuffle = shuffle_mode(self, shuffle)
+
+    def _file_order(self, path: str) -> Any:
+        return path
 
     def _entries(self, path: str) -> Iterator[tuple[int, Any]]:
         raise NotImplementedError
@@ -133,7 +137,7 @@ class _Streamed(SourceDataset):
         return self.num_shards > 1
 
 
-class TextFileDataset(_Streamed):
+class TextFileDataset(Streamed, TextBaseDataset):
     def _column_names(self) -> list[str]:
         return ["text"]
 
@@ -144,7 +148,7 @@ class TextFileDataset(_Streamed):
         return [np.array(entry)]
 
 
-class CSVDataset(_Streamed):
+class CSVDataset(Streamed, UnionBaseDataset):
     """`column_defaults` gives each column's type, and the value of an empty number."""
 
     def __init__(
@@ -153,14 +157,19 @@ class CSVDataset(_Streamed):
         field_delim: str = ",",
         column_defaults: list[Any] | None = None,
         column_names: list[str] | None = None,
-        *reading: Any,
-        **named: Any,
+        num_samples: int | None = None,
+        num_parallel_workers: int | None = None,
+        shuffle: object = Shuffle.GLOBAL,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        cache: object = None,
     ) -> None:
-        super().__init__(dataset_files, *reading, **named)
+        reader = num_parallel_workers, shuffle, num_shards, shard_id
+        super().__init__(dataset_files, num_samples, *reader)
         if len(argument(self, "field_delim", field_delim, str)) != 1 or field_delim in '"\r\n':
             raise located(ValueError, f"CSVDataset: {field_delim!r} cannot separate fields.")
         self.field_delim, self._has_header = field_delim, not column_names
-        header = column_names or next(self._all_fields(self.dataset_files[0]), (0, []))[1]
+        header = column_names or next(csv_rows(self.dataset_files[0], field_delim), (0, []))[1]
         if not header:
             raise located(ValueError, f"CSVDataset: {self.dataset_files[0]} is empty.")
         # pandas writes its index under no name.
@@ -172,16 +181,8 @@ class CSVDataset(_Streamed):
                 ValueError, f"CSVDataset: 'column_defaults' needs one for each of {header}."
             )
 
-    def _all_fields(self, path: str) -> Iterator[tuple[int, list[str]]]:
-        csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
-        reader = csv.reader(all_lines(path), delimiter=self.field_delim, strict=True)
-        try:
-            yield from ((reader.line_num, row) for row in reader if row)
-        except csv.Error as error:
-            raise PipelineError(f"line {reader.line_num} of {path} is not CSV: {error}.") from None
-
     def _entries(self, path: str) -> Iterator[tuple[int, Any]]:
-        rows = self._all_fields(path)
+        rows = csv_rows(path, self.field_delim)
         if self._has_header and (header := next(rows, None)) and header[1] != self.column_names:
             raise PipelineError(f"{path} has the columns {header[1]}, not {self.column_names}.")
         has_numbers = any(not isinstance(default, str) for default in self.column_defaults)
@@ -191,6 +192,15 @@ class CSVDataset(_Streamed):
         if len(entry) != len(self.column_names):
             raise ValueError(f"it has {len(entry)} fields for {len(self.column_names)} columns.")
         return list(map(_as_field, entry, self.column_defaults))
+
+
+def csv_rows(path: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+    reader = csv.reader(all_lines(path), delimiter=delimiter, strict=True)
+    try:
+        yield from ((reader.line_num, row) for row in reader if row)
+    except csv.Error as error:
+        raise PipelineError(f"line {reader.line_num} of {path} is not CSV: {error}.") from None
 
 
 def _without_empty_tail(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
@@ -216,7 +226,7 @@ def _as_field(text: str, default: Any) -> np.ndarray:
     return np.array(int(number), np.int32)
 
 
-class TFRecordDataset(_Streamed):
+class TFRecordDataset(Streamed, UnionBaseDataset):
     _unit = "record"
 
     def __init__(
@@ -244,9 +254,9 @@ class TFRecordDataset(_Streamed):
                 "\nPass shard_equal_rows=True.",
             )
         compression = argument(
-            self, "compression_type", compression_type or "", Literal["", "GZIP"]
+            self, "compression_type", compression_type or "", Literal["", "GZIP", "ZLIB"]
         )
-        self._is_gzip = bool(compression)
+        self.compression_type = compression
         self._columns = described.columns or self._first_columns()
         self.column_names = as_names("TFRecordDataset", "columns_list", columns_list)
         self.column_names = self.column_names or list(self._columns)
@@ -265,7 +275,7 @@ class TFRecordDataset(_Streamed):
     def _entries(self, path: str) -> Iterator[tuple[int, Any]]:
         number = -1
         try:
-            for number, record in enumerate(tfrecord.records(path, is_gzip=self._is_gzip)):
+            for number, record in enumerate(tfrecord.records(path, self.compression_type)):
                 yield number, record
         except Damaged as error:
             raise PipelineError(f"record {number + 1} of {path} cannot be read: {error}.") from None

@@ -88,7 +88,7 @@ def _unchanged(result: _Result) -> _Result:
     return result
 
 
-def _start_worker(_: int) -> None:
+def start_worker(_: int) -> None:
     gc.freeze()  # Collecting the parent's objects would copy their pages.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers on Ctrl-C.
     options.update(device="cpu", mode="pynative")  # A forked process cannot use an accelerator.
@@ -118,7 +118,7 @@ class Workers:
                 sampler=self._tasks,
                 num_workers=self._count,
                 collate_fn=_unchanged,  # type: ignore[arg-type]
-                worker_init_fn=_start_worker,
+                worker_init_fn=start_worker,
                 multiprocessing_context="fork",
                 generator=torch.Generator(),  # Else it would draw from the program's.
                 prefetch_factor=_TASKS_AHEAD,

@@ -1,0 +1,1 @@
+"""The readers of published datasets, each in the layout that it is downloaded in."""
