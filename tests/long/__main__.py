@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 RUNS = (
-    "ascend differential fused-sweep gpu planted-faults ported-networks public-projects "
-    "release-names reported-faults tutorials zoo"
+    "ascend differential fused-sweep gpu official-models planted-faults ported-networks "
+    "public-projects release-names reported-faults tutorials zoo"
 )
 
 

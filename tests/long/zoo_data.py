@@ -15,8 +15,8 @@ chance = np.random.RandomState(0)
 def write_records(path, rows, shards=1):
     def field(value):
         if isinstance(value, np.ndarray):
-            return {"type": value.dtype.name, "shape": [-1]}
-        return {"type": "string" if isinstance(value, str) else "int32"}
+            return {"type": value.dtype.name, "shape": [-1, *value.shape[1:]]}
+        return {"type": {str: "string", bytes: "bytes"}.get(type(value), "int32")}
 
     writer = FileWriter(path, shards)
     writer.add_schema({name: field(value) for name, value in rows[0].items()})
