@@ -19,7 +19,7 @@ class Remembered:
             construct(self, *args, **keywords)
             self._given = args, keywords
 
-        cls.__init__ = remember  # type: ignore[method-assign]
+        cls.__init__ = remember  # type: ignore[method-assign, assignment]
 
     def _arguments(self, kind: type | None = None) -> dict[str, Any]:
         """The constructor's arguments by name, defaults included."""

@@ -251,7 +251,7 @@ class TFRecordToMR(_Converter):
         field, default = self._fields[key], getattr(self.feature_dict[key], "default_value", None)
         if key not in found and default is None:
             raise ValueError(f"TFRecordToMR: a record of {self.source} has no '{key}'.")
-        values = list(found[key][1]) if key in found else np.ravel(default).tolist()
+        values = list(found[key][1]) if key in found else np.ravel(np.array(default)).tolist()
         if field["type"] == "string":
             values = [value.decode() if isinstance(value, bytes) else value for value in values]
         return values[0] if len(values) == 1 and "shape" not in field else np.array(values)

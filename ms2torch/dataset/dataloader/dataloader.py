@@ -28,7 +28,9 @@ class WorkerInfo(NamedTuple):
 
 def get_worker_info() -> WorkerInfo | None:
     found = torch.utils.data.get_worker_info()
-    return found and WorkerInfo(found.id, found.num_workers, found.seed, found.dataset)
+    if found is None:
+        return None
+    return WorkerInfo(found.id, found.num_workers, found.seed, found.dataset)
 
 
 def _start(programs_own: Callable[[int], None] | None, worker: int) -> None:

@@ -118,7 +118,7 @@ class Dataset(Remembered):
     ) -> "Dataset":
         """The fourth argument is `num_parallel_workers`, or as in 1.x a list: `column_order`."""
         is_new = len(positional) == 1 and isinstance(positional[0], int)
-        named = {"num_parallel_workers": num_parallel_workers}
+        named: dict[str, Any] = {"num_parallel_workers": num_parallel_workers}
         named |= _by_name("map", _OLD_MAP[1:] if is_new else _OLD_MAP, positional)
         order = (named | kwargs).get("column_order")
         options = {key: value for key, value in (named | kwargs).items() if key != "column_order"}

@@ -266,7 +266,7 @@ class FlickrDataset(ImageCatalogue):
             if not caption or "#" not in key:
                 raise ValueError(f"line {number} is not NAME#NUMBER, a tab and a caption.")
             captions[self._in(key.rpartition("#")[0])].append(caption)
-        return sorted(captions.items())
+        return [(path, captions[path]) for path in sorted(captions)]
 
 
 class SBUDataset(ImageCatalogue):
