@@ -205,7 +205,18 @@ class CSRTensor(_Elements):
     def _matching(self, other: Operand) -> Any:
         if not isinstance(other, Tensor):
             return other
-        return call(gathering.gather_nd, other.broadcast_to(self.shape), self._cells())
+        return call(csr.csr_gather, self.indptr, self.indices, other, self.shape)
+
+    def _as_batch(self) -> tuple[Tensor, ...]:
+        """The five tensors that the SparseMatrix primitives take."""
+        dtype = self.indices.dtype
+        bounds = Tensor([0, len(self.indices)], dtype)
+        return Tensor(self.shape, dtype), bounds, self.indptr, self.indices, self.values
+
+    def _times_sparse(self, other: CSRTensor, **transposes: bool) -> CSRTensor:
+        parts = (*self._as_batch(), *other._as_batch())
+        shape, _, *found = call(csr.sparse_matrix_sparse_mat_mul, *parts, **transposes)
+        return CSRTensor(found[0], found[1], found[2], tuple(shape.tolist()))
 
     def to_tuple(self) -> tuple[Any, Any, Any, tuple[int, ...]]:
         return self.indptr, self.indices, self.values, self.shape
@@ -213,22 +224,16 @@ class CSRTensor(_Elements):
     def to_coo(self) -> COOTensor:
         return COOTensor(self._cells(), self.values, self.shape)
 
-    def mm(self, matrix: Tensor) -> Any:
+    def mm(self, matrix: Tensor | CSRTensor) -> Tensor | CSRTensor:
         if isinstance(matrix, CSRTensor):
-            raise located(
-                NotImplementedError,
-                "a product of two CSRTensors is not supported.\nConvert one with to_dense.",
-            )
-        return call(coo.times_dense, self._cells(), self.values, self.shape, matrix)
+            return self._times_sparse(matrix)
+        return self.mv(matrix)
 
-    mv = mm
+    def mv(self, dense_vector: Tensor) -> Tensor:
+        return call(csr.csr_mm, *self.to_tuple(), dense_vector)
 
     def sum(self, axis: int) -> Any:
-        if axis not in (1, 1 - self.ndim):
-            raise located(ValueError, f"a CSRTensor is summed along axis 1, not {axis}.")
-        start = call(creation.zeros, (self.shape[0], *self.shape[2:]), self.dtype)
-        rows = self._cells()[:, :1]
-        return call(scattering.tensor_scatter_add, start, rows, self.values).unsqueeze(1)
+        return call(csr.csr_reduce_sum, *self.to_tuple(), axis)
 
     def add(self, b: CSRTensor, alpha: Operand, beta: Operand) -> CSRTensor:
         return (self * alpha).to_coo().add((b * beta).to_coo(), Tensor(0)).to_csr()

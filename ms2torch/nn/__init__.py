@@ -25,6 +25,7 @@ from ms2torch.nn.layer.quant import *
 from ms2torch.nn.layer.resampling import *
 from ms2torch.nn.layer.rnns import *
 from ms2torch.nn.layer.tensor_array import *
+from ms2torch.nn.layer.thor import *
 from ms2torch.nn.layer.timedistributed import *
 from ms2torch.nn.layer.transformer import *
 from ms2torch.nn.learning_rate_schedule import *

@@ -26,6 +26,8 @@ from ms2torch.ops.operations.float_status import *
 from ms2torch.ops.operations.fused import *
 from ms2torch.ops.operations.refused import *
 from ms2torch.ops.operations.replay import *
+from ms2torch.ops.operations.sampled_replay import *
 from ms2torch.ops.operations.structural import *
+from ms2torch.ops.operations.tensor_arrays import *
 
 __getattr__ = _missing_names(__name__)

@@ -42,6 +42,14 @@ def adjust_hue(images: Tensor, delta: Tensor) -> Tensor:
     return hsv_to_rgb(turned).to(images.dtype)
 
 
+@primitive("AdjustSaturation")
+def adjust_saturation(image: Tensor, scale: Tensor) -> Tensor:
+    expect_rank(image, "image", 3, 8)
+    hue, saturation, value = rgb_to_hsv(_channels(image)).unbind(-1)
+    scaled = torch.stack((hue, (saturation * scale.reshape(())).clamp(0, 1), value), -1)
+    return hsv_to_rgb(scaled).to(image.dtype)
+
+
 @primitive("AdjustContrastv2")
 def adjust_contrast(images: Tensor, contrast_factor: Operand) -> Tensor:
     expect_rank(images, "images", 3, 8)

@@ -1,15 +1,15 @@
 """Sampling images and volumes at the places that a grid gives."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_dtype, expect_rank
+from ops_map.checks import as_ints, expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS
 from ops_map.registry import operation, primitive
+from ops_map.signatures import Ints
 from ops_map.surrogates import at_least_float32
 
 
@@ -57,9 +57,47 @@ def grid_sampler_grad(
     return dx.to(x.dtype), d_grid.to(x.dtype)
 
 
-@operation("affine_grid", ops="affine_grid(theta, size|output_size, align_corners=False)")
-def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool = False) -> Tensor:
-    return F.affine_grid(theta, size, align_corners=align_corners)  # type: ignore[arg-type]
+@primitive("AffineGrid", ops="affine_grid(theta, size|output_size, align_corners=False)")
+def affine_grid(theta: Tensor, output_size: Ints, *, align_corners: bool = False) -> Tensor:
+    expect_dtype(theta, "theta", FLOATS)
+    size = list(as_ints(output_size, "output_size"))
+    return F.affine_grid(at_least_float32(theta), size, align_corners).to(theta.dtype)
+
+
+@primitive("AffineGridGrad", differentiable=False)
+def affine_grid_grad(y_grad: Tensor, x_size: Ints, *, align_corners: bool = False) -> Tensor:
+    expect_rank(y_grad, "y_grad", 4, 5)
+    axes = y_grad.ndim - 2
+    same = torch.eye(axes, axes + 1, dtype=y_grad.dtype, device=y_grad.device)
+    places = affine_grid(same.expand(len(y_grad), -1, -1), x_size, align_corners=align_corners)
+    return y_grad.flatten(1, -2).mT @ F.pad(places, (0, 1), value=1).flatten(1, -2)
+
+
+@primitive(
+    "MultiScaleDeformableAttn",
+    ops="multi_scale_deformable_attn_function(value, shape, offset, locations, weight)",
+)
+def multi_scale_deformable_attn(
+    value: Tensor, shape: Ints, offset: Ints, locations: Tensor, weight: Tensor
+) -> Tensor:
+    """Deformable DETR's. `shape` and `offset` say where each level's map lies in `value`."""
+    expect_rank(value, "value", 4)
+    expect_rank(locations, "locations", 6)
+    expect_shape(weight, "weight", locations.shape[:-1])
+    sizes, starts = as_ints(shape, "shape"), as_ints(offset, "offset")
+    if not len(sizes) == 2 * len(starts) == 2 * weight.shape[3]:
+        raise ValueError(f"'shape' and 'offset' must each describe {weight.shape[3]} levels.")
+    # Each head of each item is an image of its own.
+    maps = at_least_float32(value).movedim(1, -1).flatten(0, 1)
+    grids = 2 * at_least_float32(locations).transpose(1, 2).flatten(0, 1) - 1
+    sampled = []
+    for level, start in enumerate(starts):
+        height, width = sizes[2 * level : 2 * level + 2]
+        image = maps.narrow(2, start, height * width).unflatten(2, (height, width))
+        sampled.append(F.grid_sample(image, grids[:, :, level], align_corners=False))
+    shares = weight.transpose(1, 2).flatten(0, 1).unsqueeze(1)
+    mixed = (torch.stack(sampled, 3) * shares).sum((3, 4))
+    return mixed.reshape(len(value), -1, mixed.shape[2]).mT.to(value.dtype)
 
 
 @operation("grid_sample", mint_nn="grid_sample")

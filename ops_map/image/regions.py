@@ -1,5 +1,6 @@
 """Sampling rectangular regions of images onto a grid of one size."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, REALS, WIDE_UNSIGNED, quotient
 from ops_map.environment import environment
 from ops_map.registry import primitive
-from ops_map.signatures import Index, Ints, PositiveInt, whole
+from ops_map.signatures import Index, Ints, PositiveInt, whole, within
 from ops_map.windows import as_sizes
 
 
@@ -264,3 +265,63 @@ def extract_glimpse(
     elif noise == "gaussian":
         filling = x.mean(**over) + x.std(**over, correction=0) * torch.randn_like(found)
     return torch.where((inside[0][:, :, None] & inside[1][:, None])[..., None], found, filling)
+
+
+Range = Annotated[Sequence[float], within(0, ends="()")]
+
+
+def _drawn_crop(
+    size: Sequence[int], ratios: Range, shares: Range, draws: Sequence[float]
+) -> tuple[int, int, int, int] | None:
+    """Top, left, bottom and right, or None if no crop of the drawn aspect ratio fits."""
+    ratio = ratios[0] + draws[0] * (ratios[1] - ratios[0])
+    least, most = [share * size[0] * size[1] for share in shares]
+    lowest = math.ceil(math.sqrt(least / ratio))
+    highest = min(math.floor(math.sqrt(most / ratio)), size[0], math.floor(size[1] / ratio))
+    height = lowest + math.floor(draws[1] * (highest - lowest + 1))
+    width = round(height * ratio)
+    if not (lowest <= highest and 0 < width <= size[1] and least <= height * width <= most):
+        return None
+    top, left = int(draws[2] * (size[0] - height)), int(draws[3] * (size[1] - width))
+    return top, left, top + height, left + width
+
+
+def _covers(crop: Sequence[int], box: Sequence[int], share: float) -> bool:
+    area = (box[2] - box[0]) * (box[3] - box[1])
+    sides = [max(min(crop[i + 2], box[i + 2]) - max(crop[i], box[i]), 0) for i in (0, 1)]
+    return area >= 1 and math.prod(sides) >= share * area
+
+
+@primitive("SampleDistortedBoundingBoxV2", differentiable=False, seeds=("seed", "seed2"))
+def sample_distorted_bounding_box_v2(
+    image_size: Index,
+    bounding_boxes: Tensor,
+    min_object_covered: Tensor,
+    *,
+    generator: torch.Generator | None = None,
+    aspect_ratio_range: Range = (0.75, 1.33),
+    area_range: Annotated[Sequence[float], within(0, 1, ends="(]")] = (0.05, 1.0),
+    max_attempts: PositiveInt = 100,
+    use_image_if_no_bounding_boxes: bool = False,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A random crop that covers enough of some box, or else the whole image: where it begins, its
+    size, and its corners as shares of the image."""
+    expect_rank(bounding_boxes, "bounding_boxes", 3)
+    size, share = as_sizes(image_size, "image_size", 3)[:2], read(min_object_covered.reshape(()))
+    scale = bounding_boxes.new_tensor(size * 2)
+    if not 0 <= share <= 1 or ((bounding_boxes < 0) | (bounding_boxes > 1)).any():
+        raise ValueError("'bounding_boxes' and 'min_object_covered' must lie in [0, 1].")
+    if not bounding_boxes.numel() and not use_image_if_no_bounding_boxes:
+        raise ValueError("there is no box.\nPass use_image_if_no_bounding_boxes=True.")
+    whole = (0, 0, *size)
+    boxes = read((bounding_boxes.reshape(-1, 4) * scale).long()) or [whole]
+    attempts = read(torch.rand(max_attempts, 4, generator=generator, device=scale.device))
+    crops = (_drawn_crop(size, aspect_ratio_range, area_range, draws) for draws in attempts)
+    fitting = (crop for crop in crops if crop and any(_covers(crop, box, share) for box in boxes))
+    top, left, bottom, right = found = next(fitting, whole)
+    begin, extent = torch.tensor([[top, left, 0], [bottom - top, right - left, -1]], device="cpu")
+    return (
+        begin.to(image_size),
+        extent.to(image_size),
+        (scale.new_tensor(found) / scale)[None, None],
+    )

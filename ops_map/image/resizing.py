@@ -51,7 +51,7 @@ def resize_nearest_neighbor(
     return x.to(dtype)
 
 
-@primitive("ResizeNearestNeighborGrad")
+@primitive("ResizeNearestNeighborGrad", also=("ResizeNearestNeighborV2Grad",))
 def resize_nearest_neighbor_grad(
     dout: Tensor, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Tensor:

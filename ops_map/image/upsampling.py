@@ -13,7 +13,7 @@ from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS
 from ops_map.image.resizing import resize_bilinear_v2, resize_nearest_neighbor
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Ints, one_of, positive
+from ops_map.signatures import Ints, PositiveInt, one_of, positive
 from ops_map.surrogates import at_least_float32
 from ops_map.windows import as_sizes
 
@@ -244,3 +244,12 @@ def interpolate_ext(
         align_corners=align_corners,
         recompute_scale_factor=recompute_scale_factor,
     )
+
+
+@primitive("ChannelShuffle")
+def channel_shuffle(x: Tensor, *, group: PositiveInt) -> Tensor:
+    expect_rank(x, "x", 3, 8)
+    if x.shape[1] % group:
+        raise ValueError(f"axis 1 of shape {tuple(x.shape)} does not split into {group} groups.")
+    shuffled = x.unflatten(1, (group, -1)).transpose(1, 2)
+    return shuffled.clone(memory_format=torch.contiguous_format).flatten(1, 2)

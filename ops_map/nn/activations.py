@@ -24,7 +24,7 @@ _ZERO = torch.zeros((), dtype=torch.float32, device="cpu")
 _SELU_SCALE = 1.0507009873554805
 
 
-@primitive("ReLU", plain="F.relu(x)", instance="relu(x|input)", sparse="relu")
+@primitive("ReLU", also=("ReLUV3",), plain="F.relu(x)", instance="relu(x|input)", sparse="relu")
 def relu(x: Tensor) -> Tensor:
     """NaN becomes 0 on the CPU target, and on GPU before 2.0. Published networks rely on it."""
     if not x.dtype.is_floating_point:

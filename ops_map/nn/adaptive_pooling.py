@@ -56,19 +56,6 @@ def max_pool_volumes(x: Tensor, **window: Any) -> Any:
     return F.max_pool3d(x, **window)
 
 
-@operation("FractionalMaxPool")
-def fractional_max(
-    x: Tensor, samples: Index | None, *, kernel_size: Sequence[int], output_size: Sequence[int]
-) -> tuple[Tensor, Tensor]:
-    """`samples` holds a number from 0 to 1 for each batch item, channel and spatial axis."""
-    axes = len(kernel_size)
-    _expect_windows(x, axes)
-    native: Any = F.fractional_max_pool2d if axes == 2 else F.fractional_max_pool3d
-    if samples is not None:
-        samples = samples.detach().to(x.dtype)
-    return native(x, kernel_size, output_size, return_indices=True, _random_samples=samples)
-
-
 @operation("LPPool")
 def norm_pool(
     x: Tensor, *, norm_type: float, kernel_size: Any, stride: Any, ceil_mode: bool
@@ -192,5 +179,5 @@ def lp_pool2d(
 
 
 @operation("adaptive_avg_pool2d", mint_nn="adaptive_avg_pool2d")
-def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int]) -> Tensor:
+def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
     return F.adaptive_avg_pool2d(input, output_size)  # type: ignore[arg-type]

@@ -114,11 +114,20 @@ def _shares(start: Tensor, end: Tensor, bins: int, size: int) -> Tensor:
     return inside / inside.sum(2, keepdim=True).clamp(min=1)
 
 
+def _rounded(x: Tensor) -> Tensor:
+    """Halves go away from 0."""
+    return (x.abs() + 0.5).floor() * x.sign()
+
+
 def _pooled(features: Tensor, rois: Tensor, scale: float, bins: int) -> Tensor:
     expect_rank(rois, "rois", 3)
     expect_shape(rois, "rois", (rois.shape[0], 5, rois.shape[2]))
     rows = rois.detach().float().mT.flatten(0, 1)
-    x1, y1, x2, y2 = ((rows[:, 1:].abs() * scale + 0.5).floor() * rows[:, 1:].sign()).split(1, 1)
+    return _bin_means(features, rows, _rounded(rows[:, 1:] * scale), bins)
+
+
+def _bin_means(features: Tensor, rows: Tensor, corners: Tensor, bins: int) -> Tensor:
+    x1, y1, x2, y2 = corners.split(1, 1)
     maps = at_least_float32(features).unflatten(1, (-1, bins, bins))
     down, across = _shares(y1, y2, bins, maps.shape[-2]), _shares(x1, x2, bins, maps.shape[-1])
     # Each item's maps meet every region, so that no map is copied once for each region.
@@ -166,3 +175,57 @@ def psroi_pooling_grad(
         raise RuntimeError(f"'dy' must have shape {pooled}, not {tuple(dy.shape)}.")
     x = dy.new_zeros((rois.shape[0], output_dim * group_size**2, *input_size))  # type: ignore[misc]
     return pullback(lambda features: _pooled(features, rois, spatial_scale, group_size), dy, x)[0]
+
+
+def _pooled_inclusively(features: Tensor, rois: Tensor, scale: float, bins: int) -> Tensor:
+    expect_shape(rois, "rois", (len(rois), 5))
+    rows = rois.detach().float()
+    ends = torch.arange(4, device=rois.device) // 2
+    return _bin_means(features, rows, _rounded(rows[:, 1:] + ends) * scale, bins)
+
+
+def _square_bins(pooled_height: int, pooled_width: int, **others: float) -> None:
+    if not pooled_height == pooled_width == others.get("group_size", pooled_width):
+        raise NotImplementedError("'pooled_height', 'pooled_width' and 'group_size' must be equal.")
+
+
+@primitive("PsROIPooling", check=_square_bins)
+def ps_roi_pooling(
+    features: Tensor,
+    rois: Index,
+    *,
+    pooled_height: PositiveInt,
+    pooled_width: PositiveInt,
+    num_rois: int,
+    spatial_scale: Scale,
+    out_dim: PositiveInt,
+    group_size: PositiveInt,
+) -> tuple[Tensor, Tensor]:
+    """R-FCN's own form, with a region in each row. Also gives the channel that each bin read."""
+    expect_rank(features, "features", 4)
+    expect_shape(
+        features, "features", (len(features), out_dim * group_size**2, *features.shape[2:])
+    )
+    found = _pooled_inclusively(features, rois, spatial_scale, group_size)
+    channels = torch.arange(features.shape[1], dtype=torch.int32, device=features.device)
+    return found, channels.repeat(len(found)).reshape(found.shape)
+
+
+@primitive("PsROIPoolingGrad", check=_square_bins, differentiable=False)
+def ps_roi_pooling_grad(
+    dy: Tensor,
+    rois: Index,
+    mapping_channel: Index,
+    *,
+    batch_size: PositiveInt,
+    channels: PositiveInt,
+    height: PositiveInt,
+    width: PositiveInt,
+    num_rois: int,
+    pooled_height: PositiveInt,
+    pooled_width: PositiveInt,
+    spatial_scale: Scale,
+    out_dim: PositiveInt,
+) -> Tensor:
+    x = dy.new_zeros(batch_size, channels, height, width)
+    return pullback(lambda x: _pooled_inclusively(x, rois, spatial_scale, pooled_width), dy, x)[0]

@@ -15,8 +15,9 @@ from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS
 from ops_map.environment import environment
+from ops_map.nn.stacked_rnns import run_stack
 from ops_map.registry import primitive
-from ops_map.signatures import PositiveInt, Probability, Ref
+from ops_map.signatures import Index, PositiveInt, Probability, Ref
 
 
 class _Stack(NamedTuple):
@@ -259,3 +260,62 @@ def cudnn_gru(
     settings = (has_bias, num_layers, float(dropout), True, bidirectional, False)
     y, h = torch.gru(x, h.contiguous(), _unpack(w, stack, True), *settings)
     return y, h, x.new_zeros(1, 1), x.new_zeros(1, 1)
+
+
+def _up_to_lengths(
+    mode: str, x: Tensor, states: dict[str, Tensor], w: Tensor, lengths: Tensor, stack: _Stack
+) -> tuple[Tensor, ...]:
+    _expect_inputs(x, states, w, stack)
+    found = run_stack(
+        *(x, list(states.values()), lengths, _unpack(w, stack, True)),
+        mode=mode,
+        num_layers=stack.num_layers,
+        bidirectional=stack.bidirectional,
+        batch_first=False,
+        dropout=stack.dropout,
+    )
+    return *found, x.new_zeros(1, 1), x.new_zeros(1, 1)
+
+
+@primitive("GRUV2")
+def gru_v2(
+    x: Tensor,
+    h: Tensor,
+    w: Tensor,
+    seq_lengths: Index,
+    *,
+    input_size: PositiveInt,
+    hidden_size: PositiveInt,
+    num_layers: PositiveInt,
+    has_bias: bool,
+    bidirectional: bool,
+    dropout: Probability,
+    is_train: bool = True,
+) -> tuple[Tensor, ...]:
+    """CudnnGRU that stops at each sequence's length, as documented, on every target.
+
+    MindSpore's CPU kernel ignores the lengths, and reads the weights as another kind of GRU.
+    """
+    sizes = (input_size, hidden_size, num_layers, has_bias, bidirectional)
+    return _up_to_lengths("GRU", x, {"h": h}, w, seq_lengths, _Stack(*sizes, dropout * is_train, 3))
+
+
+@primitive("LSTMV2")
+def lstm_v2(
+    x: Tensor,
+    h: Tensor,
+    c: Tensor,
+    w: Tensor,
+    seq_lengths: Index,
+    *,
+    input_size: PositiveInt,
+    hidden_size: PositiveInt,
+    num_layers: PositiveInt,
+    has_bias: bool,
+    bidirectional: bool,
+    dropout: Probability,
+    is_train: bool = True,
+) -> tuple[Tensor, ...]:
+    """LSTM that stops at each sequence's length. The packing is cuDNN's on every target."""
+    stack = _Stack(input_size, hidden_size, num_layers, has_bias, bidirectional, dropout * is_train)
+    return _up_to_lengths("LSTM", x, {"h": h, "c": c}, w, seq_lengths, stack)

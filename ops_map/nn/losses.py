@@ -18,7 +18,7 @@ from ops_map.dtypes import FLOATS, INTEGERS
 from ops_map.environment import environment
 from ops_map.generations import is_before, means_old
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Index, Reduction, positive
+from ops_map.signatures import Index, Reduction, Two, positive
 from ops_map.surrogates import at_least_float32
 
 Beta: TypeAlias = Annotated[float, positive]
@@ -79,6 +79,16 @@ def sparse_softmax_cross_entropy_with_logits(
         return F.cross_entropy(logits, labels)
     hits = labels.unsqueeze(1) == torch.arange(logits.shape[1], device=logits.device)
     return (torch.softmax(logits, 1) - hits.to(logits.dtype)) / logits.shape[0]
+
+
+@primitive("SparseSoftmaxCrossEntropyWithLogitsV2")
+def sparse_softmax_cross_entropy_with_logits_v2(logits: Tensor, labels: Index) -> Two:
+    """Each row's loss, and its gradient."""
+    expect_rank(logits, "logits", 2)
+    expect_shape(labels, "labels", logits.shape[:1])
+    classes = torch.arange(logits.shape[1], device=logits.device)
+    hits = checked_indices(labels, logits.shape[1]).unsqueeze(1) == classes
+    return softmax_cross_entropy_with_logits(logits, hits.to(logits.dtype))
 
 
 @primitive("SigmoidCrossEntropyWithLogits")

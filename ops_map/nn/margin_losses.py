@@ -1,6 +1,7 @@
 """Losses that MindSpore composes from several primitives: margins, likelihoods and overlaps."""
 
 import math
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -14,9 +15,10 @@ from ops_map.checks import (
     expect_same_dtype,
     expect_shape,
 )
+from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, INTEGERS, WIDE_UNSIGNED, promote
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Index, Ints, Operand, Reduction
+from ops_map.signatures import Index, Ints, Many, Operand, Reduction, Two
 from ops_map.surrogates import at_least_float32
 
 
@@ -87,21 +89,32 @@ def multi_margin_loss(
 ) -> Tensor:
     expect_rank(x, "input", 2)
     expect_shape(target, "target", x.shape[:1])
-    target = checked_indices(target, x.shape[1])
-    weight = None if weight is None else weight.detach()
-    return _reduced(F.multi_margin_loss(x, target, p, margin, weight, reduction="none"), reduction)
+    if p not in (1, 2):
+        raise ValueError(f"'p' must be 1 or 2, not {p!r}.")
+    target = checked_indices(target, x.shape[1]).unsqueeze(1)
+    margins = margin - x.gather(1, target) + x
+    counted = (torch.arange(x.shape[1], device=x.device) != target) & ~(margins <= 0)
+    loss = torch.where(counted, margins**p, 0).mean(1)
+    if weight is not None:
+        expect_shape(weight, "weight", x.shape[1:])
+        loss = loss * weight.detach()[target[:, 0]]
+    return _reduced(loss, reduction)
+
+
+def _listed_labels(target: Tensor) -> Many:
+    """The labels, which of them come before the first -1, and which classes are not among those."""
+    ranks = checked_indices(target.long() + 1, target.shape[-1] + 1)
+    listed = (ranks == 0).cumsum(-1) == 0
+    labels = torch.where(listed, ranks - 1, 0)
+    return labels, listed, torch.zeros_like(labels).scatter_add(-1, labels, listed.long()) == 0
 
 
 def _label_margins(x: Tensor, target: Tensor) -> Tensor:
     """torch's own form for a compiler counts each label from the first -1 on as class 0."""
-    classes = x.shape[-1]
-    ranks = checked_indices(target.long() + 1, classes + 1)
-    listed = (ranks == 0).cumsum(-1) == 0
-    labels = torch.where(listed, ranks - 1, 0)
-    is_other = torch.zeros_like(labels).scatter_add(-1, labels, listed.long()) == 0
+    labels, listed, is_other = _listed_labels(target)
     margins = 1 - x.gather(-1, labels)[..., :, None] + x[..., None, :]
     counted = listed[..., :, None] & is_other[..., None, :] & (margins > 0)
-    return torch.where(counted, margins, 0).sum((-2, -1)) / classes
+    return torch.where(counted, margins, 0).sum((-2, -1)) / x.shape[-1]
 
 
 @operation("multilabel_margin_loss", ops='multilabel_margin_loss(input, target, reduction="mean")')
@@ -226,6 +239,58 @@ def soft_margin_loss_grad(
 ) -> Tensor:
     count = logits.numel() if reduction == "mean" else 1
     return -labels * torch.sigmoid(-labels * logits) * dy / count
+
+
+@primitive("MultiMarginLoss")
+def weighted_multi_margin_loss(
+    x: Tensor,
+    target: Index,
+    weight: Tensor | None = None,
+    *,
+    p: Literal[1, 2] = 1,
+    margin: float = 1.0,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    wide, weight = at_least_float32(x), None if weight is None else at_least_float32(weight)
+    loss = multi_margin_loss(wide, target, weight, p=p, margin=margin, reduction=reduction)
+    return loss.to(x.dtype)
+
+
+@primitive("MultiMarginLossGrad", differentiable=False)
+def multi_margin_loss_grad(
+    y_grad: Tensor,
+    x: Tensor,
+    target: Index,
+    weight: Tensor | None = None,
+    *,
+    p: Literal[1, 2] = 1,
+    margin: float = 1.0,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    def loss(x: Tensor) -> Tensor:
+        return weighted_multi_margin_loss(
+            x, target, weight, p=p, margin=margin, reduction=reduction
+        )
+
+    return pullback(loss, y_grad.reshape(len(x) if reduction == "none" else ()), x)[0]
+
+
+@primitive("MultilabelMarginLoss")
+def multilabel_margin_loss_and_labels(
+    x: Tensor, target: Index, *, reduction: Reduction = "mean"
+) -> Two:
+    """Also gives, for each class, whether it is among the targets."""
+    expect_dtype(x, "x", FLOATS)
+    loss = multilabel_margin_loss(at_least_float32(x), target, reduction=reduction)
+    return loss.to(x.dtype), (~_listed_labels(target)[2]).to(torch.int32)
+
+
+@primitive("MultilabelMarginLossGrad", differentiable=False)
+def multilabel_margin_loss_grad(
+    y_grad: Tensor, x: Tensor, target: Index, is_target: Index, *, reduction: Reduction = "mean"
+) -> Tensor:
+    return pullback(lambda x: _reduced(_label_margins(x, target), reduction), y_grad, x)[0]
 
 
 @primitive("TripletMarginLoss")

@@ -190,7 +190,7 @@ def _pool_gradient(forward: Any, x: Tensor, out: Tensor, dout: Tensor) -> Tensor
     return pullback(forward, dout, x.detach())[0]
 
 
-@primitive("MaxPool")
+@primitive("MaxPool", also=("MaxPoolV1",))
 def max_pool(
     x: Tensor,
     *,
@@ -204,7 +204,7 @@ def max_pool(
     return restore_format(result, data_format)
 
 
-@primitive("MaxPoolGrad")
+@primitive("MaxPoolGrad", also=("MaxPoolGradV1",))
 def max_pool_grad(
     x: Tensor,
     out: Tensor,
@@ -223,7 +223,7 @@ def max_pool_grad(
     return _pool_gradient(forward, x, out, dout)
 
 
-@primitive("AvgPool")
+@primitive("AvgPool", also=("AvgPoolV1",))
 def avg_pool(
     x: Tensor,
     *,

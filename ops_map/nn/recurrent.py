@@ -14,7 +14,7 @@ from torch import Tensor
 from ops_map.checks import expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS
 from ops_map.registry import operation, primitive
-from ops_map.signatures import NonNegativeInt, Probability
+from ops_map.signatures import Index, NonNegativeInt, Probability
 from ops_map.surrogates import at_least_float32
 
 #: Attributes that are translated for one value only.
@@ -394,3 +394,18 @@ def dynamic_gru_v2_grad(
     dw_input, db_input = _affine_gradients(wide, d_input)
     dw_hidden, db_hidden = _affine_gradients(h, d_hidden)
     return _cast(x.dtype, dw_input, dw_hidden, db_input, db_hidden, d_input @ weight_input.T, dh)
+
+
+@primitive("DiscountedReturn")
+def discounted_return(
+    reward: Tensor, done: Index, last_state_value: Tensor, *, gamma: Probability
+) -> Tensor:
+    """Time is the first axis. What follows a step that is `done` does not count towards it."""
+    expect_dtype(done, "done", (torch.bool,))
+    expect_shape(done, "done", reward.shape[: done.ndim])
+    expect_shape(last_state_value, "last_state_value", reward.shape[1:])
+    done = done.reshape(done.shape + (1,) * (reward.ndim - done.ndim))
+    returns = [last_state_value]
+    for step in reversed(range(len(reward))):
+        returns.append(reward[step] + torch.where(done[step], 0, gamma * returns[-1]))
+    return torch.stack(returns[:0:-1])

@@ -12,8 +12,9 @@ from ops_map.derivatives import pullback
 from ops_map.dtypes import INTEGERS, widen
 from ops_map.generations import means_old
 from ops_map.nn.adaptive_pooling import adaptive_max, adaptive_mean, max_unpool
+from ops_map.nn.pooling import ValidOrSame, avg_pool_grad
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Axes, DataFormat, Index, IndexType, Ints, Many
+from ops_map.signatures import Axes, DataFormat, Index, IndexType, Ints, Many, Pair
 from ops_map.surrogates import at_least_float32
 from ops_map.windows import spatial_sizes
 
@@ -42,9 +43,37 @@ def adaptive_max_pool_3d_grad(dy: Tensor, x: Index, argmax: Index) -> Tensor:
 
 @primitive("AdaptiveAvgPool3DGrad", differentiable=False)
 def adaptive_avg_pool_3d_grad(dy: Tensor, orig_input_shape: Ints) -> Tensor:
+    return _adaptive_mean_gradient(dy, orig_input_shape, 3)
+
+
+@primitive("AdaptiveAvgPool2DGrad", differentiable=False)
+def adaptive_avg_pool_2d_grad(input_grad: Tensor, orig_input_shape: Ints) -> Tensor:
+    return _adaptive_mean_gradient(input_grad, orig_input_shape, 2)
+
+
+@primitive("AvgPoolGradV1", also=("AvgPoolGradGe",), differentiable=False)
+def avg_pool_grad_v1(
+    orig_input_shape: Ints,
+    input_grad: Tensor,
+    *,
+    kernel_size: Pair = 1,
+    strides: Pair = 1,
+    pad_mode: ValidOrSame = "VALID",
+    data_format: DataFormat = "NCHW",
+) -> Tensor:
+    return avg_pool_grad(
+        *(input_grad.new_zeros(as_shape(orig_input_shape)), input_grad, input_grad),
+        kernel_size=kernel_size,
+        strides=strides,
+        pad_mode=pad_mode,
+        data_format=data_format,
+    )
+
+
+def _adaptive_mean_gradient(dy: Tensor, orig_input_shape: Ints, axes: int) -> Tensor:
     wide = dy.double() if dy.dtype == torch.float64 else dy.float()
     x = wide.new_zeros(as_shape(orig_input_shape))
-    (dx,) = pullback(lambda x: adaptive_mean(x, output_size=dy.shape[-3:]), wide, x)
+    (dx,) = pullback(lambda x: adaptive_mean(x, output_size=dy.shape[-axes:]), wide, x)
     # A sum that does not fit wraps from int64. From a float, its value would be undefined.
     return (dx.long() if dy.dtype in INTEGERS else dx).to(dy.dtype)
 
@@ -121,7 +150,7 @@ def _pooled(
     return x.flatten(2).gather(2, places.flatten(2)).reshape(places.shape), places.to(dtype)
 
 
-@primitive("MaxPoolWithArgmaxV2")
+@primitive("MaxPoolWithArgmaxV2", also=("MaxPoolWithIndices", "MaxPoolWithMask"))
 def max_pool_with_argmax_v2(
     x: Tensor,
     *,
@@ -132,7 +161,7 @@ def max_pool_with_argmax_v2(
     ceil_mode: bool = False,
     argmax_type: IndexType = torch.int64,
 ) -> tuple[Tensor, Tensor]:
-    """An index counts within its channel."""
+    """An index counts within its channel. MaxPoolWithMask's opaque mask is the indices too."""
     expect_rank(x, "x", 4)
     return _pooled(x, (kernel_size, strides or kernel_size, pads, dilation), ceil_mode, argmax_type)
 
@@ -161,7 +190,7 @@ def unpooled(x: Tensor, grad: Tensor, argmax: Tensor, axes: int) -> Tensor:
     return flat.scatter_add(-1, places, grad.flatten(-axes)).reshape(x.shape)
 
 
-@primitive("MaxPoolGradWithArgmaxV2")
+@primitive("MaxPoolGradWithArgmaxV2", also=("MaxPoolGradWithIndices", "MaxPoolGradWithMask"))
 def max_pool_grad_with_argmax_v2(
     x: Index,
     grad: Tensor,

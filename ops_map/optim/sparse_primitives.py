@@ -2,7 +2,7 @@
 
 The `FusedSparse` ones sum the rows of a repeated index and drop those whose index is out of range,
 which is how programs pad. They return the variables, where MindSpore 1.3 returns placeholders.
-The `SparseApply` ones refuse an index that is out of range.
+The `SparseApply` ones refuse an index that is out of range, but for FTRL's, which drop it too.
 """
 
 from collections.abc import Sequence
@@ -231,7 +231,7 @@ def _ftrl_rows(
 ) -> Three:
     named = {"var": state[0], "accum": state[1], "linear": state[2]}
     settings: dict[str, Operand] = dict(zip(("lr", "l1", "l2", "lr_power"), numbers, strict=True))
-    _update_rows(rules.ftrl, named, grad, indices, settings, **flags)
+    _update_rows(rules.ftrl, named, grad, indices, settings, fused=True, **flags)
     return state
 
 
@@ -250,7 +250,7 @@ def sparse_apply_ftrl(
     use_locking: bool = False,
 ) -> Three:
     """MindSpore leaves a repeated index undefined; here its rows are summed."""
-    return _ftrl_rows((var, accum, linear), grad, indices, (lr, l1, l2, lr_power), fused=False)
+    return _ftrl_rows((var, accum, linear), grad, indices, (lr, l1, l2, lr_power))
 
 
 @primitive("SparseApplyFtrlV2", differentiable=False)
@@ -270,7 +270,7 @@ def sparse_apply_ftrl_v2(
 ) -> Three:
     """The shrinkage reaches `linear` and not `accum`. The rows of a repeated index are summed."""
     state, numbers = (var, accum, linear), (lr, l1, l2, lr_power)
-    return _ftrl_rows(state, grad, indices, numbers, fused=False, l2_shrinkage=l2_shrinkage)
+    return _ftrl_rows(state, grad, indices, numbers, l2_shrinkage=l2_shrinkage)
 
 
 @primitive("FusedSparseFtrl", differentiable=False)
@@ -287,7 +287,7 @@ def fused_sparse_ftrl(
     lr_power: RatePower,
     use_locking: bool = False,
 ) -> Three:
-    return _ftrl_rows((var, accum, linear), grad, indices, (lr, l1, l2, lr_power), fused=True)
+    return _ftrl_rows((var, accum, linear), grad, indices, (lr, l1, l2, lr_power))
 
 
 @primitive("FusedSparseLazyAdam", differentiable=False)

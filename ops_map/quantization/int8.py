@@ -194,3 +194,17 @@ def ifmr(
     ]
     best = torch.cat(errors).argmin(0, keepdim=True)
     return scales.index_select(0, best), offsets.index_select(0, best)
+
+
+@primitive("AntiQuant", differentiable=False)
+def anti_quant(
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    *,
+    sqrt_mode: bool = False,
+    dtype: torch.dtype = torch.float16,
+) -> Tensor:
+    expect_dtype(x, "x", (torch.int8,))
+    shifted = x.float() if offset is None else x + offset.float()
+    return (shifted * scale.float() ** (1 + sqrt_mode)).to(dtype)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ops_map.arrays.gathering import coordinates_of
@@ -15,6 +16,7 @@ from ops_map.checks import (
     expect_rank,
     expect_same_dtype,
     expect_shape,
+    expect_tensors,
 )
 from ops_map.dtypes import WIDE_UNSIGNED, as_tensor, widen
 from ops_map.registry import operation, primitive
@@ -35,13 +37,13 @@ def places_of(indices: Tensor, shape: Sequence[int]) -> Tensor:
     return places
 
 
-def _summed(groups: Tensor, values: Tensor, count: int) -> Tensor:
+def summed(groups: Tensor, values: Tensor, count: int) -> Tensor:
     expect_shape(values, "values", groups.shape)
     wide = widen(values, modular=True)
     return wide.new_zeros(count).index_add(0, groups, wide).to(values.dtype)
 
 
-def _distinct(indices: Tensor) -> Two:
+def distinct_rows(indices: Tensor) -> Two:
     """The rows in order, each once, and which of those each given row is."""
     leave_graph()
     expect_rank(indices, "indices", 2)
@@ -51,7 +53,7 @@ def _distinct(indices: Tensor) -> Two:
 
 
 def _dense(indices: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:
-    return _summed(places_of(indices, shape), values, math.prod(shape)).reshape(tuple(shape))
+    return summed(places_of(indices, shape), values, math.prod(shape)).reshape(tuple(shape))
 
 
 def _sizes(sizes: Sequence[int], like: Tensor) -> Tensor:
@@ -61,13 +63,13 @@ def _sizes(sizes: Sequence[int], like: Tensor) -> Tensor:
 @primitive("Coalesce", instance="coalesce")
 def coalesce(x_indices: Index, x_values: Tensor, x_shape: Index) -> Three:
     """Its indices have a column for each value."""
-    rows, groups = _distinct(x_indices.T)
-    return rows.T.contiguous(), _summed(groups, x_values, len(rows)), x_shape.clone()
+    rows, groups = distinct_rows(x_indices.T)
+    return rows.T.contiguous(), summed(groups, x_values, len(rows)), x_shape.clone()
 
 
 @primitive("SparseReorder", hosted=WIDE_UNSIGNED)
 def sparse_reorder(indices: Index, values: Tensor, shape: Index) -> Two:
-    order = _distinct(indices)[1].argsort(stable=True)
+    order = distinct_rows(indices)[1].argsort(stable=True)
     expect_shape(values, "values", order.shape)
     return indices[order], widen(values, modular=True)[order].to(values.dtype)
 
@@ -84,9 +86,9 @@ def _aligned(first: Two, second: Two, shapes: Sequence[Ints]) -> tuple[Tensor, .
     expect_same_dtype(first[1], second[1])
     if as_shape(shapes[0]) != as_shape(shapes[1]):
         raise ValueError(f"the shapes {as_shape(shapes[0])} and {as_shape(shapes[1])} differ.")
-    rows, groups = _distinct(torch.cat((first[0], second[0])))
+    rows, groups = distinct_rows(torch.cat((first[0], second[0])))
     left, right = groups.split((len(first[0]), len(second[0])))
-    sides = _summed(left, first[1], len(rows)), _summed(right, second[1], len(rows))
+    sides = summed(left, first[1], len(rows)), summed(right, second[1], len(rows))
     return rows, *[widen(side) for side in sides], groups.bincount(minlength=len(rows))
 
 
@@ -194,11 +196,11 @@ def sparse_to_dense_v2(
 def sparse_softmax(indices: Index, values: Tensor, shape: Index) -> Tensor:
     """Over the values that each row has. The result is in the order of the sorted indices."""
     indices, values = sparse_reorder(indices, values, shape)
-    rows, groups = _distinct(indices[:, :-1])
+    rows, groups = distinct_rows(indices[:, :-1])
     peaks = values.new_zeros(len(rows))
     peaks = peaks.scatter_reduce(0, groups, values.detach(), "amax", include_self=False)
     powers = (values - peaks[groups]).exp()
-    return powers / _summed(groups, powers, len(rows))[groups]
+    return powers / summed(groups, powers, len(rows))[groups]
 
 
 @primitive("SparseSlice")
@@ -211,8 +213,8 @@ def sparse_slice(indices: Index, values: Tensor, shape: Index, start: Index, siz
 
 @primitive("SparseSliceGrad")
 def sparse_slice_grad(grad: Tensor, indices: Index, start: Index, new_indices: Index) -> Tensor:
-    rows, groups = _distinct(torch.cat((indices, new_indices + start)))
-    spread = widen(_summed(groups[len(indices) :], grad, len(rows)), modular=True)
+    rows, groups = distinct_rows(torch.cat((indices, new_indices + start)))
+    spread = widen(summed(groups[len(indices) :], grad, len(rows)), modular=True)
     return spread[groups[: len(indices)]].to(grad.dtype)
 
 
@@ -241,6 +243,62 @@ def join_coordinates(
         expect_same_dtype(values[0], values[i])
         part[:, axis] += sum(sizes[:i])
     return sparse_reorder(torch.cat(moved), torch.cat(list(values)), moved[0])
+
+
+@primitive("SparseConcat")
+def sparse_concat(
+    sp_input_indices: Sequence[Index],
+    sp_input_values: Sequence[Tensor],
+    sp_input_shapes: Sequence[Index],
+    *,
+    concat_dim: int = 0,
+) -> Three:
+    expect_tensors(sp_input_shapes, "sp_input_shapes")
+    shapes = [list(as_shape(shape)) for shape in sp_input_shapes]
+    if not -len(shapes[0]) <= concat_dim < len(shapes[0]):
+        raise ValueError(f"shape {tuple(shapes[0])} has no axis {concat_dim}.")
+    axis = concat_dim % len(shapes[0])
+    sizes = [shape.pop(axis) for shape in shapes]
+    if any(shape != shapes[0] for shape in shapes):
+        raise ValueError(f"the shapes may differ only along axis {axis}.")
+    indices, values = join_coordinates(sp_input_indices, sp_input_values, sizes=sizes, axis=axis)
+    return indices, values, _sizes([*shapes[0][:axis], sum(sizes), *shapes[0][axis:]], indices)
+
+
+@primitive("SparseAddGrad")
+def sparse_add_grad(
+    backprop_val_grad: Tensor, x1_indices: Index, x2_indices: Index, sum_indices: Index
+) -> Two:
+    origin = sum_indices.new_zeros(())
+    return (
+        sparse_slice_grad(backprop_val_grad, x1_indices, origin, sum_indices),
+        sparse_slice_grad(backprop_val_grad, x2_indices, origin, sum_indices),
+    )
+
+
+@primitive("SparseFillEmptyRows")
+def sparse_fill_empty_rows(
+    indices: Index, values: Tensor, dense_shape: Ints, default_value: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The indices and values by row, which rows were empty, and where each given value went."""
+    shape = as_shape(dense_shape)
+    expect_same_dtype(values, default_value)
+    expect_shape(values, "values", places_of(indices, shape).shape)
+    is_empty = indices[:, 0].bincount(minlength=shape[0]) == 0
+    added = F.pad(is_empty.nonzero(), (0, len(shape) - 1))
+    filler = widen(default_value, modular=True).reshape(()).expand(len(added))
+    cells = torch.cat((indices, added))
+    order = cells[:, 0].argsort(stable=True)
+    filled = torch.cat((widen(values, modular=True), filler))[order].to(values.dtype)
+    return cells[order], filled, is_empty, order.argsort()[: len(values)]
+
+
+@primitive("SparseFillEmptyRowsGrad")
+def sparse_fill_empty_rows_grad(reverse_index_map: Index, grad_values: Tensor) -> Two:
+    wide = widen(grad_values, modular=True)
+    places = checked_indices(reverse_index_map, len(wide))
+    rest = wide.index_fill(0, places, 0).sum()
+    return wide[places].to(grad_values.dtype), rest.to(grad_values.dtype)
 
 
 @operation("sparse matrix product")
@@ -281,7 +339,7 @@ def sspaddmm(
 ) -> Three:
     """Its indices have a column for each value. The product's rows follow x1, unmerged."""
     product = times_dense(x2_indices.T, x2_values, x2_shape, x3_dense)
-    rows = _distinct(x2_indices[:1].T)[0].flatten().long()
+    rows = distinct_rows(x2_indices[:1].T)[0].flatten().long()
     cells = torch.cartesian_prod(rows, torch.arange(product.shape[1], device=rows.device))
     values = torch.cat((beta * x1_values, alpha * product[rows].flatten())).to(x1_values.dtype)
     return torch.cat((x1_indices.long(), cells.T), 1), values, x1_shape.to(torch.int64, copy=True)

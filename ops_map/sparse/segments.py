@@ -1,12 +1,18 @@
 """Reducing chosen rows by segment."""
 
-import torch
 from torch import Tensor
 
 from ops_map.arrays.segments import segment_sum, unsorted_segment_sum
-from ops_map.checks import as_int, checked_indices, expect_rank
+from ops_map.checks import as_int, checked_indices, expect_dtype, expect_rank
+from ops_map.dtypes import FLOATS
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Int
+
+
+def _counts(totals: Tensor, segment_ids: Tensor) -> Tensor:
+    """The size of each segment, at least 1, shaped to divide `totals`."""
+    counts = unsorted_segment_sum(totals.new_ones(segment_ids.shape), segment_ids, len(totals))
+    return counts.clamp(min=1).reshape((-1,) + (1,) * (totals.ndim - 1))
 
 
 @primitive("SparseSegmentSumGrad")
@@ -21,9 +27,15 @@ def sparse_segment_sum_grad(
 def sparse_segment_sqrt_n_grad(
     grad: Tensor, indices: Index, segment_ids: Index, output_dim0: Int
 ) -> Tensor:
-    counts = unsorted_segment_sum(grad.new_ones(segment_ids.shape), segment_ids, len(grad))
-    scaled = grad / counts.clamp(min=1).sqrt().reshape((-1,) + (1,) * (grad.ndim - 1))
+    scaled = grad / _counts(grad, segment_ids).sqrt()
     return sparse_segment_sum_grad(scaled, indices, segment_ids, output_dim0)
+
+
+@primitive("SparseSegmentMeanGrad")
+def sparse_segment_mean_grad(
+    x: Tensor, indices: Index, segment_ids: Index, output_dim0: Int
+) -> Tensor:
+    return sparse_segment_sum_grad(x / _counts(x, segment_ids), indices, segment_ids, output_dim0)
 
 
 def _rows(x: Tensor, indices: Tensor) -> Tensor:
@@ -39,8 +51,15 @@ def sparse_segment_sum(x: Tensor, indices: Index, segment_ids: Index) -> Tensor:
 
 @primitive("SparseSegmentSqrtN")
 def sparse_segment_sqrt_n(x: Tensor, indices: Index, segment_ids: Index) -> Tensor:
-    counts = sparse_segment_sum(torch.ones_like(x), indices, segment_ids)
-    return sparse_segment_sum(x, indices, segment_ids) / counts.clamp(min=1).sqrt()
+    totals = sparse_segment_sum(x, indices, segment_ids)
+    return totals / _counts(totals, segment_ids).sqrt()
+
+
+@primitive("SparseSegmentMean", ops="sparse_segment_mean(x, indices, segment_ids)")
+def sparse_segment_mean(x: Tensor, indices: Index, segment_ids: Index) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    totals = sparse_segment_sum(x, indices, segment_ids)
+    return totals / _counts(totals, segment_ids)
 
 
 @primitive("SparseSegmentSumWithNumSegments")
@@ -54,8 +73,14 @@ def sparse_segment_sum_with_num_segments(
 def sparse_segment_sqrt_n_with_num_segments(
     x: Tensor, indices: Index, segment_ids: Index, num_segments: Int
 ) -> Tensor:
-    totals, counts = [
-        sparse_segment_sum_with_num_segments(rows, indices, segment_ids, num_segments)
-        for rows in (x, torch.ones_like(x))
-    ]
-    return totals / counts.clamp(min=1).sqrt()
+    totals = sparse_segment_sum_with_num_segments(x, indices, segment_ids, num_segments)
+    return totals / _counts(totals, segment_ids).sqrt()
+
+
+@primitive("SparseSegmentMeanWithNumSegments")
+def sparse_segment_mean_with_num_segments(
+    x: Tensor, indices: Index, segment_ids: Index, num_segments: Int
+) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    totals = sparse_segment_sum_with_num_segments(x, indices, segment_ids, num_segments)
+    return totals / _counts(totals, segment_ids)

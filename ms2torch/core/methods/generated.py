@@ -149,6 +149,24 @@ class DeclaredMethods(TensorBase):
     def cholesky_solve(self, input2: Tensor, upper: bool = False) -> Tensor:
         return call(ops_map.linalg.solving.cholesky_solve, self, input2, upper)
 
+    def col2im(
+        self,
+        output_size: Ints,
+        kernel_size: Sizes,
+        dilation: Sizes,
+        padding_value: Sizes,
+        stride: Sizes,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.patches.col2im,
+            self,
+            output_size,
+            kernel_size=unwrap(kernel_size),
+            dilation=unwrap(dilation),
+            padding=unwrap(padding_value),
+            stride=unwrap(stride),
+        )
+
     def conj(self) -> Tensor:
         return call(ops_map.math.unary.conj, self)
 

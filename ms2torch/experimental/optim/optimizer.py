@@ -24,6 +24,7 @@ __all__ = [
     "Adam",
     "AdamW",
     "Adamax",
+    "FusedAdamW",
     "NAdam",
     "Optimizer",
     "RAdam",
@@ -201,6 +202,10 @@ class AdamW(Adam):
         maximize: bool = False,
     ) -> None:
         super().__init__(**_given(locals()))
+
+
+class FusedAdamW(AdamW):
+    """AdamW already updates many Parameters with each kernel."""
 
 
 class Adamax(_RuleOptimizer):

@@ -41,7 +41,7 @@ def adaptive_avg_pool1d(input: Tensor, output_size: Sizes) -> Tensor:
     return call(ops_map.nn.adaptive_pooling.adaptive_avg_pool1d, input, output_size)
 
 
-def adaptive_avg_pool2d(input: Tensor, output_size: Sizes) -> Tensor:
+def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
     return call(ops_map.nn.adaptive_pooling.adaptive_avg_pool2d, input, output_size)
 
 

@@ -9,6 +9,7 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Sizes
 from ms2torch.core.tensor import Tensor
+from ms2torch.ops.function.pooling_func import fractional_max_pool2d, fractional_max_pool3d
 from ops_map.nn import adaptive_pooling
 from ops_map.signatures import PositiveInt, per_axis, within
 from ops_map.windows import amounts
@@ -76,6 +77,9 @@ class _AdaptiveMaxPool(_AdaptivePool):
 class AdaptiveMaxPool1d(_AdaptiveMaxPool):
     _axes = 1
 
+    def construct(self, x: Tensor) -> Any:
+        return super().construct(x)
+
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     _axes = 2
@@ -108,17 +112,9 @@ class _FractionalMaxPool(_Windows):
         self._random_samples = _random_samples
 
     def construct(self, input: Any) -> Any:
-        sizes = self.output_size or tuple(
-            [int(size * self.output_ratio[i]) for i, size in enumerate(input.shape[-self._axes :])]
-        )
-        found = call(
-            adaptive_pooling.fractional_max,
-            input,
-            self._random_samples,
-            kernel_size=self.kernel_size,
-            output_size=sizes,
-        )
-        return found if self.return_indices else found[0]
+        sizes = (self.kernel_size, self.output_size, self.output_ratio)
+        pool = fractional_max_pool2d if self._axes == 2 else fractional_max_pool3d
+        return pool(input, *sizes, self.return_indices, self._random_samples)
 
 
 class FractionalMaxPool2d(_FractionalMaxPool):

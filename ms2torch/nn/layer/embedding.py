@@ -68,7 +68,9 @@ class EmbeddingLookup(Cell):
 
     def _look_up(self, indices: Tensor) -> Tensor:
         pick = self.embeddinglookup if self.target == "CPU" else self.gatherv2
-        rows = pick(self.embedding_table, indices, 0)
+        return self._limited(pick(self.embedding_table, indices, 0))
+
+    def _limited(self, rows: Tensor) -> Tensor:
         if self.max_norm is None:
             return rows
         return call(clipping.limit_norm, rows, self.max_norm, axis=-1)

@@ -1,20 +1,20 @@
-"""`TensorArray`: a list of Tensors of one dtype and shape."""
+"""`TensorArray`, a list of Tensors of one dtype and shape, and reinforcement learning's helpers."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
-from ms2torch.core.errors import located
-from ms2torch.core.hints import Operand
+from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
-from ms2torch.ops import generated as P
+from ms2torch.ops.operations import tensor_arrays
+from ms2torch.ops.operations.replay import BatchAssign
 from ops_map.signatures import NonNegativeInt
 
-__all__ = ["TensorArray"]
+__all__ = ["BatchRead", "BatchWrite", "TensorArray", "TensorsQueue"]
 
 
-class TensorArray(Cell):
+class TensorArray(Cell, tensor_arrays.Slots):
     """A place that was skipped holds zeros."""
 
     def __init__(
@@ -25,37 +25,52 @@ class TensorArray(Cell):
         size: int = 0,
         name: str = "TA",
     ) -> None:
-        super().__init__()
-        self.dtype, self.element_shape = dtype, tuple(element_shape)
-        self._limit = None if dynamic_size else argument(self, "size", size, NonNegativeInt)
-        self._items: dict[int, Any] = {}
-
-    def _length(self) -> int:
-        return max(self._items, default=-1) + 1
-
-    def write(self, index: Any, value: Operand) -> bool:
-        index = int(index)
-        if index < 0 or (self._limit is not None and index >= self._limit):
-            raise located(ValueError, f"TensorArray: there is no place {index}.")
-        item = value.astype(self.dtype) if isinstance(value, Tensor) else Tensor(value, self.dtype)
-        self._items[index] = item.reshape(self.element_shape).copy()
-        return True
-
-    def read(self, index: Any) -> Tensor:
-        if not 0 <= int(index) < self._length():
-            raise located(ValueError, f"TensorArray: nothing was written at {index} or after it.")
-        return self._items.get(int(index), P.Zeros()(self.element_shape, self.dtype)).copy()
-
-    def stack(self) -> Tensor:
-        blank = P.Zeros()(self.element_shape, self.dtype)
-        items = [self._items.get(i, blank) for i in range(self._limit or self._length())]
-        return P.Stack()(items) if items else P.Zeros()((0, *self.element_shape), self.dtype)
+        Cell.__init__(self)
+        limit = None if dynamic_size else argument(self, "size", size, NonNegativeInt)
+        tensor_arrays.Slots.__init__(self, dtype, element_shape, limit)
 
     def size(self) -> Tensor:
         return Tensor(self._length(), mstype.int64)
 
-    def clear(self) -> bool:
-        self._items = {}
+    def close(self) -> bool:
+        return self.clear()
+
+
+class TensorsQueue(Cell):
+    def __init__(
+        self, dtype: mstype.Type, shapes: Sequence[Sequence[int]], size: int = 0, name: str = "TQ"
+    ) -> None:
+        super().__init__()
+        self.dtype, self.shapes = dtype, shapes
+        self.handle_ = tensor_arrays.TensorsQueueCreate(dtype, shapes, size, name)()
+
+    def put(self, element: Sequence[Tensor]) -> bool:
+        tensor_arrays.TensorsQueuePut(self.dtype, self.shapes)(self.handle_, element)
         return True
 
-    close = clear
+    def get(self) -> tuple[Tensor, ...]:
+        return tensor_arrays.TensorsQueueGet(self.dtype, self.shapes)(self.handle_)
+
+    def pop(self) -> tuple[Tensor, ...]:
+        return tensor_arrays.TensorsQueueGet(self.dtype, self.shapes, True)(self.handle_)
+
+    def size(self) -> Tensor:
+        return tensor_arrays.TensorsQueueSize()(self.handle_)
+
+    def clear(self) -> bool:
+        tensor_arrays.TensorsQueueClear()(self.handle_)
+        return True
+
+    def close(self) -> bool:
+        tensor_arrays.TensorsQueueClose()(self.handle_)
+        return True
+
+
+class BatchWrite(Cell):
+    def construct(self, dst: Sequence[Parameter], src: Sequence[Tensor]) -> bool:
+        BatchAssign()(dst, src)
+        return True
+
+
+class BatchRead(BatchWrite):
+    pass

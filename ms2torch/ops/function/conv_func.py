@@ -11,7 +11,7 @@ from ms2torch.ops import generated as P
 from ops_map.linalg import products
 from ops_map.nn import deformable
 
-__all__ = ["conv1d", "conv2d", "conv3d", "deformable_conv2d"]
+__all__ = ["conv1d", "conv2d", "conv3d", "conv3d_transpose", "deformable_conv2d"]
 
 
 def four_sides(padding: Sizes) -> Any:
@@ -113,6 +113,23 @@ def conv3d(
     window = (pad_mode, six_sides(padding), stride, dilation, groups)
     output = P.Conv3D(weight.shape[0], weight.shape[2:], 1, *window)(input, weight)
     return output if bias is None else call(products.bias_add, output, bias)
+
+
+def conv3d_transpose(
+    inputs: Tensor,
+    weight: Tensor,
+    pad_mode: str = "valid",
+    padding: Sizes = 0,
+    stride: Sizes = 1,
+    dilation: Sizes = 1,
+    group: int = 1,
+    output_padding: Sizes = 0,
+) -> Tensor:
+    if (inputs.ndim, weight.ndim) != (5, 5):
+        raise located(ValueError, f"{inputs.shape} and {weight.shape} must both have 5 axes.")
+    sizes = (inputs.shape[1], weight.shape[1] * group, weight.shape[2:], 1)
+    window = (pad_mode, padding, stride, dilation, group, output_padding)
+    return P.Conv3DTranspose(*sizes, *window)(inputs, weight)
 
 
 # Programs read the signature to learn which release they run on.

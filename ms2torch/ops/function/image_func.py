@@ -12,7 +12,7 @@ from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ops_map.image import grid_sampling, resizing, upsampling
 
-__all__ = ["grid_sample", "interpolate"]
+__all__ = ["grid_sample", "interpolate", "upsample"]
 
 
 def _resize_linearly(
@@ -43,8 +43,8 @@ def _resize_linearly(
     return resized if x.ndim == 4 else resized.squeeze(2)
 
 
-def _resize(
-    x: Tensor,
+def upsample(
+    input: Tensor,
     size: Ints | None = None,
     scale_factor: float | Sequence[float] | None = None,
     mode: str = "nearest",
@@ -54,14 +54,16 @@ def _resize(
     if (size is None) == (scale_factor is None):
         raise located(ValueError, "interpolate: pass either 'size' or 'scale_factor'.")
     scales = (
-        (scale_factor,) * (x.ndim - 2) if isinstance(scale_factor, (int, float)) else scale_factor
+        (scale_factor,) * (input.ndim - 2)
+        if isinstance(scale_factor, (int, float))
+        else scale_factor
     )
     if scales is not None and (recompute_scale_factor or mode == "area"):
-        size = [math.floor(n * scale) for n, scale in zip(x.shape[2:], scales, strict=True)]
+        size = [math.floor(n * scale) for n, scale in zip(input.shape[2:], scales, strict=True)]
         scales = None
     return call(
         upsampling.interpolate,
-        x,
+        input,
         size,
         scales=scales,
         mode=mode,
@@ -71,7 +73,7 @@ def _resize(
 
 def interpolate(input: Tensor, *args: Any, **keywords: Any) -> Any:
     is_old = "sizes" in keywords or "scales" in keywords or (args[2:] and type(args[2]) is not str)
-    return (_resize_linearly if is_old else _resize)(input, *args, **keywords)
+    return (_resize_linearly if is_old else upsample)(input, *args, **keywords)
 
 
 @also(input_x="input")
@@ -80,7 +82,7 @@ def grid_sample(
     grid: Tensor,
     mode: str = "bilinear",
     padding_mode: str = "zeros",
-    align_corners: bool | None = False,
+    align_corners: bool | None = None,
     *,
     interpolation_mode: str | None = None,
 ) -> Any:
@@ -95,4 +97,4 @@ def grid_sample(
 
 
 # Programs read the signature to learn which release they run on.
-interpolate.__signature__ = inspect.signature(_resize)  # type: ignore[attr-defined]
+interpolate.__signature__ = inspect.signature(upsample)  # type: ignore[attr-defined]

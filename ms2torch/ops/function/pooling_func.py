@@ -1,6 +1,7 @@
 """Pooling."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from ms2torch.core.dispatch import call
@@ -10,9 +11,18 @@ from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
 from ms2torch.ops.function.conv_func import four_sides, only, six_sides
-from ops_map.nn import adaptive_pooling, pooling
+from ops_map.nn import adaptive_pooling, fractional_pooling, pooling
+from ops_map.signatures import per_axis
 
-__all__ = ["adaptive_max_pool3d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool2d"]
+__all__ = [
+    "adaptive_max_pool3d",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
+    "max_pool2d",
+]
 
 
 def max_pool2d(
@@ -100,6 +110,54 @@ def avg_pool3d(
 ) -> Tensor:
     window = (kernel_size, stride, "pad", six_sides(padding), ceil_mode, count_include_pad)
     return P.AvgPool3D(*window, divisor_override or 0)(input_x)
+
+
+def _fractional(
+    axes: int,
+    x: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None,
+    output_ratio: float | Sequence[float] | None,
+    samples: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    title = f"fractional_max_pool{axes}d"
+    if output_size is None:
+        if output_ratio is None:
+            raise located(ValueError, f"{title}: pass 'output_size' or 'output_ratio'.")
+        ratios = output_ratio if isinstance(output_ratio, Sequence) else (output_ratio,) * axes
+        if not all(0 < ratio < 1 for ratio in ratios):
+            raise located(ValueError, f"{title}: 'output_ratio' must lie in (0, 1), not {ratios}.")
+        output_size = [int(n * ratio) for n, ratio in zip(x.shape[-axes:], ratios, strict=True)]
+    return call(
+        fractional_pooling.fractional_max,
+        *(x, samples),
+        kernel_size=per_axis(axes)("kernel_size", kernel_size),
+        output_size=per_axis(axes)("output_size", output_size),
+    )
+
+
+def fractional_max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Tensor | tuple[Tensor, Tensor]:
+    found = _fractional(2, input, kernel_size, output_size, output_ratio, _random_samples)
+    return found if return_indices else found[0]
+
+
+def fractional_max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Tensor | tuple[Tensor, Tensor]:
+    found = _fractional(3, input, kernel_size, output_size, output_ratio, _random_samples)
+    return found if return_indices else found[0]
 
 
 # Programs read the signature to learn which release they run on.

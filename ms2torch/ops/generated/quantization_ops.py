@@ -2,6 +2,7 @@
 """The primitives of `ops_map.quantization`."""
 
 from collections.abc import Sequence
+from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
@@ -12,11 +13,11 @@ import ops_map.quantization.fake_quantization
 import ops_map.quantization.int8
 
 __all__ = [
-    "ActULQClampMaxGrad", "ActULQClampMinGrad", "ActsULQ", "ActsULQInputGrad", "BatchNormFold",
-    "BatchNormFold2", "BatchNormFold2D", "BatchNormFold2Grad", "BatchNormFold2GradD",
-    "BatchNormFold2GradReduce", "BatchNormFoldD", "BatchNormFoldGrad", "BatchNormFoldGradD",
-    "CorrectionMul", "CorrectionMulGrad", "CorrectionMulGradReduce", "Dequant",
-    "FakeLearnedScaleQuantPerChannel", "FakeLearnedScaleQuantPerChannelGrad",
+    "ActULQClampMaxGrad", "ActULQClampMinGrad", "ActsULQ", "ActsULQInputGrad", "AntiQuant",
+    "BatchNormFold", "BatchNormFold2", "BatchNormFold2D", "BatchNormFold2Grad",
+    "BatchNormFold2GradD", "BatchNormFold2GradReduce", "BatchNormFoldD", "BatchNormFoldGrad",
+    "BatchNormFoldGradD", "CorrectionMul", "CorrectionMulGrad", "CorrectionMulGradReduce",
+    "Dequant", "FakeLearnedScaleQuantPerChannel", "FakeLearnedScaleQuantPerChannelGrad",
     "FakeLearnedScaleQuantPerChannelGradD", "FakeLearnedScaleQuantPerChannelGradDReduce",
     "FakeLearnedScaleQuantPerLayer", "FakeLearnedScaleQuantPerLayerGrad",
     "FakeLearnedScaleQuantPerLayerGradD", "FakeLearnedScaleQuantPerLayerGradDReduce",
@@ -86,6 +87,23 @@ class ActsULQInputGrad(Primitive):
             y_grad,
             clamp_min_mask,
             clamp_max_mask,
+        )
+
+
+class AntiQuant(Primitive):
+    _spec = PRIMITIVES["AntiQuant"]
+
+    def __init__(self, sqrt_mode: bool = False, dtype: mstype.Type = mstype.float16) -> None:
+        self._configure("AntiQuant", sqrt_mode=sqrt_mode, dtype=dtype)
+
+    def __call__(self, x: Tensor, scale: Tensor, offset: Tensor | None = None) -> Tensor:
+        return call(
+            ops_map.quantization.int8.anti_quant,
+            x,
+            scale,
+            offset,
+            sqrt_mode=self._checked["sqrt_mode"],
+            dtype=self._checked["dtype"],
         )
 
 

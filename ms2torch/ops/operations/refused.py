@@ -12,11 +12,41 @@ _NAMES_BY_REASON = {
     "It describes a kernel or memory layout of Ascend's hardware. Use the plain operation.": (
         "CusBatchMatMul CusCholeskyTrsm CusFusedAbsMax1 CusImg2Col CusMatMulCube "
         "CusMatMulCubeDenseLeft CusMatMulCubeDenseRight CusMatMulCubeFraczLeftCast "
-        "CusMatMulCubeFraczRightMul CusMatrixCombine CusTranspose02314 AvgPoolGradVm"
+        "CusMatMulCubeFraczRightMul CusMatrixCombine CusTranspose02314 AvgPoolGradVm "
+        "ApplyCamePart1 ApplyCamePart2 ApplyCamePart3 ApplyCamePart4 DSDGrad DSDMatmul LoadIm2Col "
+        "MatmulDDS MatmulDDSGrad NewIm2Col WKV WKVGrad"
     ),
     "It reads a queue on the device. Pass the data to construct.": "GetNext",
     "It talks to a parameter server. Keep the Parameters in this process.": (
-        "Pull PullWeight Push PushWeight CacheSwapTable MapCacheIdx EmbeddingLookupCommGrad"
+        "Pull PullWeight Push PushWeight CacheSwapTable MapCacheIdx EmbeddingLookupCommGrad "
+        "EmbeddingApplyAdaGrad EmbeddingApplyAdam EmbeddingApplyAdamW EmbeddingApplyFtrl "
+        "EmbeddingApplyRmsprop EmbeddingApplySgd EmbeddingComputeVarExport "
+        "EmbeddingComputeVarImport EmbeddingFeatureMappingExport EmbeddingFeatureMappingFileSize "
+        "EmbeddingFeatureMappingFind EmbeddingFeatureMappingImport EmbeddingFeatureMappingInsert "
+        "EmbeddingFeatureMappingTableSize EmbeddingFeatureMappingV2 EmbeddingTableEvict "
+        "EmbeddingTableExport EmbeddingTableFind EmbeddingTableFindAndInit EmbeddingTableImport "
+        "FakeRemoteLookupUniqued InitEmbeddingHashmap InitPartitionMap"
+    ),
+    "It is a step of Ascend's own OCR or image pipeline. Use OpenCV or Pillow.": (
+        "BatchDilatePolys BatchEnqueue DecodeImage Dequeue GetShape OCRDetectionPostHandle "
+        "OCRDetectionPreHandle OCRFindContours OCRIdentifyPreHandle OCRRecognitionPreHandle "
+        "ResizeAndClipPolys StringLength"
+    ),
+    "It runs an environment that is built into MindSpore's GPU kernels. Use one in Python.": (
+        "EnvCreate EnvReset EnvStep"
+    ),
+    "It talks to the other roles of a MindSpore cluster. Use mint.distributed.send and recv.": (
+        "MuxReceive MuxSend"
+    ),
+    "MindSpore's compiler puts it in a sharded graph. Use nn.SyncBatchNorm or ops.interpolate.": (
+        "ParallelResizeBilinear ParallelResizeBilinearGrad SyncBatchNorm SyncBatchNormGrad"
+    ),
+    "It reads what another kernel left in an opaque buffer. Differentiate the forward primitive.": (
+        "GRUV2Grad GruGradData GruGradWeight MultiScaleDeformableAttnGrad"
+    ),
+    "It is a node of a MapParameter in MindSpore's graph. Call the MapParameter's own method.": (
+        "MapTensorErase MapTensorGet MapTensorGetData MapTensorGetGrad MapTensorGetKeys "
+        "MapTensorGetValues MapTensorPut"
     ),
     "It is a node of MindSpore's own graph format. Write the Python that it stands for.": (
         "GeSwitch Merge MakeRefKey RefToEmbed"

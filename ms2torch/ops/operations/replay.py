@@ -14,7 +14,22 @@ from ops_map.arrays.assignment import assign
 from ops_map.signatures import PositiveInt
 from ops_map.torch_private import leave_graph
 
-__all__ = ["BufferAppend", "BufferGetItem", "BufferSample"]
+__all__ = ["BatchAssign", "BufferAppend", "BufferGetItem", "BufferSample"]
+
+
+class BatchAssign(Primitive):
+    """One thread writes at a time, so `lock` changes nothing."""
+
+    def __init__(self, lock: bool = True) -> None:
+        super().__init__("BatchAssign")
+        self.lock = argument(self, "lock", lock, bool)
+
+    def __call__(self, dst_model: Sequence[Tensor], source_model: Sequence[Tensor]) -> None:
+        shapes = [[x.shape for x in model] for model in (dst_model, source_model)]
+        if shapes[0] != shapes[1]:
+            raise located(ValueError, f"BatchAssign: {shapes[1]} cannot replace {shapes[0]}.")
+        for target, source in zip(dst_model, source_model, strict=True):
+            call(assign, target, source)
 
 
 class _Ring(Primitive):

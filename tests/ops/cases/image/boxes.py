@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, no_gradient
+from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats, no_gradient
 
 
 def overlap(a, b, end, mode="iou"):
@@ -93,5 +93,38 @@ CASES = [
             Sample("scaled", TRUTHS, np.float32([5, 3, 2]), check_grad=False),
             Sample("bytes", np.uint8(ANCHORS), np.uint8([3, 128, 2])),
         ],
+    ),
+]
+
+
+#: A square against itself turned by an eighth, moved by half, inside it, and apart.
+_SQUARE = np.float32([[[0, 0, 2, 2, 0]]])
+_TURNED = np.float32([[[0, 0, 2, 2, np.pi / 4], [1, 0, 2, 2, 0], [0, 0, 1, 1, 1], [5, 5, 2, 2, 1]]])
+_OVERLAPS = np.float32([[[0.5**0.5, 1 / 3, 1 / 4, 0]]])
+
+
+def _is_crop_of_box(result, size, boxes, share, **unused):
+    (top, left, _), (height, width, _), corners = result
+    covers = top <= 40 and left <= 80 and top + height >= 60 and left + width >= 120
+    sizes = (width + 0.5) / height >= 0.75 and (width - 0.5) / height <= 1.33
+    wanted = np.array([top, left, top + height, left + width]) / [100, 200, 100, 200]
+    return covers and sizes and np.allclose(corners, wanted)
+
+
+CASES += [
+    fixed("ops.rotated_iou", lambda *_: _OVERLAPS, _SQUARE, _TURNED),
+    fixed("RotatedIou", lambda *_: _OVERLAPS, _SQUARE.swapaxes(1, 2), _TURNED.swapaxes(1, 2)),
+    OpCase(
+        "SampleDistortedBoundingBoxV2",
+        None,
+        [
+            Sample(
+                "whole box",
+                *(np.int32([100, 200, 3]), np.float32([[[0.4, 0.4, 0.6, 0.6]]]), np.float32([1])),
+                seed=1,
+            )
+        ],
+        holds=_is_crop_of_box,
+        reads_data="It tries crops on the host.",
     ),
 ]

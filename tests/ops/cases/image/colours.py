@@ -2,7 +2,7 @@ import colorsys
 
 import numpy as np
 
-from tests.ops.harness import floats, one
+from tests.ops.harness import floats, one, positives
 
 CASES = [
     one(
@@ -30,4 +30,13 @@ CASES += [
     one("RGBToHSV", by_pixel(colorsys.rgb_to_hsv), PIXELS),
     one("HSVToRGB", by_pixel(colorsys.hsv_to_rgb), PIXELS),
     one("AdjustHue", by_pixel(turned), PIXELS, np.float32(0.3)),
+]
+
+
+CASES += [
+    one(
+        "AdjustSaturation",
+        lambda x, scale: x * scale + x.max(-1, keepdims=True) * (1 - scale),
+        *(positives(2, 2, 3), np.float32(0.5)),
+    )
 ]

@@ -172,3 +172,15 @@ CASES += [
         9.0,
     ),
 ]
+
+
+CASES += [
+    one("GLU", lambda x, axis: x[:1] * special.expit(x[1:]), floats(2, 3), axis=0),
+    one("EluExt", lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)), floats(5), alpha=2.0),
+    one(
+        "LogSigmoid",
+        lambda x: (special.log_expit(x), np.exp(-abs(x))),
+        floats(5),
+        grad=lambda dy, x: dy[0] * special.expit(-x),
+    ),
+]

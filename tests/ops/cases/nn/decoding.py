@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, no_gradient
+from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats, no_gradient, one
 
 
 def greedy(x, lengths, merge_repeated=True):
@@ -48,5 +48,34 @@ CASES = [
         ],
         grad=no_gradient,
         reads_data="the number of decoded labels depends on the scores",
+    ),
+]
+
+
+def _keeps_its_mask(result, x, p, *_):
+    kept = np.unpackbits(result[1], bitorder="little")[: x.size]
+    return np.allclose(result[0], x * kept / (1 - p)) and 0.6 < kept.mean() < 0.9
+
+
+CASES += [
+    OpCase(
+        "DropoutExt",
+        None,
+        [Sample("plain", floats(200), 0.25, 3, 0)],
+        holds=_keeps_its_mask,
+        reads_data="It makes a generator.",
+    ),
+    OpCase(
+        "DropoutGenMaskExt",
+        None,
+        [Sample("plain", (20, 10), 0.25, 3, 0)],
+        holds=lambda mask, *_: mask.shape == (32,) and 0.6 < np.unpackbits(mask).mean() < 0.9,
+        reads_data="It makes a generator.",
+    ),
+    one("DropoutDoMaskExt", lambda x, *_: x * np.float32([2, 0, 2]), floats(3), np.uint8([5]), 0.5),
+    fixed(
+        "EmbeddingDenseBackward",
+        lambda dy, *_: np.stack([dy[0] + dy[2], 0 * dy[0], 0 * dy[0]]),
+        *(floats(3, 2), np.int64([0, 2, 0]), 3, -1),
     ),
 ]

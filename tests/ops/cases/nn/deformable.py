@@ -64,3 +64,30 @@ CASES = [
         output_dim=1,
     ),
 ]
+
+
+def _quarters(x):
+    """A region over the whole of a 4 by 4 map, in 2 by 2 bins."""
+    blocks = x.reshape(2, 2, 2, 2, 2, 2).mean((3, 5))
+    return np.einsum("ijij->ij", blocks)[None, None]
+
+
+_WHOLE = np.float32([[0, 0, 0, 7, 7]])
+_BINS = {"pooled_height": 2, "pooled_width": 2, "num_rois": 1, "spatial_scale": 0.5, "out_dim": 1}
+_CHANNELS = np.arange(4, dtype="i4").reshape(1, 1, 2, 2)
+
+CASES += [
+    one(
+        "PsROIPooling",
+        lambda x, *_, **__: (_quarters(x), _CHANNELS),
+        *(floats(1, 4, 4, 4), _WHOLE),
+        group_size=2,
+        **_BINS,
+    ),
+    fixed(
+        "PsROIPoolingGrad",
+        lambda dy, *_, **__: slopes(_quarters, dy, np.zeros((1, 4, 4, 4), "f4"))[0],
+        *(floats(1, 1, 2, 2), _WHOLE, _CHANNELS),
+        **{"batch_size": 1, "channels": 4, "height": 4, "width": 4, **_BINS},
+    ),
+]

@@ -1,5 +1,5 @@
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from tests.ops.cases.math.unary import fractions
 from tests.ops.cases.nn.activations import relu_mask, wide
@@ -115,4 +115,37 @@ def chosen(compare):
 CASES += [
     fixed("MinimumGradGrad", chosen(np.less_equal), *ints(2, 6, low=0, high=2), *ints(2, 6)),
     fixed("MaximumGradGrad", chosen(np.greater_equal), *ints(2, 6, low=0, high=2), *ints(2, 6)),
+]
+
+
+def _chained(name, slope, *settings, **attributes):
+    return one(
+        name, lambda dy, x, *_, **__: dy * slope(x), floats(5), floats(5), *settings, **attributes
+    )
+
+
+def _mish_slope(x):
+    bend = np.tanh(np.log1p(np.exp(x)))
+    return bend + x * expit(x) * (1 - bend**2)
+
+
+def _glu_grad(dy, x, axis):
+    values, gates = np.split(x, 2, axis)
+    return np.concatenate([dy * expit(gates), dy * values * expit(gates) * expit(-gates)], axis)
+
+
+CASES += [
+    _chained("EluGradExt", lambda x: np.where(x > 0, 1, 2 * np.exp(x)), 2.0),
+    _chained("SeluGrad", lambda y: np.where(y > 0, 1.0507009873554805, y + 1.7580993408473766)),
+    _chained("GeluGradExt", lambda x: ndtr(x) + x * np.exp(-x * x / 2) / (2 * np.pi) ** 0.5),
+    _chained("HardtanhGrad", lambda x: abs(x) < 1),
+    _chained("HShrinkGrad", lambda x: abs(x) > 1, lambd=1.0),
+    _chained("LeakyReLUGradExt", lambda x: (x > 0) + (x <= 0) * x.dtype.type(0.25), 0.25),
+    _chained("LogSigmoidGrad", lambda x: expit(-x), np.int32([0])),
+    _chained("MishGradExt", _mish_slope),
+    _chained("SiLUGrad", lambda x: expit(x) * (1 + x * expit(-x))),
+    _chained("SoftplusGradExt", lambda x: expit(2 * x), 2),
+    _chained("ThresholdGrad", lambda x: x > 0.5, 0.5),
+    one("GluGrad", _glu_grad, floats(2, 2), floats(2, 4), axis=1),
+    one("SoftmaxBackward", lambda dy, y: (np.diag(y) - np.outer(y, y)) @ dy, floats(3), floats(3)),
 ]

@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.ops.cases.nn.recurrent import sigmoid, slopes
-from tests.ops.harness import OpCase, Rejects, Sample, floats, no_gradient
+from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats, no_gradient, one
 
 
 def lstm(x, h, c, w, *, hidden_size, num_layers, has_bias, bidirectional, cudnn=False, **unused):
@@ -131,4 +131,29 @@ CASES = [
         grad=lambda dy, *inputs, **attributes: slopes(gru, dy, *inputs),
         errors=[Rejects(X, H, OPAQUE, **settings(), raises=ValueError, match="must hold 42")],
     ),
+]
+
+
+def _stopped(run):
+    """The second sequence has one step."""
+
+    def reference(x, *rest, **attributes):
+        y, *states = run(x, *rest[:-1], cudnn=True, **attributes)
+        short = run(x[:1], *rest[:-1], cudnn=True, **attributes)[1:]
+        y[1:, 1] = 0
+        ends = [np.stack([a[:, 0], b[:, 1]], 1) for a, b in zip(states, short, strict=True)]
+        return y, *ends, None, None
+
+    return reference
+
+
+def _returns(reward, done, last, gamma):
+    second = reward[1] + gamma * last * ~done[1]
+    return np.stack([reward[0] + gamma * second * ~done[0], second])
+
+
+CASES += [
+    fixed("GRUV2", _stopped(gru), X, H, floats(42, 1, 1), np.int32([2, 1]), **settings()),
+    fixed("LSTMV2", _stopped(lstm), *inputs(1, 56), np.int32([2, 1]), **settings()),
+    one("DiscountedReturn", _returns, floats(2, 3), np.eye(2, 3) > 0, floats(3), gamma=0.5),
 ]

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import special
 
-from tests.ops.harness import fixed, floats, one
+from tests.ops.harness import fixed, floats, one, slopes
 
 
 def triplet(x, positive, negative, margin):
@@ -50,4 +50,31 @@ CASES += [
         )
         for home in ("ops", "mint.nn.functional")
     ],
+]
+
+
+def _multi_margin(x, target, p=1, **unused):
+    margins = (1 - x[np.arange(len(x)), target][:, None] + x).clip(0) ** p
+    return (margins.sum(1) - 1).mean() / x.shape[1]
+
+
+def _two_labels(x):
+    return (1 - x[[2, 0], None] + x[[1, 3]]).clip(0).sum() / 4
+
+
+_LISTED, _IS_LISTED = np.int32([2, 0, -1, 1]), np.int32([1, 0, 1, 0])
+
+CASES += [
+    one("MultiMarginLoss", _multi_margin, floats(2, 3), np.int64([2, 0]), p=2),
+    fixed(
+        "MultiMarginLossGrad",
+        lambda dy, x, target: slopes(lambda x: _multi_margin(x, target), dy, x)[0],
+        *(floats(), floats(2, 3), np.int64([2, 0])),
+    ),
+    one("MultilabelMarginLoss", lambda x, _: (_two_labels(x), _IS_LISTED), floats(4), _LISTED),
+    fixed(
+        "MultilabelMarginLossGrad",
+        lambda dy, x, *_: slopes(_two_labels, dy, x)[0],
+        *(floats(), floats(4), _LISTED, _IS_LISTED),
+    ),
 ]

@@ -83,9 +83,9 @@ CASES = [
         [
             rows("repeats", 2, (), [3, 0, 3], **FTRL),
             rows("half", 2, (), [2], dtype=np.float16, **FTRL),
+            rows("strays", 2, (), STRAYS, **FTRL),
         ],
         errors=[
-            bad_ftrl(floats(1, 2), [3], RuntimeError, "out of range"),
             bad_ftrl(floats(1, 1), [0], ValueError, r"shape \(1, 2\)"),
             bad_ftrl(floats(1, 2), [0], ValueError, "lr_power", lr_power=0.5),
         ],

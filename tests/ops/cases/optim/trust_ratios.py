@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, floats
+from tests.ops.harness import OpCase, Rejects, fixed, floats, positives
 from tests.ops.stepping import step
 
 
@@ -47,5 +47,66 @@ CASES = [
         "LambApplyWeightAssign",
         lamb_step,
         [step("numbers", 3.0, 2.0, 0.1, "±", "±"), step("zero norm", 3.0, 0.0, 0.1, "±", "±")],
+    ),
+]
+
+
+def _moved(m, v, grad, beta1, beta2, step=np.inf):
+    """The moments after an update in place, corrected for their bias."""
+    m += (1 - beta1) * (grad - m)
+    v += (1 - beta2) * (grad**2 - v)
+    return m / (1 - beta1**step), v / (1 - beta2**step)
+
+
+def _adam_w(var, m, v, grad, lr, beta1, beta2, decay, eps, step):
+    mean, square = _moved(m, v, grad, beta1, beta2, step)
+    var -= lr * (mean / (np.sqrt(square) + eps) + decay * var)
+    return var, m, v
+
+
+def _lamb(var, m, v, lr, beta1, beta2, eps, decay, step, grad):
+    mean, square = _moved(m, v, grad, beta1, beta2, step)
+    ratio = np.linalg.norm(var) / np.linalg.norm(mean / np.sqrt(square + eps) + decay * var)
+    var -= lr * ratio * (mean / (np.sqrt(square) + eps) + decay * var)
+    return var
+
+
+def _ada_factor(eps, limit, beta1, beta2, decay, lr, grad, var, m, rows, columns, _, norm, **__):
+    grad = grad / norm
+    rows += (1 - beta2) * ((grad**2 + eps[0]).mean(1) - rows)
+    columns += (1 - beta2) * ((grad**2 + eps[0]).mean(0) - columns)
+    update = grad / np.sqrt(np.outer(rows / rows.mean(), columns))
+    m += (1 - beta1) * (lr * update / max(1, np.sqrt((update**2).mean()) / limit) - m)
+    var -= m
+    return var
+
+
+def _state():
+    return floats(3), floats(3), positives(3)
+
+
+CASES += [
+    fixed(
+        "FusedCastAdamWeightDecay",
+        lambda *a: _adam_w(*a[:3], a[8].astype("f4") / a[9], *a[3:6], a[7], a[6], np.inf),
+        *(*_state(), 0.1, 0.8, 0.9, 0.01, 0.2, floats(3, dtype=np.float16), 2.0),
+    ),
+    fixed(
+        "AdamW",
+        lambda *a: _adam_w(*a[:3], a[4], *a[6:], a[5] + 1),
+        *(*_state(), floats(3), floats(3), 2, 0.1, 0.8, 0.9, 0.2, 0.01),
+    ),
+    fixed(
+        "ApplyAdamW",
+        lambda *a: _adam_w(*a[:3], a[10], a[5], a[7], a[8], a[6], a[9], 3),
+        *(*_state(), 0.8**2, 0.9**2, 0.1, 0.2, 0.8, 0.9, 0.01, floats(3)),
+    ),
+    fixed("Lamb", _lamb, *_state(), 0.1, 0.8, 0.9, 0.01, 0.2, 2, floats(3)),
+    fixed(
+        "FusedAdaFactor",
+        _ada_factor,
+        *((0.01, 0.001), 0.5, 0.8, 0.9, 0.2, 0.1, *floats(3, 2, 3)),
+        *(positives(2), positives(3), floats(1), 2.0),
+        enable_first_moment=True,
     ),
 ]

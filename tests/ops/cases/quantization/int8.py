@@ -1,6 +1,16 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints, no_gradient, positives
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    bools,
+    fixed,
+    floats,
+    ints,
+    no_gradient,
+    positives,
+)
 
 
 def quant(x, scale, offset, sqrt_mode=False, round_mode="Round"):
@@ -161,4 +171,14 @@ CASES = [
         ],
         errors=[Rejects(ints(2), np.uint64([1]), raises=NotImplementedError, match="UInt64")],
     ),
+]
+
+
+CASES += [
+    fixed(
+        "AntiQuant",
+        lambda x, scale, offset, sqrt_mode: ((x + offset) * scale**2).astype("f2"),
+        *(ints(2, 3, dtype=np.int8), positives(3), floats(3)),
+        sqrt_mode=True,
+    )
 ]

@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+import ms2torch as ms
 from tests.ops import harness
 from tests.ops.harness import floats, positives
 
@@ -101,5 +102,57 @@ CASES = [
         "Sspaddmm",
         sspaddmm,
         *(OTHER.T, floats(2), SHAPE, AT.T, floats(3), SHAPE, floats(3, 3), floats(), floats()),
+    ),
+]
+
+
+CASES += [
+    sized_by_data(
+        "RaggedTensorToSparse",
+        lambda splits, values, Tsplits: (
+            np.int64([[0, 0, 0], [0, 0, 1], [2, 0, 0], [2, 0, 1], [2, 1, 0], [2, 1, 1]]),
+            values.ravel(),
+            np.int64([3, 2, 2]),
+        ),
+        *([np.int64([0, 1, 1, 3])], floats(3, 2)),
+        Tsplits=ms.int64,
+    ),
+    sized_by_data(
+        "RaggedTensorToTensor",
+        lambda shape, v, filler, *_, **__: np.array([[v[0], filler], [filler] * 2, v[1:3]]),
+        *(np.int32([-1, 2]), floats(4), floats(), [np.int32(3), np.int32([0, 2, 2, 2])]),
+        row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS"],
+    ),
+]
+
+
+CASES += [
+    sized_by_data(
+        "SparseConcat",
+        lambda at, values, *_, concat_dim: (
+            np.int64([[0, 1], [0, 4], [1, 0], [1, 2], [1, 4]]),
+            np.concatenate(values)[[0, 3, 1, 2, 4]],
+            np.int64([2, 6]),
+        ),
+        *((AT, OTHER), (floats(3), floats(2)), (SHAPE, SHAPE)),
+        concat_dim=-1,
+    ),
+    sized_by_data(
+        "SparseAddGrad", lambda dy, *_: (dy[[0, 1, 3]], dy[[0, 2]]), floats(4), AT, OTHER, BOTH
+    ),
+    sized_by_data(
+        "SparseFillEmptyRows",
+        lambda at, values, shape, filler: (
+            np.int64([[0, 2], [1, 0], [2, 1]]),
+            np.stack([values[1], filler, values[0]]),
+            np.array([False, True, False]),
+            np.int64([2, 0]),
+        ),
+        *(np.int64([[2, 1], [0, 2]]), floats(2), np.int64([3, 3]), floats()),
+    ),
+    harness.one(
+        "SparseFillEmptyRowsGrad",
+        lambda at, dy: (dy[at], dy[1] + dy[3]),
+        *(np.int64([2, 0]), floats(4)),
     ),
 ]

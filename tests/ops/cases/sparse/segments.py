@@ -39,3 +39,19 @@ CASES += [
         *(floats(3, 2), ROWS, SEGMENTS, 4),
     ),
 ]
+
+
+def mean(x, rows, segments, count=3):
+    counts = np.bincount(segments, minlength=count).clip(1)[:, None].astype(x.dtype)
+    return summed(x, rows, segments, count) / counts
+
+
+CASES += [
+    one("SparseSegmentMean", mean, floats(3, 2), ROWS, SEGMENTS, reads_data="It counts."),
+    one("SparseSegmentMeanWithNumSegments", mean, floats(3, 2), ROWS, SEGMENTS, 4),
+    one(
+        "SparseSegmentMeanGrad",
+        lambda dy, *_: np.stack([dy[0] / 2 + dy[1], dy[0] * 0, dy[0] / 2]),
+        *(floats(2, 2), np.int32([0, 2, 0]), np.int32([0, 0, 1]), 3),
+    ),
+]
