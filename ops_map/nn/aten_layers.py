@@ -59,7 +59,7 @@ def replication_pad(input: Tensor, padding: Ints) -> Tensor:
 
 @primitive("AdaptiveMaxPool1D")
 def adaptive_max_pool_1d(input: Tensor, output_size: Ints) -> Two:
-    return F.adaptive_max_pool1d(input, as_ints(output_size, "output_size"), True)  # type: ignore[call-overload]
+    return F.adaptive_max_pool1d(input, as_ints(output_size, "output_size"), True)
 
 
 @primitive("Convolution", also=("ConvolutionStr",))

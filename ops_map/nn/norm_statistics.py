@@ -106,38 +106,6 @@ def layer_norm_grad_v3(
     return _affine_gradients(dy, (x - mean) * variance, variance, gamma, axes)
 
 
-@primitive(
-    "AddLayerNormV2",
-    ops="add_layer_norm(x1, x2, gamma, beta, epsilon=1e-05, additional_output=False)",
-)
-def add_layer_norm(
-    x1: Tensor,
-    x2: Tensor,
-    gamma: Tensor,
-    beta: Tensor,
-    epsilon: float = 1e-5,
-    additionalOut: bool = False,
-) -> Many:
-    """The result, the mean, the rstd and the sum, which is given whether asked for or not."""
-    total = x1 + x2
-    settings = {"begin_norm_axis": -gamma.ndim, "begin_params_axis": -gamma.ndim}
-    return *layer_norm_v3(total, gamma, beta, epsilon=epsilon, **settings), total
-
-
-@primitive("AddLayerNormGrad", differentiable=False)
-def add_layer_norm_grad(
-    dy: Tensor,
-    x1: Tensor,
-    x2: Tensor,
-    rstd: Tensor,
-    mean: Tensor,
-    gamma: Tensor,
-    dsumOptional: Tensor,
-) -> Many:
-    dx, *rest = _affine_gradients(dy, (x1 + x2 - mean) * rstd, rstd, gamma, range(-gamma.ndim, 0))
-    return dx + dsumOptional, *rest
-
-
 @primitive("GroupNorm")
 def group_norm_and_statistics(
     input: Tensor,

@@ -142,5 +142,3 @@ def test_flash_attention_with_grouped_heads(mode, mask):
     shares = np.tril(np.exp(heads @ k.asnumpy()[0].T * 0.5))
     wanted = shares / shares.sum(-1, keepdims=True) @ v.asnumpy()[0]
     assert_close(got[0], wanted.swapaxes(0, 1).reshape(3, 4))
-    with pytest.raises(NotImplementedError, match="'prefix' is not supported"):
-        ops.flash_attention_score(q, k, v, 2, prefix=i32([1]))

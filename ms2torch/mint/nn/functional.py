@@ -6,7 +6,7 @@ from ms2torch import ops
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.tensor import Tensor
-from ms2torch.mint.generated import flatten, sigmoid, tanh
+from ms2torch.mint.generated import broadcast_to, clamp, flatten, sigmoid, tanh
 from ms2torch.mint.nn import generated
 from ms2torch.mint.nn.generated import *  # noqa: F403
 from ops_map.nn import activations
@@ -14,9 +14,9 @@ from ops_map.nn.batch_norm import normalize_batch, normalize_frozen
 from ops_map.random import variates
 
 __all__ = [
-    "batch_norm", "cross_entropy", "dropout", "dropout2d", "elu", "elu_", "flatten", "gelu",
-    "hardtanh", "hardtanh_", "nll_loss", "one_hot", "relu", "relu6", "relu_", "sigmoid", "silu",
-    "tanh", "threshold", "threshold_", "upsample",
+    "batch_norm", "broadcast_to", "clamp", "cross_entropy", "dropout", "dropout2d", "elu", "elu_",
+    "flatten", "gelu", "hardtanh", "hardtanh_", "nll_loss", "one_hot", "relu", "relu6", "relu_",
+    "sigmoid", "sigmoid_", "silu", "tanh", "threshold", "threshold_", "upsample",
 ]  # fmt: skip
 __all__ += generated.__all__
 
@@ -63,6 +63,14 @@ def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 
 def relu_(input: Tensor) -> Tensor:
     return relu(input, inplace=True)
+
+
+def silu_(input: Tensor) -> Tensor:
+    return silu(input, inplace=True)
+
+
+def sigmoid_(input: Tensor) -> Tensor:
+    return input.copy_(sigmoid(input))
 
 
 def elu_(input: Tensor, alpha: float = 1.0) -> Tensor:

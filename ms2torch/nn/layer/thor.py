@@ -156,9 +156,9 @@ class EmbeddingLookupThor(_OfRows, EmbeddingLookup):
         max_norm: float | None = None,
         sparse: bool = True,
     ) -> None:
-        sizes, placement = (vocab_size, embedding_size), (target, slice_mode, manual_shapes)
-        super().__init__(*sizes, param_init, *placement, max_norm, sparse, dtype=mstype.float16)
-        self._start(*sizes)
+        given = (vocab_size, embedding_size, param_init, target, slice_mode, manual_shapes)
+        super().__init__(*given, max_norm, sparse, dtype=mstype.float16)
+        self._start(vocab_size, embedding_size)
 
     def construct(self, indices: Tensor) -> Tensor:
         if not self.thor or self.target == "CPU":

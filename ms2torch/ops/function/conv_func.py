@@ -127,9 +127,11 @@ def conv3d_transpose(
 ) -> Tensor:
     if (inputs.ndim, weight.ndim) != (5, 5):
         raise located(ValueError, f"{inputs.shape} and {weight.shape} must both have 5 axes.")
-    sizes = (inputs.shape[1], weight.shape[1] * group, weight.shape[2:], 1)
-    window = (pad_mode, padding, stride, dilation, group, output_padding)
-    return P.Conv3DTranspose(*sizes, *window)(inputs, weight)
+    channels = (inputs.shape[1], weight.shape[1] * group)
+    spread = P.Conv3DTranspose(
+        *channels, weight.shape[2:], 1, pad_mode, padding, stride, dilation, group, output_padding
+    )
+    return spread(inputs, weight)
 
 
 # Programs read the signature to learn which release they run on.

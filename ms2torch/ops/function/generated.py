@@ -33,6 +33,7 @@ import ops_map.arrays.shapes
 import ops_map.arrays.slicing
 import ops_map.image.boxes
 import ops_map.image.grid_sampling
+import ops_map.image.rotated_boxes
 import ops_map.image.upsampling
 import ops_map.linalg.contractions
 import ops_map.linalg.factoring
@@ -59,6 +60,7 @@ import ops_map.nn.grouped_products
 import ops_map.nn.kv_caches
 import ops_map.nn.language_models
 import ops_map.nn.margin_losses
+import ops_map.nn.norm_statistics
 import ops_map.nn.normalization
 import ops_map.nn.patches
 import ops_map.nn.sparse_attention
@@ -66,6 +68,7 @@ import ops_map.nn.unpooling
 import ops_map.random.variates
 import ops_map.sparse.coo
 import ops_map.sparse.csr
+import ops_map.sparse.segments
 
 __all__ = [
     "abs", "absolute", "accumulate_n", "acos", "acosh", "adaptive_avg_pool1d",
@@ -73,49 +76,51 @@ __all__ = [
     "add", "add_layer_norm", "add_rms_norm", "addbmm", "addn", "adjoint", "affine_grid", "angle",
     "apply_rotary_pos_emb_", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
     "arctanh", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan", "atan2", "atanh",
-    "atleast_1d", "atleast_2d", "atleast_3d", "bartlett_window", "batch_dot", "batch_to_space_nd",
-    "bessel_i0", "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0",
-    "bessel_k0e", "bessel_k1", "bessel_k1e", "bessel_y0", "bessel_y1", "bias_add", "bidense",
+    "atleast_1d", "atleast_2d", "atleast_3d", "bartlett_window", "batch_dot", "batch_norm_elemt",
+    "batch_norm_gather_stats_with_counts", "batch_norm_stats", "batch_to_space_nd", "bessel_i0",
+    "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e",
+    "bessel_k1", "bessel_k1e", "bessel_y0", "bessel_y1", "bias_add", "bidense",
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "bincount", "bitwise_and",
     "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
     "blackman_window", "block_diag", "bounding_box_decode", "bounding_box_encode", "bucketize",
     "cartesian_prod", "cast", "cdist", "ceil", "celu", "channel_shuffle", "check_valid",
-    "cholesky", "cholesky_inverse", "cholesky_solve", "coalesce", "column_stack", "combinations",
-    "cond", "conj", "conv_transpose2d", "coo2csr", "coo_abs", "coo_acos", "coo_acosh", "coo_asin",
-    "coo_asinh", "coo_atan", "coo_atanh", "coo_ceil", "coo_cos", "coo_cosh", "coo_exp",
-    "coo_expm1", "coo_floor", "coo_inv", "coo_isfinite", "coo_isinf", "coo_isnan", "coo_log",
-    "coo_log1p", "coo_neg", "coo_relu", "coo_relu6", "coo_round", "coo_sigmoid", "coo_sin",
-    "coo_sinh", "coo_softsign", "coo_sqrt", "coo_square", "coo_tan", "coo_tanh", "copysign", "cos",
-    "cosh", "cov", "crop_and_resize", "cross", "csr2coo", "csr_abs", "csr_acos", "csr_acosh",
-    "csr_asin", "csr_asinh", "csr_atan", "csr_atanh", "csr_ceil", "csr_cos", "csr_cosh", "csr_exp",
-    "csr_expm1", "csr_floor", "csr_inv", "csr_isfinite", "csr_isinf", "csr_isnan", "csr_log",
-    "csr_log1p", "csr_neg", "csr_relu", "csr_relu6", "csr_round", "csr_sigmoid", "csr_sin",
-    "csr_sinh", "csr_softsign", "csr_sqrt", "csr_square", "csr_tan", "csr_tanh",
-    "ctc_greedy_decoder", "deepcopy", "deg2rad", "dense", "diag_embed", "diagflat", "diagonal",
-    "diagonal_scatter", "diff", "digamma", "dist", "dot", "dropout1d", "dropout2d", "dropout3d",
-    "dsplit", "dstack", "dtype", "dyn_shape", "eig", "eigvals", "embedding", "eps", "eq", "equal",
-    "erf", "erfc", "erfinv", "exp", "exp2", "expand", "expand_dims", "expm1", "fast_gelu",
-    "ffn_ext", "fft", "fft2", "fftfreq", "fftn", "fftshift", "flash_attention_score", "fliplr",
-    "flipud", "float_power", "floor", "floor_div", "floor_divide", "floor_mod", "floordiv",
-    "floormod", "fmax", "fmin", "fmod", "fold", "frac", "fused_add_topk_div",
-    "fused_infer_attention_score", "gather_d", "gather_nd", "gcd", "ge", "geqrf", "gmm",
-    "gmm_backward", "greater", "greater_equal", "group_norm", "group_topk", "grouped_matmul",
-    "grouped_matmul_add_", "grouped_matmul_v2", "grouped_matmul_v4", "gt", "gumbel_softmax",
-    "hamming_window", "hann_window", "hardsigmoid", "hardswish", "hardtanh", "heaviside", "hfft",
-    "hfft2", "hfftn", "histc", "hsplit", "huber_loss", "hypot", "i0", "ifft", "ifft2", "ifftn",
-    "ifftshift", "igamma", "igammac", "ihfft", "ihfft2", "ihfftn", "imag", "incre_flash_attention",
-    "index_add", "inner", "inplace_add", "inplace_sub", "intopk", "inv", "invert", "iou", "irfft",
-    "irfft2", "irfftn", "is_nonzero", "isfinite", "isinf", "isnan", "isneginf", "isposinf",
-    "isreal", "kaiser_window", "kron", "kv_cache_scatter_update", "layer_norm", "lcm", "ldexp",
-    "le", "leaky_relu", "less", "less_equal", "lgamma", "lightning_indexer", "log", "log10",
-    "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logdet",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid", "logspace",
-    "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve", "lu_unpack", "matrix_band_part",
-    "matrix_diag", "matrix_diag_part", "matrix_exp", "matrix_norm", "matrix_power",
-    "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d", "max_unpool2d",
-    "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish", "moe_compute_expert_tokens",
-    "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2", "moe_token_permute",
-    "moe_token_unpermute", "msort", "mul", "multilabel_margin_loss",
+    "cholesky", "cholesky_inverse", "cholesky_solve", "coalesce", "col2im", "column_stack",
+    "combinations", "cond", "conj", "conv_transpose2d", "coo2csr", "coo_abs", "coo_acos",
+    "coo_acosh", "coo_asin", "coo_asinh", "coo_atan", "coo_atanh", "coo_ceil", "coo_cos",
+    "coo_cosh", "coo_exp", "coo_expm1", "coo_floor", "coo_inv", "coo_isfinite", "coo_isinf",
+    "coo_isnan", "coo_log", "coo_log1p", "coo_neg", "coo_relu", "coo_relu6", "coo_round",
+    "coo_sigmoid", "coo_sin", "coo_sinh", "coo_softsign", "coo_sqrt", "coo_square", "coo_tan",
+    "coo_tanh", "copysign", "cos", "cosh", "cov", "crop_and_resize", "cross", "csr2coo", "csr_abs",
+    "csr_acos", "csr_acosh", "csr_asin", "csr_asinh", "csr_atan", "csr_atanh", "csr_ceil",
+    "csr_cos", "csr_cosh", "csr_exp", "csr_expm1", "csr_floor", "csr_gather", "csr_inv",
+    "csr_isfinite", "csr_isinf", "csr_isnan", "csr_log", "csr_log1p", "csr_neg", "csr_relu",
+    "csr_relu6", "csr_round", "csr_sigmoid", "csr_sin", "csr_sinh", "csr_softsign", "csr_sqrt",
+    "csr_square", "csr_tan", "csr_tanh", "ctc_greedy_decoder", "deepcopy", "deg2rad", "dense",
+    "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "dist", "dot",
+    "dropout1d", "dropout2d", "dropout3d", "dsplit", "dstack", "dtype", "dyn_shape", "eig",
+    "eigvals", "embedding", "eps", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand",
+    "expand_dims", "expm1", "fast_gelu", "ffn_ext", "fft", "fft2", "fftfreq", "fftn", "fftshift",
+    "flash_attention_score", "fliplr", "flipud", "float_power", "floor", "floor_div",
+    "floor_divide", "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "fold", "frac",
+    "fused_add_topk_div", "fused_infer_attention_score", "gather_d", "gather_nd", "gcd", "ge",
+    "geqrf", "gmm", "gmm_backward", "greater", "greater_equal", "group_norm", "group_topk",
+    "grouped_matmul", "grouped_matmul_add_", "grouped_matmul_v2", "grouped_matmul_v4", "gt",
+    "gumbel_softmax", "hamming_window", "hann_window", "hardsigmoid", "hardswish", "hardtanh",
+    "heaviside", "hfft", "hfft2", "hfftn", "histc", "hsplit", "huber_loss", "hypot", "i0", "ifft",
+    "ifft2", "ifftn", "ifftshift", "igamma", "igammac", "ihfft", "ihfft2", "ihfftn", "imag",
+    "incre_flash_attention", "index_add", "inner", "inplace_add", "inplace_sub", "intopk", "inv",
+    "invert", "iou", "irfft", "irfft2", "irfftn", "is_nonzero", "isfinite", "isinf", "isnan",
+    "isneginf", "isposinf", "isreal", "kaiser_window", "kron", "kv_cache_scatter_update",
+    "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "less", "less_equal", "lgamma",
+    "lightning_indexer", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2",
+    "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logsigmoid", "logspace", "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve",
+    "lu_unpack", "matrix_band_part", "matrix_diag", "matrix_diag_part", "matrix_exp",
+    "matrix_norm", "matrix_power", "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d",
+    "max_unpool2d", "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish",
+    "moe_compute_expert_tokens", "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2",
+    "moe_token_permute", "moe_token_unpermute", "msort", "mul",
+    "multi_scale_deformable_attn_function", "multilabel_margin_loss",
     "multinomial_with_replacement", "multiply", "mv", "mvlgamma", "nanmean", "nanmedian",
     "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative", "nextafter", "nll_loss",
     "not_equal", "nsa_compress", "nsa_compress_attention", "nsa_select_attention", "ones", "orgqr",
@@ -125,22 +130,23 @@ __all__ = [
     "reciprocal", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "relu",
     "relu6", "remainder", "renorm", "repeat_elements", "repeat_interleave", "reshape",
     "reshape_and_cache", "reverse_sequence", "rfft", "rfft2", "rfftfreq", "rfftn",
-    "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding", "rsqrt",
-    "same_type_shape", "scalar_to_array", "scalar_to_tensor", "scatter_add", "scatter_div",
-    "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_div",
-    "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub", "scatter_nd_update",
-    "scatter_update", "select", "select_scatter", "selu", "sgn", "shape", "sigmoid", "sign",
-    "signbit", "silu", "sin", "sinc", "sinh", "size", "slice", "slice_scatter", "slogdet",
-    "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus", "softsign", "space_to_batch_nd",
-    "sparse_flash_attention", "speed_fusion_attention", "sqrt", "square", "stft", "sub", "swiglu",
-    "take", "tan", "tanh", "tanhshrink", "tensor_add", "tensor_div", "tensor_dot", "tensor_exp",
-    "tensor_expm1", "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt",
-    "tensor_mod", "tensor_mul", "tensor_pow", "tensor_scatter_add", "tensor_scatter_elements",
-    "tensor_scatter_update", "tensor_slice", "tensor_split", "tensor_sub", "threshold", "tile",
-    "transpose", "trapz", "tril_indices", "triu_indices", "true_divide", "trunc", "truncate_div",
-    "truncate_mod", "tuple_to_array", "unfold", "unique_consecutive", "unsorted_segment_sum",
-    "vecdot", "vector_norm", "view_as_real", "vsplit", "weight_quant_batch_matmul", "where",
-    "xdivy", "xlogy", "zeros", "zeta"
+    "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding", "rotated_iou",
+    "rsqrt", "same_type_shape", "scalar_to_array", "scalar_to_tensor", "scatter_add",
+    "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add",
+    "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub",
+    "scatter_nd_update", "scatter_update", "select", "select_scatter", "selu", "sgn", "shape",
+    "sigmoid", "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice", "slice_scatter",
+    "slogdet", "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus", "softsign",
+    "space_to_batch_nd", "sparse_flash_attention", "sparse_segment_mean", "speed_fusion_attention",
+    "sqrt", "square", "stft", "sub", "swiglu", "take", "tan", "tanh", "tanhshrink", "tensor_add",
+    "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1", "tensor_floordiv", "tensor_ge",
+    "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod", "tensor_mul", "tensor_pow",
+    "tensor_scatter_add", "tensor_scatter_elements", "tensor_scatter_update", "tensor_slice",
+    "tensor_split", "tensor_sub", "threshold", "tile", "transpose", "trapz", "tril_indices",
+    "triu_indices", "true_divide", "trunc", "truncate_div", "truncate_mod", "tuple_to_array",
+    "unfold", "unique_consecutive", "unsorted_segment_sum", "vecdot", "vector_norm",
+    "view_as_real", "vsplit", "weight_quant_batch_matmul", "where", "xdivy", "xlogy", "zeros",
+    "zeta"
 ]
 
 
@@ -314,8 +320,8 @@ def adjoint(x: Tensor) -> Tensor:
 
 
 @also(output_size="size")
-def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool = False) -> Tensor:
-    return call(ops_map.image.grid_sampling.affine_grid, theta, size, align_corners)
+def affine_grid(theta: Tensor, size: Ints, align_corners: bool = False) -> Tensor:
+    return P.AffineGrid(align_corners=align_corners)(theta, size)
 
 
 def angle(input: Tensor) -> Tensor:
@@ -515,6 +521,44 @@ def bartlett_window(
 
 def batch_dot(x1: Tensor, x2: Tensor, axes: Any = None) -> Tensor:
     return call(ops_map.linalg.contractions.batch_dot, x1, x2, axes=unwrap(axes))
+
+
+def batch_norm_elemt(
+    input: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    mean: Tensor | None = None,
+    invstd: Tensor | None = None,
+    eps: float = 1e-05,
+) -> Tensor:
+    return call(ops_map.nn.norm_statistics.batch_norm_elemt, input, weight, bias, mean, invstd, eps)
+
+
+def batch_norm_gather_stats_with_counts(
+    input: Tensor,
+    mean: Tensor,
+    invstd: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    momentum: float = 0.1,
+    eps: float = 1e-05,
+    counts: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    return call(
+        ops_map.nn.norm_statistics.batch_norm_gather_stats_with_counts,
+        input,
+        mean,
+        invstd,
+        running_mean,
+        running_var,
+        momentum,
+        eps,
+        counts,
+    )
+
+
+def batch_norm_stats(input: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    return call(ops_map.nn.norm_statistics.batch_norm_stats, input, eps)
 
 
 def batch_to_space_nd(input_x: Tensor, block_shape: Sizes, crops: Sequence[Any]) -> Tensor:
@@ -844,6 +888,22 @@ class _coalesce(P.Coalesce, Instance):
 coalesce = _coalesce()
 
 
+def col2im(
+    input_x: Tensor,
+    output_size: Ints,
+    kernel_size: Sizes,
+    dilation: Sizes,
+    padding_value: Sizes,
+    stride: Sizes,
+) -> Tensor:
+    return P.Col2Im(
+        kernel_size=kernel_size,
+        dilation=dilation,
+        padding=padding_value,
+        stride=stride,
+    )(input_x, output_size)
+
+
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     return call(ops_map.arrays.joining.column_stack, tensors)
 
@@ -965,6 +1025,10 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 
 def csr2coo(indptr: Tensor, nnz: int | Tensor) -> Tensor:
     return call(ops_map.sparse.csr.rows_of, indptr, nnz)
+
+
+def csr_gather(indptr: Tensor, indices: Tensor, dense: Tensor, sparse_shape: Ints) -> Tensor:
+    return call(ops_map.sparse.csr.csr_gather, indptr, indices, dense, sparse_shape)
 
 
 def ctc_greedy_decoder(
@@ -2673,6 +2737,23 @@ class _mul(P.Mul, Instance):
 mul = tensor_mul = _mul()
 
 
+def multi_scale_deformable_attn_function(
+    value: Tensor,
+    shape: Ints,
+    offset: Ints,
+    locations: Tensor,
+    weight: Tensor,
+) -> Tensor:
+    return call(
+        ops_map.image.grid_sampling.multi_scale_deformable_attn,
+        value,
+        shape,
+        offset,
+        locations,
+        weight,
+    )
+
+
 def multilabel_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     return call(ops_map.nn.margin_losses.multilabel_margin_loss, input, target, reduction=reduction)
 
@@ -3308,6 +3389,27 @@ def rotary_position_embedding(x: Tensor, cos: Tensor, sin: Tensor, mode: int = 0
     return call(ops_map.nn.language_models.rotary_position_embedding, x, cos, sin, mode)
 
 
+def rotated_iou(
+    boxes: Tensor,
+    query_boxes: Tensor,
+    trans: bool = False,
+    mode: int = 0,
+    is_cross: bool = True,
+    v_threshold: float = 0.0,
+    e_threshold: float = 0.0,
+) -> Tensor:
+    return call(
+        ops_map.image.rotated_boxes.rotated_iou,
+        boxes,
+        query_boxes,
+        trans,
+        mode,
+        is_cross,
+        v_threshold,
+        e_threshold,
+    )
+
+
 def coo_round(x: COOTensor) -> COOTensor:
     values = argument("coo_round", "x", x, COOTensor).values
     return x._with_values(P.Round()(values))
@@ -3816,6 +3918,10 @@ def sparse_flash_attention(
         attention_mode,
         return_softmax_lse,
     )
+
+
+def sparse_segment_mean(x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor:
+    return call(ops_map.sparse.segments.sparse_segment_mean, x, indices, segment_ids)
 
 
 def speed_fusion_attention(

@@ -11,7 +11,7 @@ from ms2torch.core.hints import Operand
 from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
-from ms2torch.ops.function.generated import cast, rms_norm
+from ms2torch.ops.function.generated import cast
 from ms2torch.ops.function.multihead_func import (  # noqa: F401 (programs import them from here)
     _check_attn_mask_shape,
     _check_kpm_shape,
@@ -26,11 +26,11 @@ from ms2torch.ops.function.multihead_func import (  # noqa: F401 (programs impor
 from ms2torch.ops.function.random_func import sampler
 from ops_map.arrays import padding as padding_ops
 from ops_map.generations import means_old
-from ops_map.nn import activations, language_models
+from ops_map.nn import activations
 
 __all__ = [
-    "add_rms_norm", "batch_norm", "cosine_similarity", "dropout", "elu", "flash_attention_score",
-    "gelu", "glu", "pad", "rrelu", "softmax", "swiglu",
+    "batch_norm", "cosine_similarity", "dropout", "elu",
+    "gelu", "glu", "pad", "rrelu", "softmax",
 ]  # fmt: skip
 
 
@@ -121,57 +121,3 @@ def _interpolate_ext_scale_factor_convert_size(
     input: Tensor, scale_factor: Sequence[float]
 ) -> tuple[int, ...]:
     return tuple([math.floor(n * s) for n, s in zip(input.shape[2:], scale_factor, strict=False)])
-
-
-def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Any:
-    total = x1 + x2
-    return (*rms_norm(total, gamma, epsilon), total)
-
-
-def swiglu(input: Tensor, dim: int = -1) -> Any:
-    gates, values = P.Split(dim, 2)(input)
-    return gates.silu() * values
-
-
-def _refuse(function: str, **arguments: object) -> None:
-    for name, value in arguments.items():
-        if value is not None:
-            raise located(
-                NotImplementedError,
-                f"{function}: '{name}' is not supported.\nLeave it out, and pass a full attn_mask.",
-            )
-
-
-def flash_attention_score(
-    query: Tensor,
-    key: object,
-    value: Operand,
-    head_num: int,
-    real_shift: Tensor | None = None,
-    drop_mask: Tensor | None = None,
-    padding_mask: Tensor | None = None,
-    attn_mask: Tensor | None = None,
-    prefix: Tensor | None = None,
-    actual_seq_qlen: Sequence[int] | None = None,
-    actual_seq_kvlen: Sequence[int] | None = None,
-    keep_prob: float = 1.0,
-    scalar_value: float = 1.0,
-    pre_tokens: int = 2147483647,
-    next_tokens: int = 2147483647,
-    inner_precise: int = 0,
-    input_layout: str = "BSH",
-    sparse_mode: int = 0,
-) -> Tensor:
-    lengths = {"actual_seq_qlen": actual_seq_qlen, "actual_seq_kvlen": actual_seq_kvlen}
-    masks = {"drop_mask": drop_mask, "padding_mask": padding_mask, "prefix": prefix}
-    _refuse("flash_attention_score", **masks, **lengths)
-    return call(
-        language_models.fused_attention,
-        *(query, key, value, real_shift, attn_mask),
-        heads=head_num,
-        scale=scalar_value,
-        keep_prob=keep_prob,
-        band=(pre_tokens, next_tokens),
-        layout=input_layout,
-        sparse_mode=sparse_mode,
-    )

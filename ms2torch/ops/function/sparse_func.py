@@ -18,8 +18,7 @@ __all__ = [
     "csr_softmax", "csr_tensor_get_dense_shape", "csr_tensor_get_indices", "csr_tensor_get_indptr",
     "csr_tensor_get_values", "csr_to_coo", "csr_to_dense", "dense_to_sparse_coo",
     "dense_to_sparse_csr", "make_coo_tensor", "make_csr_tensor", "make_row_tensor",
-    "make_row_tensor_inner", "make_sparse_tensor", "row_tensor_add", "row_tensor_get_dense_shape",
-    "row_tensor_get_indices", "row_tensor_get_values",
+    "make_row_tensor_inner", "make_sparse_tensor", "row_tensor_add",
 ]  # fmt: skip
 
 make_coo_tensor = make_sparse_tensor = COOTensor
@@ -43,9 +42,9 @@ def csr_tensor_get_indptr(x: CSRTensor) -> Tensor:
     return x.indptr
 
 
-csr_tensor_get_indices = row_tensor_get_indices = coo_tensor_get_indices
-csr_tensor_get_values = row_tensor_get_values = coo_tensor_get_values
-csr_tensor_get_dense_shape = row_tensor_get_dense_shape = coo_tensor_get_dense_shape
+csr_tensor_get_indices = coo_tensor_get_indices
+csr_tensor_get_values = coo_tensor_get_values
+csr_tensor_get_dense_shape = coo_tensor_get_dense_shape
 
 
 def row_tensor_add(x: RowTensor, y: Tensor) -> Tensor:

@@ -12,23 +12,33 @@ from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 import ops_map.image.boxes
 import ops_map.image.colours
+import ops_map.image.filters
 import ops_map.image.grid_sampling
+import ops_map.image.interpolation
 import ops_map.image.morphology
 import ops_map.image.nms
 import ops_map.image.regions
 import ops_map.image.resizing
+import ops_map.image.rotated_boxes
 import ops_map.image.upsampling
 
 __all__ = [
-    "AdjustContrastv2", "AdjustHue", "BoundingBoxDecode", "BoundingBoxEncode", "CheckValid",
+    "AdjustContrastv2", "AdjustHue", "AdjustSaturation", "AffineGrid", "AffineGridGrad",
+    "BoundingBoxDecode", "BoundingBoxEncode", "ChannelShuffle", "CheckValid",
     "CombinedNonMaxSuppression", "CropAndResize", "CropAndResizeGradBoxes",
     "CropAndResizeGradImage", "Dilation2D", "Dilation2DBackpropFilter", "Dilation2DBackpropInput",
-    "ExtractGlimpse", "ExtractVolumePatches", "GridSampler2D", "GridSampler2DGrad",
-    "GridSampler3D", "GridSampler3DGrad", "HSVToRGB", "IOU", "NMSWithMask", "NonMaxSuppressionV3",
+    "DynamicResizeNearestNeighbor", "ExtractGlimpse", "ExtractVolumePatches", "GridSampler2D",
+    "GridSampler2DGrad", "GridSampler3D", "GridSampler3DGrad", "HSVToRGB", "IOU",
+    "MultiScaleDeformableAttn", "NMSWithMask", "NonMaxSuppressionV3",
     "NonMaxSuppressionWithOverlaps", "RGBToHSV", "ROIAlign", "ROIAlignGrad", "ResizeArea",
     "ResizeBicubic", "ResizeBicubicGrad", "ResizeBilinear", "ResizeBilinearGrad",
-    "ResizeBilinearV2", "ResizeLinear1D", "ResizeNearestNeighbor", "ResizeNearestNeighborGrad",
-    "UpsampleNearest3D"
+    "ResizeBilinearV2", "ResizeD", "ResizeLinear1D", "ResizeLinear1DGrad", "ResizeNearestNeighbor",
+    "ResizeNearestNeighborGrad", "ResizeNearestNeighborV2", "ResizeNearestNeighborV2Grad",
+    "ResizeV2", "ResizeV2Grad", "RotatedIou", "SampleDistortedBoundingBoxV2", "ScaleAndTranslate",
+    "ScaleAndTranslateGrad", "UpsampleBicubic2D", "UpsampleBicubic2DGrad", "UpsampleBilinear2D",
+    "UpsampleBilinear2DGrad", "UpsampleLinear1D", "UpsampleLinear1DGrad", "UpsampleNearest1D",
+    "UpsampleNearest1DGrad", "UpsampleNearest2D", "UpsampleNearest2DGrad", "UpsampleNearest3D",
+    "UpsampleNearest3DGrad", "UpsampleTrilinear3D", "UpsampleTrilinear3DGrad"
 ]
 
 
@@ -50,6 +60,46 @@ class AdjustHue(Primitive):
 
     def __call__(self, images: Tensor, delta: Tensor) -> Tensor:
         return call(ops_map.image.colours.adjust_hue, images, delta)
+
+
+class AdjustSaturation(Primitive):
+    _spec = PRIMITIVES["AdjustSaturation"]
+
+    def __init__(self) -> None:
+        self._configure("AdjustSaturation")
+
+    def __call__(self, image: Tensor, scale: Tensor) -> Tensor:
+        return call(ops_map.image.colours.adjust_saturation, image, scale)
+
+
+class AffineGrid(Primitive):
+    _spec = PRIMITIVES["AffineGrid"]
+
+    def __init__(self, align_corners: bool = False) -> None:
+        self._configure("AffineGrid", align_corners=align_corners)
+
+    def __call__(self, theta: Tensor, output_size: Ints) -> Tensor:
+        return call(
+            ops_map.image.grid_sampling.affine_grid,
+            theta,
+            output_size,
+            align_corners=self._checked["align_corners"],
+        )
+
+
+class AffineGridGrad(Primitive):
+    _spec = PRIMITIVES["AffineGridGrad"]
+
+    def __init__(self, align_corners: bool = False) -> None:
+        self._configure("AffineGridGrad", align_corners=align_corners)
+
+    def __call__(self, y_grad: Tensor, x_size: Ints) -> Tensor:
+        return call(
+            ops_map.image.grid_sampling.affine_grid_grad,
+            y_grad,
+            x_size,
+            align_corners=self._checked["align_corners"],
+        )
 
 
 class BoundingBoxDecode(Primitive):
@@ -100,6 +150,16 @@ class BoundingBoxEncode(Primitive):
             means=self._checked["means"],
             stds=self._checked["stds"],
         )
+
+
+class ChannelShuffle(Primitive):
+    _spec = PRIMITIVES["ChannelShuffle"]
+
+    def __init__(self, group: int) -> None:
+        self._configure("ChannelShuffle", group=group)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(ops_map.image.upsampling.channel_shuffle, x, group=self._checked["group"])
 
 
 class CheckValid(Primitive):
@@ -289,6 +349,26 @@ class Dilation2DBackpropInput(Primitive):
         )
 
 
+class DynamicResizeNearestNeighbor(Primitive):
+    _spec = PRIMITIVES["DynamicResizeNearestNeighbor"]
+
+    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
+        self._configure(
+            "DynamicResizeNearestNeighbor",
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+        )
+
+    def __call__(self, image: Tensor, size: Ints) -> Tensor:
+        return call(
+            ops_map.image.interpolation.resize_nearest_neighbor_v2,
+            image,
+            size,
+            align_corners=self._checked["align_corners"],
+            half_pixel_centers=self._checked["half_pixel_centers"],
+        )
+
+
 class ExtractGlimpse(Primitive):
     _spec = PRIMITIVES["ExtractGlimpse"]
 
@@ -469,6 +549,30 @@ class IOU(Primitive):
 
     def __call__(self, anchor_boxes: Tensor, gt_boxes: Tensor) -> Tensor:
         return call(ops_map.image.boxes.iou, anchor_boxes, gt_boxes, mode=self._checked["mode"])
+
+
+class MultiScaleDeformableAttn(Primitive):
+    _spec = PRIMITIVES["MultiScaleDeformableAttn"]
+
+    def __init__(self) -> None:
+        self._configure("MultiScaleDeformableAttn")
+
+    def __call__(
+        self,
+        value: Tensor,
+        shape: Ints,
+        offset: Ints,
+        locations: Tensor,
+        weight: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.image.grid_sampling.multi_scale_deformable_attn,
+            value,
+            shape,
+            offset,
+            locations,
+            weight,
+        )
 
 
 class NMSWithMask(Primitive):
@@ -730,6 +834,28 @@ class ResizeBilinearV2(Primitive):
         )
 
 
+class ResizeD(Primitive):
+    _spec = PRIMITIVES["ResizeD"]
+
+    def __init__(self) -> None:
+        self._configure("ResizeD")
+
+    def __call__(
+        self,
+        x: Tensor,
+        sizes: Ints,
+        scales: Sequence[float] | None,
+        coordinate_transformation_mode: str = "align_corners",
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.resize_d,
+            x,
+            sizes,
+            scales,
+            coordinate_transformation_mode,
+        )
+
+
 class ResizeLinear1D(Primitive):
     _spec = PRIMITIVES["ResizeLinear1D"]
 
@@ -744,6 +870,24 @@ class ResizeLinear1D(Primitive):
             ops_map.image.upsampling.resize_linear_1d,
             x,
             size,
+            coordinate_transformation_mode=self._checked["coordinate_transformation_mode"],
+        )
+
+
+class ResizeLinear1DGrad(Primitive):
+    _spec = PRIMITIVES["ResizeLinear1DGrad"]
+
+    def __init__(self, coordinate_transformation_mode: str = "align_corners") -> None:
+        self._configure(
+            "ResizeLinear1DGrad",
+            coordinate_transformation_mode=coordinate_transformation_mode,
+        )
+
+    def __call__(self, grads: Tensor, x: Tensor) -> Tensor:
+        return call(
+            ops_map.image.interpolation.resize_linear_1d_grad,
+            grads,
+            x,
             coordinate_transformation_mode=self._checked["coordinate_transformation_mode"],
         )
 
@@ -794,6 +938,421 @@ class ResizeNearestNeighborGrad(Primitive):
         )
 
 
+class ResizeNearestNeighborV2(Primitive):
+    _spec = PRIMITIVES["ResizeNearestNeighborV2"]
+
+    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
+        self._configure(
+            "ResizeNearestNeighborV2",
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+        )
+
+    def __call__(self, image: Tensor, size: Ints) -> Tensor:
+        return call(
+            ops_map.image.interpolation.resize_nearest_neighbor_v2,
+            image,
+            size,
+            align_corners=self._checked["align_corners"],
+            half_pixel_centers=self._checked["half_pixel_centers"],
+        )
+
+
+class ResizeNearestNeighborV2Grad(Primitive):
+    _spec = PRIMITIVES["ResizeNearestNeighborV2Grad"]
+
+    def __init__(self, align_corners: bool = False, half_pixel_centers: bool = False) -> None:
+        self._configure(
+            "ResizeNearestNeighborV2Grad",
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+        )
+
+    def __call__(self, dout: Tensor, size: Ints) -> Tensor:
+        return call(
+            ops_map.image.resizing.resize_nearest_neighbor_grad,
+            dout,
+            size,
+            align_corners=self._checked["align_corners"],
+            half_pixel_centers=self._checked["half_pixel_centers"],
+        )
+
+
+class ResizeV2(Primitive):
+    _spec = PRIMITIVES["ResizeV2"]
+
+    def __init__(
+        self,
+        coordinate_transformation_mode: str = "half_pixel",
+        mode: str = "nearest",
+    ) -> None:
+        self._configure(
+            "ResizeV2",
+            coordinate_transformation_mode=coordinate_transformation_mode,
+            mode=mode,
+        )
+
+    def __call__(self, x: Tensor, roi: Tensor, scales: Tensor, sizes: Ints) -> Tensor:
+        return call(
+            ops_map.image.interpolation.resize_v2,
+            x,
+            roi,
+            scales,
+            sizes,
+            coordinate_transformation_mode=self._checked["coordinate_transformation_mode"],
+            mode=self._checked["mode"],
+        )
+
+
+class ResizeV2Grad(Primitive):
+    _spec = PRIMITIVES["ResizeV2Grad"]
+
+    def __init__(
+        self,
+        coordinate_transformation_mode: str = "half_pixel",
+        mode: str = "nearest",
+    ) -> None:
+        self._configure(
+            "ResizeV2Grad",
+            coordinate_transformation_mode=coordinate_transformation_mode,
+            mode=mode,
+        )
+
+    def __call__(self, grads: Tensor, roi: Tensor, scales: Tensor, original_size: Ints) -> Tensor:
+        return call(
+            ops_map.image.interpolation.resize_v2_grad,
+            grads,
+            roi,
+            scales,
+            original_size,
+            coordinate_transformation_mode=self._checked["coordinate_transformation_mode"],
+            mode=self._checked["mode"],
+        )
+
+
+class RotatedIou(Primitive):
+    _spec = PRIMITIVES["RotatedIou"]
+
+    def __init__(self) -> None:
+        self._configure("RotatedIou")
+
+    def __call__(
+        self,
+        boxes: Tensor,
+        query_boxes: Tensor,
+        trans: bool = False,
+        mode: int = 0,
+        is_cross: bool = True,
+        v_threshold: float = 0.0,
+        e_threshold: float = 0.0,
+    ) -> Tensor:
+        return call(
+            ops_map.image.rotated_boxes.rotated_iou_of_columns,
+            boxes,
+            query_boxes,
+            trans,
+            mode,
+            is_cross,
+            v_threshold,
+            e_threshold,
+        )
+
+
+class SampleDistortedBoundingBoxV2(Primitive):
+    _spec = PRIMITIVES["SampleDistortedBoundingBoxV2"]
+
+    def __init__(
+        self,
+        seed: int = 0,
+        seed2: int = 0,
+        aspect_ratio_range: Sequence[float] = (0.75, 1.33),
+        area_range: Sequence[float] = (0.05, 1.0),
+        max_attempts: int = 100,
+        use_image_if_no_bounding_boxes: bool = False,
+    ) -> None:
+        self._configure(
+            "SampleDistortedBoundingBoxV2",
+            seed=seed,
+            seed2=seed2,
+            aspect_ratio_range=aspect_ratio_range,
+            area_range=area_range,
+            max_attempts=max_attempts,
+            use_image_if_no_bounding_boxes=use_image_if_no_bounding_boxes,
+        )
+
+    def __call__(
+        self,
+        image_size: Tensor,
+        bounding_boxes: Tensor,
+        min_object_covered: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        return call(
+            ops_map.image.regions.sample_distorted_bounding_box_v2,
+            image_size,
+            bounding_boxes,
+            min_object_covered,
+            generator=self._generator(),
+            aspect_ratio_range=self._checked["aspect_ratio_range"],
+            area_range=self._checked["area_range"],
+            max_attempts=self._checked["max_attempts"],
+            use_image_if_no_bounding_boxes=self._checked["use_image_if_no_bounding_boxes"],
+        )
+
+
+class ScaleAndTranslate(Primitive):
+    _spec = PRIMITIVES["ScaleAndTranslate"]
+
+    def __init__(self, kernel_type: str = "lanczos3", antialias: bool = True) -> None:
+        self._configure("ScaleAndTranslate", kernel_type=kernel_type, antialias=antialias)
+
+    def __call__(self, images: Tensor, size: Ints, scale: Tensor, translation: Tensor) -> Tensor:
+        return call(
+            ops_map.image.filters.scale_and_translate,
+            images,
+            size,
+            scale,
+            translation,
+            kernel_type=self._checked["kernel_type"],
+            antialias=self._checked["antialias"],
+        )
+
+
+class ScaleAndTranslateGrad(Primitive):
+    _spec = PRIMITIVES["ScaleAndTranslateGrad"]
+
+    def __init__(self, kernel_type: str = "lanczos3", antialias: bool = True) -> None:
+        self._configure("ScaleAndTranslateGrad", kernel_type=kernel_type, antialias=antialias)
+
+    def __call__(
+        self,
+        grads: Tensor,
+        original_image: Tensor,
+        scale: Tensor,
+        translation: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.image.filters.scale_and_translate_grad,
+            grads,
+            original_image,
+            scale,
+            translation,
+            kernel_type=self._checked["kernel_type"],
+            antialias=self._checked["antialias"],
+        )
+
+
+class UpsampleBicubic2D(Primitive):
+    _spec = PRIMITIVES["UpsampleBicubic2D"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleBicubic2D")
+
+    def __call__(
+        self,
+        x: Tensor,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+        align_corners: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_bicubic_2d,
+            x,
+            output_size,
+            scales,
+            align_corners,
+        )
+
+
+class UpsampleBicubic2DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleBicubic2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleBicubic2DGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+        align_corners: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_bicubic_2d_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+            align_corners,
+        )
+
+
+class UpsampleBilinear2D(Primitive):
+    _spec = PRIMITIVES["UpsampleBilinear2D"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleBilinear2D")
+
+    def __call__(
+        self,
+        x: Tensor,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+        align_corners: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_linear,
+            x,
+            output_size,
+            scales,
+            align_corners,
+        )
+
+
+class UpsampleBilinear2DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleBilinear2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleBilinear2DGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+        align_corners: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_linear_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+            align_corners,
+        )
+
+
+class UpsampleLinear1D(Primitive):
+    _spec = PRIMITIVES["UpsampleLinear1D"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleLinear1D")
+
+    def __call__(
+        self,
+        x: Tensor,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+        align_corners: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_linear,
+            x,
+            output_size,
+            scales,
+            align_corners,
+        )
+
+
+class UpsampleLinear1DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleLinear1DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleLinear1DGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+        align_corners: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_linear_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+            align_corners,
+        )
+
+
+class UpsampleNearest1D(Primitive):
+    _spec = PRIMITIVES["UpsampleNearest1D"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleNearest1D")
+
+    def __call__(
+        self,
+        x: Tensor,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(ops_map.image.interpolation.upsample_nearest, x, output_size, scales)
+
+
+class UpsampleNearest1DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleNearest1DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleNearest1DGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_nearest_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+        )
+
+
+class UpsampleNearest2D(Primitive):
+    _spec = PRIMITIVES["UpsampleNearest2D"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleNearest2D")
+
+    def __call__(
+        self,
+        x: Tensor,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(ops_map.image.interpolation.upsample_nearest, x, output_size, scales)
+
+
+class UpsampleNearest2DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleNearest2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleNearest2DGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_nearest_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+        )
+
+
 class UpsampleNearest3D(Primitive):
     _spec = PRIMITIVES["UpsampleNearest3D"]
 
@@ -807,3 +1366,69 @@ class UpsampleNearest3D(Primitive):
         scales: Sequence[float] | None = None,
     ) -> Tensor:
         return call(ops_map.image.upsampling.upsample_nearest_3d, x, output_size, scales)
+
+
+class UpsampleNearest3DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleNearest3DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("UpsampleNearest3DGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_nearest_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+        )
+
+
+class UpsampleTrilinear3D(Primitive):
+    _spec = PRIMITIVES["UpsampleTrilinear3D"]
+
+    def __init__(self, align_corners: bool = False) -> None:
+        self._configure("UpsampleTrilinear3D", align_corners=align_corners)
+
+    def __call__(
+        self,
+        x: Tensor,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_trilinear_3d,
+            x,
+            output_size,
+            scales,
+            align_corners=self._checked["align_corners"],
+        )
+
+
+class UpsampleTrilinear3DGrad(Primitive):
+    _spec = PRIMITIVES["UpsampleTrilinear3DGrad"]
+
+    def __init__(self, align_corners: bool = False) -> None:
+        self._configure("UpsampleTrilinear3DGrad", align_corners=align_corners)
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input_size: Ints,
+        output_size: Ints | None = None,
+        scales: Sequence[float] | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.image.interpolation.upsample_trilinear_3d_grad,
+            dy,
+            input_size,
+            output_size,
+            scales,
+            align_corners=self._checked["align_corners"],
+        )

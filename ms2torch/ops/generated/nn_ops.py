@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.hints import Ints
+from ms2torch.core.hints import Number
 from ms2torch.core.hints import Operand
 from ms2torch.core.hints import Sizes
 from ms2torch.core.primitive import Primitive
@@ -14,6 +15,8 @@ from ops_map.registry import PRIMITIVES
 from typing import Any
 import ops_map.nn.activations
 import ops_map.nn.adaptive_pooling
+import ops_map.nn.aten_gradients
+import ops_map.nn.aten_layers
 import ops_map.nn.batch_norm
 import ops_map.nn.convolution
 import ops_map.nn.ctc
@@ -22,6 +25,7 @@ import ops_map.nn.deformable
 import ops_map.nn.elementwise_gradients
 import ops_map.nn.expert_routing
 import ops_map.nn.flash_attention
+import ops_map.nn.fractional_pooling
 import ops_map.nn.fused_lstm
 import ops_map.nn.grouped_products
 import ops_map.nn.inference_attention
@@ -29,6 +33,7 @@ import ops_map.nn.kv_caches
 import ops_map.nn.language_models
 import ops_map.nn.losses
 import ops_map.nn.margin_losses
+import ops_map.nn.norm_statistics
 import ops_map.nn.normalization
 import ops_map.nn.patches
 import ops_map.nn.pooling
@@ -39,48 +44,71 @@ import ops_map.nn.sparse_attention
 import ops_map.nn.unpooling
 
 __all__ = [
-    "ACosGrad", "AbsGrad", "AcoshGrad", "AdaptiveAvgPool2D", "AdaptiveAvgPool3D",
-    "AdaptiveAvgPool3DGrad", "AdaptiveMaxPool2D", "AdaptiveMaxPool2DGrad", "AdaptiveMaxPool3D",
-    "AdaptiveMaxPool3DGrad", "AddLayerNormGrad", "AddLayerNormV2", "AddRmsNorm",
-    "ApplyRotaryPosEmb", "AsinGrad", "AsinhGrad", "AtanGrad", "AvgPool", "AvgPool3D",
-    "AvgPool3DGrad", "AvgPoolGrad", "BCEWithLogitsLoss", "BNTrainingReduce",
+    "ACosGrad", "AbsGrad", "AcoshGrad", "AdaptiveAvgPool2D", "AdaptiveAvgPool2DGrad",
+    "AdaptiveAvgPool2DGradExt", "AdaptiveAvgPool3D", "AdaptiveAvgPool3DGrad",
+    "AdaptiveAvgPool3DGradExt", "AdaptiveMaxPool1D", "AdaptiveMaxPool2D", "AdaptiveMaxPool2DGrad",
+    "AdaptiveMaxPool3D", "AdaptiveMaxPool3DGrad", "AddLayerNormGrad", "AddLayerNormV2",
+    "AddRmsNorm", "ApplyRotaryPosEmb", "AsinGrad", "AsinhGrad", "AtanGrad", "AvgPool",
+    "AvgPool2DGrad", "AvgPool3D", "AvgPool3DGrad", "AvgPool3DGradExt", "AvgPoolGrad",
+    "AvgPoolGradGe", "AvgPoolGradV1", "AvgPoolV1", "BCEWithLogitsLoss", "BNTrainingReduce",
     "BNTrainingReduceGrad", "BNTrainingUpdate", "BNTrainingUpdateGrad", "BasicLSTMCell",
     "BasicLSTMCellCStateGrad", "BasicLSTMCellInputGrad", "BasicLSTMCellWeightGrad", "BatchNorm",
-    "BatchNormGrad", "BatchNormGradGrad", "BinaryCrossEntropy", "BinaryCrossEntropyGrad",
-    "CTCGreedyDecoder", "CTCLoss", "CTCLossV2", "CTCLossV2Grad", "CeLU", "Conv2D",
-    "Conv2DBackpropFilter", "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D",
-    "Conv3DBackpropFilter", "Conv3DBackpropInput", "Conv3DTranspose", "CudnnGRU", "DecoderKVCache",
-    "DeformableOffsets", "DeformableOffsetsGrad", "DepthwiseConv2dNative",
-    "DepthwiseConv2dNativeBackpropFilter", "DepthwiseConv2dNativeBackpropInput",
-    "DequantSwigluQuant", "DynamicGRUV2", "DynamicGRUV2Grad", "DynamicQuantExt", "DynamicRNN",
-    "DynamicRNNGrad", "Elu", "EluGrad", "ExtractImagePatches", "FFN", "FFNExt", "FastGeLU",
-    "FastGeLUGrad", "FastGelu", "FlashAttentionScoreGrad", "FusedAddTopKDiv",
-    "FusedInferAttentionScore", "GeLU", "GeLUGrad", "Gelu", "Gmm", "GmmV2", "GroupTopk",
-    "GroupedMatmul", "GroupedMatmulV2", "GroupedMatmulV4", "HShrink", "HSigmoid", "HSigmoidGrad",
-    "HSwish", "HSwishGrad", "Im2Col", "IncreFlashAttention", "InnerMoeTokenUnpermute",
-    "InplaceGroupedMatmulAdd", "InstanceNorm", "InstanceNormGrad", "InvGrad", "KLDivLoss",
-    "KLDivLossGrad", "KVCacheMgr", "KVCacheScatterUpdate", "L2Loss", "L2Normalize",
+    "BatchNormElemt", "BatchNormElemtGrad", "BatchNormExt", "BatchNormGatherStatsWithCounts",
+    "BatchNormGrad", "BatchNormGradExt", "BatchNormGradGrad", "BatchNormGradWithActivation",
+    "BatchNormGradWithAddAndActivation", "BatchNormReduceGrad", "BatchNormStats",
+    "BatchNormWithActivation", "BatchNormWithAddAndActivation", "BinaryCrossEntropy",
+    "BinaryCrossEntropyGrad", "BinaryCrossEntropyWithLogitsBackward", "CTCGreedyDecoder",
+    "CTCLoss", "CTCLossV2", "CTCLossV2Grad", "CeLU", "Col2Im", "Conv2D", "Conv2DBackpropFilter",
+    "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DBackpropFilter",
+    "Conv3DBackpropInput", "Conv3DTranspose", "Convolution", "ConvolutionGrad", "ConvolutionStr",
+    "ConvolutionStrGrad", "CudnnGRU", "DecoderKVCache", "DeformableOffsets",
+    "DeformableOffsetsGrad", "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter",
+    "DepthwiseConv2dNativeBackpropInput", "DequantSwigluQuant", "DiscountedReturn",
+    "DropoutDoMaskExt", "DropoutExt", "DropoutGenMaskExt", "DropoutGradExt", "DynamicGRUV2",
+    "DynamicGRUV2Grad", "DynamicQuantExt", "DynamicRNN", "DynamicRNNGrad", "Elu", "EluExt",
+    "EluGrad", "EluGradExt", "EmbeddingDenseBackward", "ExtractImagePatches", "FFN", "FFNExt",
+    "FastGeLU", "FastGeLUGrad", "FastGelu", "FlashAttentionScoreGrad", "FractionalAvgPool",
+    "FractionalAvgPoolGrad", "FractionalMaxPool", "FractionalMaxPool3DGradWithFixedKsize",
+    "FractionalMaxPool3DWithFixedKsize", "FractionalMaxPoolGrad",
+    "FractionalMaxPoolGradWithFixedKsize", "FractionalMaxPoolWithFixedKsize", "FusedAddTopKDiv",
+    "FusedInferAttentionScore", "GLU", "GRUV2", "GeLU", "GeLUGrad", "Gelu", "GeluGradExt",
+    "GluGrad", "Gmm", "GmmV2", "GroupNorm", "GroupNormGrad", "GroupTopk", "GroupedMatmul",
+    "GroupedMatmulV2", "GroupedMatmulV4", "HShrink", "HShrinkGrad", "HSigmoid", "HSigmoidGrad",
+    "HSwish", "HSwishGrad", "HardtanhGrad", "Im2Col", "IncreFlashAttention",
+    "InnerMoeTokenUnpermute", "InplaceGroupedMatmulAdd", "InstanceNorm", "InstanceNormGrad",
+    "InstanceNormV2", "InstanceNormV2Grad", "InvGrad", "KLDivGrad", "KLDivLoss", "KLDivLossGrad",
+    "KVCacheMgr", "KVCacheScatterUpdate", "L1LossBackwardExt", "L2Loss", "L2Normalize",
     "L2NormalizeGrad", "LRN", "LRNGrad", "LSTM", "LSTMGrad", "LSTMGradData", "LSTMGradWeight",
-    "LayerNorm", "LayerNormGrad", "LayerNormGradGrad", "LightningIndexer", "LogSoftmax",
-    "LogSoftmaxGrad", "MaxPool", "MaxPool3D", "MaxPool3DGrad", "MaxPool3DGradGrad",
-    "MaxPool3DGradWithArgmax", "MaxPool3DWithArgmax", "MaxPoolGrad", "MaxPoolGradGrad",
-    "MaxPoolGradGradWithArgmax", "MaxPoolGradWithArgmax", "MaxPoolGradWithArgmaxV2",
-    "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2", "MaxUnpool2D", "MaxUnpool2DGrad", "MaxUnpool3D",
+    "LSTMV2", "LayerNorm", "LayerNormExt", "LayerNormGrad", "LayerNormGradExt",
+    "LayerNormGradGrad", "LayerNormGradV3", "LayerNormV3", "LeakyReLUGradExt", "LightningIndexer",
+    "LogSigmoid", "LogSigmoidGrad", "LogSoftmax", "LogSoftmaxGrad", "MSELossGradExt", "MaxPool",
+    "MaxPool3D", "MaxPool3DGrad", "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax",
+    "MaxPool3DWithArgmax", "MaxPoolGrad", "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax",
+    "MaxPoolGradV1", "MaxPoolGradWithArgmax", "MaxPoolGradWithArgmaxV2", "MaxPoolGradWithIndices",
+    "MaxPoolGradWithMask", "MaxPoolV1", "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2",
+    "MaxPoolWithIndices", "MaxPoolWithMask", "MaxUnpool2D", "MaxUnpool2DGrad", "MaxUnpool3D",
     "MaxUnpool3DGrad", "MaximumGrad", "MaximumGradGrad", "MinimumGrad", "MinimumGradGrad", "Mish",
-    "MoeComputeExpertTokens", "MoeFinalizeRouting", "MoeGatingTopKSoftmax", "MoeInitRouting",
-    "MoeInitRoutingV2", "MoeTokenPermute", "MoeTokenPermuteGrad", "MoeTokenUnpermute",
-    "MoeTokenUnpermuteGrad", "NLLLoss", "NLLLossGrad", "NoRepeatNGram", "NsaCompress",
-    "NsaCompressAttention", "NsaSelectAttention", "PReLU", "PReLUGrad", "PSROIPooling",
-    "PSROIPoolingGrad", "PagedAttention", "PagedAttentionMask", "PromptFlashAttention",
-    "PromptKVCache", "QuantBatchMatmul", "QuantV2", "RNNTLoss", "ReLU", "ReLU6", "ReLU6Grad",
-    "ReLUV2", "ReciprocalGrad", "ReluGrad", "ReluGradV2", "ReshapeAndCache", "RingAttentionUpdate",
-    "RmsNorm", "RmsNormGrad", "RotaryPositionEmbedding", "RotaryPositionEmbeddingGrad",
-    "RsqrtGrad", "SeLU", "SiLU", "Sigmoid", "SigmoidCrossEntropyWithLogits",
-    "SigmoidCrossEntropyWithLogitsGrad", "SigmoidGrad", "SmoothL1Loss", "SmoothL1LossGrad",
-    "SoftMarginLoss", "SoftMarginLossGrad", "SoftShrink", "SoftShrinkGrad", "Softmax",
-    "SoftmaxCrossEntropyWithLogits", "SoftmaxGrad", "Softplus", "SoftplusGrad", "Softsign",
-    "SparseFlashAttention", "SparseSoftmaxCrossEntropyWithLogits", "SqrtGrad", "Swiglu",
-    "SwigluGrad", "Tanh", "TanhGrad", "TripletMarginLoss", "WeightQuantBatchMatmul"
+    "MishGradExt", "MoeComputeExpertTokens", "MoeFinalizeRouting", "MoeGatingTopKSoftmax",
+    "MoeInitRouting", "MoeInitRoutingV2", "MoeTokenPermute", "MoeTokenPermuteGrad",
+    "MoeTokenUnpermute", "MoeTokenUnpermuteGrad", "MultiMarginLoss", "MultiMarginLossGrad",
+    "MultilabelMarginLoss", "MultilabelMarginLossGrad", "NLLLoss", "NLLLoss2d", "NLLLoss2dGrad",
+    "NLLLossGrad", "NoRepeatNGram", "NsaCompress", "NsaCompressAttention", "NsaSelectAttention",
+    "PReLU", "PReLUGrad", "PSROIPooling", "PSROIPoolingGrad", "PagedAttention",
+    "PagedAttentionMask", "PromptFlashAttention", "PromptKVCache", "PsROIPooling",
+    "PsROIPoolingGrad", "QuantBatchMatmul", "QuantV2", "RNNTLoss", "ReLU", "ReLU6", "ReLU6Grad",
+    "ReLUV2", "ReLUV3", "ReciprocalGrad", "ReflectionPad1D", "ReflectionPad1DGrad",
+    "ReflectionPad2D", "ReflectionPad2DGrad", "ReflectionPad3D", "ReflectionPad3DGrad", "ReluGrad",
+    "ReluGradV2", "ReplicationPad1D", "ReplicationPad1DGrad", "ReplicationPad2D",
+    "ReplicationPad2DGrad", "ReplicationPad3D", "ReplicationPad3DGrad", "ReshapeAndCache",
+    "RingAttentionUpdate", "RmsNorm", "RmsNormGrad", "RotaryPositionEmbedding",
+    "RotaryPositionEmbeddingGrad", "RsqrtGrad", "SeLU", "SeluGrad", "SiLU", "SiLUGrad", "Sigmoid",
+    "SigmoidCrossEntropyWithLogits", "SigmoidCrossEntropyWithLogitsGrad", "SigmoidGrad",
+    "SmoothL1Loss", "SmoothL1LossGrad", "SoftMarginLoss", "SoftMarginLossGrad", "SoftShrink",
+    "SoftShrinkGrad", "Softmax", "SoftmaxBackward", "SoftmaxCrossEntropyWithLogits", "SoftmaxGrad",
+    "Softplus", "SoftplusGrad", "SoftplusGradExt", "Softsign", "SparseFlashAttention",
+    "SparseSoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogitsV2", "SqrtGrad",
+    "Swiglu", "SwigluGrad", "Tanh", "TanhGrad", "ThorIm2Col", "ThresholdGrad", "TripletMarginLoss",
+    "WeightQuantBatchMatmul"
 ]
 
 
@@ -128,6 +156,26 @@ class AdaptiveAvgPool2D(Primitive):
         )
 
 
+class AdaptiveAvgPool2DGrad(Primitive):
+    _spec = PRIMITIVES["AdaptiveAvgPool2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("AdaptiveAvgPool2DGrad")
+
+    def __call__(self, input_grad: Tensor, orig_input_shape: Ints) -> Tensor:
+        return call(ops_map.nn.unpooling.adaptive_avg_pool_2d_grad, input_grad, orig_input_shape)
+
+
+class AdaptiveAvgPool2DGradExt(Primitive):
+    _spec = PRIMITIVES["AdaptiveAvgPool2DGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("AdaptiveAvgPool2DGradExt")
+
+    def __call__(self, grad_output: Tensor, x: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.adaptive_avg_pool_2d_grad_ext, grad_output, x)
+
+
 class AdaptiveAvgPool3D(Primitive):
     _spec = PRIMITIVES["AdaptiveAvgPool3D"]
 
@@ -150,6 +198,26 @@ class AdaptiveAvgPool3DGrad(Primitive):
 
     def __call__(self, dy: Tensor, orig_input_shape: Ints) -> Tensor:
         return call(ops_map.nn.unpooling.adaptive_avg_pool_3d_grad, dy, orig_input_shape)
+
+
+class AdaptiveAvgPool3DGradExt(Primitive):
+    _spec = PRIMITIVES["AdaptiveAvgPool3DGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("AdaptiveAvgPool3DGradExt")
+
+    def __call__(self, input_grad: Tensor, input: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.adaptive_avg_pool_3d_grad_ext, input_grad, input)
+
+
+class AdaptiveMaxPool1D(Primitive):
+    _spec = PRIMITIVES["AdaptiveMaxPool1D"]
+
+    def __init__(self) -> None:
+        self._configure("AdaptiveMaxPool1D")
+
+    def __call__(self, input: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
+        return call(ops_map.nn.aten_layers.adaptive_max_pool_1d, input, output_size)
 
 
 class AdaptiveMaxPool2D(Primitive):
@@ -355,6 +423,36 @@ class AvgPool(Primitive):
         )
 
 
+class AvgPool2DGrad(Primitive):
+    _spec = PRIMITIVES["AvgPool2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("AvgPool2DGrad")
+
+    def __call__(
+        self,
+        grad: Tensor,
+        image: Tensor,
+        kernel_size: Ints,
+        stride: Ints,
+        padding: Ints = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.avg_pool_2d_grad,
+            grad,
+            image,
+            kernel_size,
+            stride,
+            padding,
+            ceil_mode,
+            count_include_pad,
+            divisor_override,
+        )
+
+
 class AvgPool3D(Primitive):
     _spec = PRIMITIVES["AvgPool3D"]
 
@@ -438,6 +536,36 @@ class AvgPool3DGrad(Primitive):
         )
 
 
+class AvgPool3DGradExt(Primitive):
+    _spec = PRIMITIVES["AvgPool3DGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("AvgPool3DGradExt")
+
+    def __call__(
+        self,
+        grad: Tensor,
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.avg_pool_3d_grad_ext,
+            grad,
+            input,
+            kernel_size,
+            stride,
+            padding,
+            ceil_mode,
+            count_include_pad,
+            divisor_override,
+        )
+
+
 class AvgPoolGrad(Primitive):
     _spec = PRIMITIVES["AvgPoolGrad"]
 
@@ -462,6 +590,95 @@ class AvgPoolGrad(Primitive):
             x,
             out,
             dout,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPoolGradGe(Primitive):
+    _spec = PRIMITIVES["AvgPoolGradGe"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes = 1,
+        strides: Sizes = 1,
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "AvgPoolGradGe",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, orig_input_shape: Ints, input_grad: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.unpooling.avg_pool_grad_v1,
+            orig_input_shape,
+            input_grad,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPoolGradV1(Primitive):
+    _spec = PRIMITIVES["AvgPoolGradV1"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes = 1,
+        strides: Sizes = 1,
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "AvgPoolGradV1",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, orig_input_shape: Ints, input_grad: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.unpooling.avg_pool_grad_v1,
+            orig_input_shape,
+            input_grad,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class AvgPoolV1(Primitive):
+    _spec = PRIMITIVES["AvgPoolV1"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes = (1, 1),
+        strides: Sizes = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "AvgPoolV1",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.pooling.avg_pool,
+            x,
             kernel_size=self._checked["kernel_size"],
             strides=self._checked["strides"],
             pad_mode=self._checked["pad_mode"],
@@ -734,6 +951,122 @@ class BatchNorm(Primitive):
         )
 
 
+class BatchNormElemt(Primitive):
+    _spec = PRIMITIVES["BatchNormElemt"]
+
+    def __init__(self) -> None:
+        self._configure("BatchNormElemt")
+
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor | None = None,
+        bias: Tensor | None = None,
+        mean: Tensor | None = None,
+        invstd: Tensor | None = None,
+        eps: float = 1e-05,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_elemt,
+            input,
+            weight,
+            bias,
+            mean,
+            invstd,
+            eps,
+        )
+
+
+class BatchNormElemtGrad(Primitive):
+    _spec = PRIMITIVES["BatchNormElemtGrad"]
+
+    def __init__(self) -> None:
+        self._configure("BatchNormElemtGrad")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        mean: Tensor,
+        invstd: Tensor,
+        weight: Tensor,
+        sumd_dy: Tensor,
+        sum_dy_xmu: Tensor,
+        count: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_elemt_grad,
+            dout,
+            input,
+            mean,
+            invstd,
+            weight,
+            sumd_dy,
+            sum_dy_xmu,
+            count,
+        )
+
+
+class BatchNormExt(Primitive):
+    _spec = PRIMITIVES["BatchNormExt"]
+
+    def __init__(self) -> None:
+        self._configure("BatchNormExt")
+
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        running_mean: Tensor | None = None,
+        runnning_var: Tensor | None = None,
+        training: bool = False,
+        momentum: float = 0.1,
+        epsilon: float = 1e-05,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_ext,
+            input,
+            weight,
+            bias,
+            running_mean,
+            runnning_var,
+            training,
+            momentum,
+            epsilon,
+        )
+
+
+class BatchNormGatherStatsWithCounts(Primitive):
+    _spec = PRIMITIVES["BatchNormGatherStatsWithCounts"]
+
+    def __init__(self) -> None:
+        self._configure("BatchNormGatherStatsWithCounts")
+
+    def __call__(
+        self,
+        input: Tensor,
+        mean: Tensor,
+        invstd: Tensor,
+        running_mean: Tensor | None = None,
+        running_var: Tensor | None = None,
+        momentum: float = 0.1,
+        eps: float = 1e-05,
+        counts: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_gather_stats_with_counts,
+            input,
+            mean,
+            invstd,
+            running_mean,
+            running_var,
+            momentum,
+            eps,
+            counts,
+        )
+
+
 class BatchNormGrad(Primitive):
     _spec = PRIMITIVES["BatchNormGrad"]
 
@@ -770,6 +1103,38 @@ class BatchNormGrad(Primitive):
             is_training=self._checked["is_training"],
             epsilon=self._checked["epsilon"],
             data_format=self._checked["data_format"],
+        )
+
+
+class BatchNormGradExt(Primitive):
+    _spec = PRIMITIVES["BatchNormGradExt"]
+
+    def __init__(self, training: bool = False, eps: float = 1e-05) -> None:
+        self._configure("BatchNormGradExt", training=training, eps=eps)
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        weight: Tensor,
+        running_mean: Tensor | None = None,
+        running_var: Tensor | None = None,
+        saved_mean: Tensor | None = None,
+        saved_rstd: Tensor | None = None,
+        output_mask: Ints = (1, 1, 1),
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_grad_ext,
+            dout,
+            input,
+            weight,
+            running_mean,
+            running_var,
+            saved_mean,
+            saved_rstd,
+            output_mask,
+            training=self._checked["training"],
+            eps=self._checked["eps"],
         )
 
 
@@ -816,6 +1181,216 @@ class BatchNormGradGrad(Primitive):
         )
 
 
+class BatchNormGradWithActivation(Primitive):
+    _spec = PRIMITIVES["BatchNormGradWithActivation"]
+
+    def __init__(
+        self,
+        is_training: bool = False,
+        epsilon: float = 1e-05,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "BatchNormGradWithActivation",
+            is_training=is_training,
+            epsilon=epsilon,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        scale: Tensor,
+        saved_mean: Tensor,
+        saved_variance: Tensor,
+        reserve: Tensor,
+        bias: Tensor,
+        y: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_grad_with_activation,
+            dy,
+            x,
+            scale,
+            saved_mean,
+            saved_variance,
+            reserve,
+            bias,
+            y,
+            is_training=self._checked["is_training"],
+            epsilon=self._checked["epsilon"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class BatchNormGradWithAddAndActivation(Primitive):
+    _spec = PRIMITIVES["BatchNormGradWithAddAndActivation"]
+
+    def __init__(
+        self,
+        is_training: bool = False,
+        epsilon: float = 1e-05,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "BatchNormGradWithAddAndActivation",
+            is_training=is_training,
+            epsilon=epsilon,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        scale: Tensor,
+        saved_mean: Tensor,
+        saved_variance: Tensor,
+        reserve: Tensor,
+        bias: Tensor,
+        y: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_grad_with_activation,
+            dy,
+            x,
+            scale,
+            saved_mean,
+            saved_variance,
+            reserve,
+            bias,
+            y,
+            is_training=self._checked["is_training"],
+            epsilon=self._checked["epsilon"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class BatchNormReduceGrad(Primitive):
+    _spec = PRIMITIVES["BatchNormReduceGrad"]
+
+    def __init__(self) -> None:
+        self._configure("BatchNormReduceGrad")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        mean: Tensor,
+        invstd: Tensor,
+        weight: Tensor,
+        input_g: bool,
+        weight_g: bool,
+        bias_g: bool,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_reduce_grad,
+            dout,
+            input,
+            mean,
+            invstd,
+            weight,
+            input_g,
+            weight_g,
+            bias_g,
+        )
+
+
+class BatchNormStats(Primitive):
+    _spec = PRIMITIVES["BatchNormStats"]
+
+    def __init__(self) -> None:
+        self._configure("BatchNormStats")
+
+    def __call__(self, input: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+        return call(ops_map.nn.norm_statistics.batch_norm_stats, input, eps)
+
+
+class BatchNormWithActivation(Primitive):
+    _spec = PRIMITIVES["BatchNormWithActivation"]
+
+    def __init__(
+        self,
+        is_training: bool = False,
+        epsilon: float = 1e-05,
+        momentum: float = 0.1,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "BatchNormWithActivation",
+            is_training=is_training,
+            epsilon=epsilon,
+            momentum=momentum,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        scale: Tensor,
+        bias: Tensor,
+        mean: Tensor,
+        var: Tensor,
+        z: Tensor | None = None,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_with_activation,
+            x,
+            scale,
+            bias,
+            mean,
+            var,
+            z,
+            is_training=self._checked["is_training"],
+            epsilon=self._checked["epsilon"],
+            momentum=self._checked["momentum"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class BatchNormWithAddAndActivation(Primitive):
+    _spec = PRIMITIVES["BatchNormWithAddAndActivation"]
+
+    def __init__(
+        self,
+        is_training: bool = False,
+        epsilon: float = 1e-05,
+        momentum: float = 0.1,
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "BatchNormWithAddAndActivation",
+            is_training=is_training,
+            epsilon=epsilon,
+            momentum=momentum,
+            data_format=data_format,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        scale: Tensor,
+        bias: Tensor,
+        mean: Tensor,
+        var: Tensor,
+        z: Tensor | None = None,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.batch_norm_with_activation,
+            x,
+            scale,
+            bias,
+            mean,
+            var,
+            z,
+            is_training=self._checked["is_training"],
+            epsilon=self._checked["epsilon"],
+            momentum=self._checked["momentum"],
+            data_format=self._checked["data_format"],
+        )
+
+
 class BinaryCrossEntropy(Primitive):
     _spec = PRIMITIVES["BinaryCrossEntropy"]
 
@@ -852,6 +1427,32 @@ class BinaryCrossEntropyGrad(Primitive):
             dy,
             weight,
             reduction=self._checked["reduction"],
+        )
+
+
+class BinaryCrossEntropyWithLogitsBackward(Primitive):
+    _spec = PRIMITIVES["BinaryCrossEntropyWithLogitsBackward"]
+
+    def __init__(self) -> None:
+        self._configure("BinaryCrossEntropyWithLogitsBackward")
+
+    def __call__(
+        self,
+        grad_output: Tensor,
+        input: Tensor,
+        target: Tensor,
+        weight: Tensor | None = None,
+        posWeight: Tensor | None = None,
+        reduction: str = "mean",
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.binary_cross_entropy_with_logits_backward,
+            grad_output,
+            input,
+            target,
+            weight,
+            posWeight,
+            reduction,
         )
 
 
@@ -988,6 +1589,36 @@ class CeLU(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.nn.activations.celu, x, alpha=self._checked["alpha"])
+
+
+class Col2Im(Primitive):
+    _spec = PRIMITIVES["Col2Im"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
+    ) -> None:
+        self._configure(
+            "Col2Im",
+            kernel_size=kernel_size,
+            dilation=dilation,
+            padding=padding,
+            stride=stride,
+        )
+
+    def __call__(self, x: Tensor, output_size: Ints) -> Tensor:
+        return call(
+            ops_map.nn.patches.col2im,
+            x,
+            output_size,
+            kernel_size=self._checked["kernel_size"],
+            dilation=self._checked["dilation"],
+            padding=self._checked["padding"],
+            stride=self._checked["stride"],
+        )
 
 
 class Conv2D(Primitive):
@@ -1370,6 +2001,142 @@ class Conv3DTranspose(Primitive):
         )
 
 
+class Convolution(Primitive):
+    _spec = PRIMITIVES["Convolution"]
+
+    def __init__(self) -> None:
+        self._configure("Convolution")
+
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Ints = 1,
+        padding: Sizes | str = 0,
+        dilation: Ints = 1,
+        transposed: bool = False,
+        output_padding: Ints = 0,
+        groups: int = 1,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_layers.convolution,
+            input,
+            weight,
+            bias,
+            stride,
+            padding,
+            dilation,
+            transposed,
+            output_padding,
+            groups,
+        )
+
+
+class ConvolutionGrad(Primitive):
+    _spec = PRIMITIVES["ConvolutionGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ConvolutionGrad")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Ints = 1,
+        padding: Sizes | str = 0,
+        dilation: Ints = 1,
+        transposed: bool = False,
+        output_padding: Ints = 0,
+        groups: int = 1,
+        output_mask: Ints = (),
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.aten_layers.convolution_grad,
+            dout,
+            input,
+            weight,
+            bias,
+            stride,
+            padding,
+            dilation,
+            transposed,
+            output_padding,
+            groups,
+            output_mask,
+        )
+
+
+class ConvolutionStr(Primitive):
+    _spec = PRIMITIVES["ConvolutionStr"]
+
+    def __init__(self) -> None:
+        self._configure("ConvolutionStr")
+
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Ints = 1,
+        padding: Sizes | str = 0,
+        dilation: Ints = 1,
+        transposed: bool = False,
+        output_padding: Ints = 0,
+        groups: int = 1,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_layers.convolution,
+            input,
+            weight,
+            bias,
+            stride,
+            padding,
+            dilation,
+            transposed,
+            output_padding,
+            groups,
+        )
+
+
+class ConvolutionStrGrad(Primitive):
+    _spec = PRIMITIVES["ConvolutionStrGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ConvolutionStrGrad")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Ints = 1,
+        padding: Sizes | str = 0,
+        dilation: Ints = 1,
+        transposed: bool = False,
+        output_padding: Ints = 0,
+        groups: int = 1,
+        output_mask: Ints = (),
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.aten_layers.convolution_grad,
+            dout,
+            input,
+            weight,
+            bias,
+            stride,
+            padding,
+            dilation,
+            transposed,
+            output_padding,
+            groups,
+            output_mask,
+        )
+
+
 class CudnnGRU(Primitive):
     _spec = PRIMITIVES["CudnnGRU"]
 
@@ -1680,6 +2447,75 @@ class DequantSwigluQuant(Primitive):
         )
 
 
+class DiscountedReturn(Primitive):
+    _spec = PRIMITIVES["DiscountedReturn"]
+
+    def __init__(self, gamma: float) -> None:
+        self._configure("DiscountedReturn", gamma=gamma)
+
+    def __call__(self, reward: Tensor, done: Tensor, last_state_value: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.recurrent.discounted_return,
+            reward,
+            done,
+            last_state_value,
+            gamma=self._checked["gamma"],
+        )
+
+
+class DropoutDoMaskExt(Primitive):
+    _spec = PRIMITIVES["DropoutDoMaskExt"]
+
+    def __init__(self) -> None:
+        self._configure("DropoutDoMaskExt")
+
+    def __call__(self, input: Tensor, mask: Tensor, p: float) -> Tensor:
+        return call(ops_map.nn.aten_layers.dropout_do_mask_ext, input, mask, p)
+
+
+class DropoutExt(Primitive):
+    _spec = PRIMITIVES["DropoutExt"]
+
+    def __init__(self) -> None:
+        self._configure("DropoutExt")
+
+    def __call__(
+        self,
+        input: Tensor,
+        p: float,
+        seed: int | Tensor,
+        offset: int | Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        return call(ops_map.nn.aten_layers.dropout_ext, input, p, seed, offset)
+
+
+class DropoutGenMaskExt(Primitive):
+    _spec = PRIMITIVES["DropoutGenMaskExt"]
+
+    def __init__(self) -> None:
+        self._configure("DropoutGenMaskExt")
+
+    def __call__(
+        self,
+        shape: Ints,
+        p: float,
+        seed: int | Tensor,
+        offset: int | Tensor,
+        dtype: mstype.Type | None = None,
+    ) -> Tensor:
+        return call(ops_map.nn.aten_layers.dropout_gen_mask_ext, shape, p, seed, offset, dtype)
+
+
+class DropoutGradExt(Primitive):
+    _spec = PRIMITIVES["DropoutGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("DropoutGradExt")
+
+    def __call__(self, input: Tensor, mask: Tensor, p: float) -> Tensor:
+        return call(ops_map.nn.aten_layers.dropout_do_mask_ext, input, mask, p)
+
+
 class DynamicGRUV2(Primitive):
     _spec = PRIMITIVES["DynamicGRUV2"]
 
@@ -1972,6 +2808,16 @@ class Elu(Primitive):
         return call(ops_map.nn.activations.elu, x, alpha=self._checked["alpha"])
 
 
+class EluExt(Primitive):
+    _spec = PRIMITIVES["EluExt"]
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self._configure("EluExt", alpha=alpha)
+
+    def __call__(self, input: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_layers.scaled_elu, input, alpha=self._checked["alpha"])
+
+
 class EluGrad(Primitive):
     _spec = PRIMITIVES["EluGrad"]
 
@@ -1980,6 +2826,46 @@ class EluGrad(Primitive):
 
     def __call__(self, dy: Tensor, y: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.elu_grad, dy, y)
+
+
+class EluGradExt(Primitive):
+    _spec = PRIMITIVES["EluGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("EluGradExt")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        x_or_out: Tensor,
+        alpha: float = 1.0,
+        is_result: bool = False,
+    ) -> Tensor:
+        return call(ops_map.nn.aten_gradients.elu_grad_ext, dout, x_or_out, alpha, is_result)
+
+
+class EmbeddingDenseBackward(Primitive):
+    _spec = PRIMITIVES["EmbeddingDenseBackward"]
+
+    def __init__(self) -> None:
+        self._configure("EmbeddingDenseBackward")
+
+    def __call__(
+        self,
+        grad: Tensor,
+        indices: Tensor,
+        num_weights: int,
+        padding_idx: int | None = None,
+        scale_grad_by_freq: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.embedding_dense_backward,
+            grad,
+            indices,
+            num_weights,
+            padding_idx,
+            scale_grad_by_freq,
+        )
 
 
 class ExtractImagePatches(Primitive):
@@ -2195,6 +3081,200 @@ class FlashAttentionScoreGrad(Primitive):
         )
 
 
+class FractionalAvgPool(Primitive):
+    _spec = PRIMITIVES["FractionalAvgPool"]
+
+    def __init__(
+        self,
+        pooling_ratio: Sequence[float],
+        pseudo_random: bool = False,
+        overlapping: bool = False,
+        deterministic: bool = False,
+        seed: int = 0,
+        seed2: int = 0,
+    ) -> None:
+        self._configure(
+            "FractionalAvgPool",
+            pooling_ratio=pooling_ratio,
+            pseudo_random=pseudo_random,
+            overlapping=overlapping,
+            deterministic=deterministic,
+            seed=seed,
+            seed2=seed2,
+        )
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_avg_pool,
+            x,
+            pooling_ratio=self._checked["pooling_ratio"],
+            pseudo_random=self._checked["pseudo_random"],
+            overlapping=self._checked["overlapping"],
+            deterministic=self._checked["deterministic"],
+            seed=self._checked["seed"],
+            seed2=self._checked["seed2"],
+        )
+
+
+class FractionalAvgPoolGrad(Primitive):
+    _spec = PRIMITIVES["FractionalAvgPoolGrad"]
+
+    def __init__(self, overlapping: bool = False) -> None:
+        self._configure("FractionalAvgPoolGrad", overlapping=overlapping)
+
+    def __call__(
+        self,
+        orig_input_tensor_shape: Ints,
+        out_backprop: Tensor,
+        row_pooling_sequence: Tensor,
+        col_pooling_sequence: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_avg_pool_grad,
+            orig_input_tensor_shape,
+            out_backprop,
+            row_pooling_sequence,
+            col_pooling_sequence,
+            overlapping=self._checked["overlapping"],
+        )
+
+
+class FractionalMaxPool(Primitive):
+    _spec = PRIMITIVES["FractionalMaxPool"]
+
+    def __init__(
+        self,
+        pooling_ratio: Sequence[float],
+        pseudo_random: bool = False,
+        overlapping: bool = False,
+        deterministic: bool = False,
+        seed: int = 0,
+        seed2: int = 0,
+    ) -> None:
+        self._configure(
+            "FractionalMaxPool",
+            pooling_ratio=pooling_ratio,
+            pseudo_random=pseudo_random,
+            overlapping=overlapping,
+            deterministic=deterministic,
+            seed=seed,
+            seed2=seed2,
+        )
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_max_pool,
+            x,
+            pooling_ratio=self._checked["pooling_ratio"],
+            pseudo_random=self._checked["pseudo_random"],
+            overlapping=self._checked["overlapping"],
+            deterministic=self._checked["deterministic"],
+            seed=self._checked["seed"],
+            seed2=self._checked["seed2"],
+        )
+
+
+class FractionalMaxPool3DGradWithFixedKsize(Primitive):
+    _spec = PRIMITIVES["FractionalMaxPool3DGradWithFixedKsize"]
+
+    def __init__(self, data_format: str = "NCDHW") -> None:
+        self._configure("FractionalMaxPool3DGradWithFixedKsize", data_format=data_format)
+
+    def __call__(self, origin_input: Tensor, out_backprop: Tensor, argmax: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_max_pool_3d_grad_with_fixed_ksize,
+            origin_input,
+            out_backprop,
+            argmax,
+            data_format=self._checked["data_format"],
+        )
+
+
+class FractionalMaxPool3DWithFixedKsize(Primitive):
+    _spec = PRIMITIVES["FractionalMaxPool3DWithFixedKsize"]
+
+    def __init__(self, ksize: Sizes, output_shape: Sizes, data_format: str = "NCDHW") -> None:
+        self._configure(
+            "FractionalMaxPool3DWithFixedKsize",
+            ksize=ksize,
+            output_shape=output_shape,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, random_samples: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_max_pool_3d_with_fixed_ksize,
+            x,
+            random_samples,
+            ksize=self._checked["ksize"],
+            output_shape=self._checked["output_shape"],
+            data_format=self._checked["data_format"],
+        )
+
+
+class FractionalMaxPoolGrad(Primitive):
+    _spec = PRIMITIVES["FractionalMaxPoolGrad"]
+
+    def __init__(self, overlapping: bool = False) -> None:
+        self._configure("FractionalMaxPoolGrad", overlapping=overlapping)
+
+    def __call__(
+        self,
+        orig_input: Tensor,
+        orig_output: Tensor,
+        out_backprop: Tensor,
+        row_pooling_sequence: Tensor,
+        col_pooling_sequence: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_max_pool_grad,
+            orig_input,
+            orig_output,
+            out_backprop,
+            row_pooling_sequence,
+            col_pooling_sequence,
+            overlapping=self._checked["overlapping"],
+        )
+
+
+class FractionalMaxPoolGradWithFixedKsize(Primitive):
+    _spec = PRIMITIVES["FractionalMaxPoolGradWithFixedKsize"]
+
+    def __init__(self, data_format: str = "NCHW") -> None:
+        self._configure("FractionalMaxPoolGradWithFixedKsize", data_format=data_format)
+
+    def __call__(self, origin_input: Tensor, out_backprop: Tensor, argmax: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_max_pool_grad_with_fixed_ksize,
+            origin_input,
+            out_backprop,
+            argmax,
+            data_format=self._checked["data_format"],
+        )
+
+
+class FractionalMaxPoolWithFixedKsize(Primitive):
+    _spec = PRIMITIVES["FractionalMaxPoolWithFixedKsize"]
+
+    def __init__(self, ksize: Sizes, output_shape: Sizes, data_format: str = "NCHW") -> None:
+        self._configure(
+            "FractionalMaxPoolWithFixedKsize",
+            ksize=ksize,
+            output_shape=output_shape,
+            data_format=data_format,
+        )
+
+    def __call__(self, input_x: Tensor, random_samples: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.fractional_pooling.fractional_max_pool_with_fixed_ksize,
+            input_x,
+            random_samples,
+            ksize=self._checked["ksize"],
+            output_shape=self._checked["output_shape"],
+            data_format=self._checked["data_format"],
+        )
+
+
 class FusedAddTopKDiv(Primitive):
     _spec = PRIMITIVES["FusedAddTopKDiv"]
 
@@ -2338,6 +3418,57 @@ class FusedInferAttentionScore(Primitive):
         )
 
 
+class GLU(Primitive):
+    _spec = PRIMITIVES["GLU"]
+
+    def __init__(self, axis: int = -1) -> None:
+        self._configure("GLU", axis=axis)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_layers.gated_linear_unit, x, axis=self._checked["axis"])
+
+
+class GRUV2(Primitive):
+    _spec = PRIMITIVES["GRUV2"]
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int,
+        has_bias: bool,
+        bidirectional: bool,
+        dropout: float,
+        is_train: bool = True,
+    ) -> None:
+        self._configure(
+            "GRUV2",
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            has_bias=has_bias,
+            bidirectional=bidirectional,
+            dropout=dropout,
+            is_train=is_train,
+        )
+
+    def __call__(self, x: Tensor, h: Tensor, w: Tensor, seq_lengths: Tensor) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.fused_lstm.gru_v2,
+            x,
+            h,
+            w,
+            seq_lengths,
+            input_size=self._checked["input_size"],
+            hidden_size=self._checked["hidden_size"],
+            num_layers=self._checked["num_layers"],
+            has_bias=self._checked["has_bias"],
+            bidirectional=self._checked["bidirectional"],
+            dropout=self._checked["dropout"],
+            is_train=self._checked["is_train"],
+        )
+
+
 class GeLU(Primitive):
     _spec = PRIMITIVES["GeLU"]
 
@@ -2366,6 +3497,26 @@ class Gelu(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.nn.activations.gelu, x)
+
+
+class GeluGradExt(Primitive):
+    _spec = PRIMITIVES["GeluGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("GeluGradExt")
+
+    def __call__(self, grad: Tensor, input: Tensor, approximate: str = "none") -> Tensor:
+        return call(ops_map.nn.aten_gradients.gelu_grad_ext, grad, input, approximate)
+
+
+class GluGrad(Primitive):
+    _spec = PRIMITIVES["GluGrad"]
+
+    def __init__(self, axis: int) -> None:
+        self._configure("GluGrad", axis=axis)
+
+    def __call__(self, grads: Tensor, x: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.glu_grad, grads, x, axis=self._checked["axis"])
 
 
 class Gmm(Primitive):
@@ -2417,6 +3568,62 @@ class GmmV2(Primitive):
             group_list,
             group_type,
             group_list_type,
+        )
+
+
+class GroupNorm(Primitive):
+    _spec = PRIMITIVES["GroupNorm"]
+
+    def __init__(self) -> None:
+        self._configure("GroupNorm")
+
+    def __call__(
+        self,
+        input: Tensor,
+        num_groups: int,
+        weight: Tensor | None = None,
+        bias: Tensor | None = None,
+        eps: float = 1e-05,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.group_norm_and_statistics,
+            input,
+            num_groups,
+            weight,
+            bias,
+            eps,
+        )
+
+
+class GroupNormGrad(Primitive):
+    _spec = PRIMITIVES["GroupNormGrad"]
+
+    def __init__(self) -> None:
+        self._configure("GroupNormGrad")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        mean: Tensor,
+        rstd: Tensor,
+        gamma_opt: Tensor,
+        num_groups: int,
+        dx_is_require: bool = True,
+        dgamma_is_require: bool = True,
+        dbeta_is_require: bool = True,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.group_norm_grad,
+            dy,
+            x,
+            mean,
+            rstd,
+            gamma_opt,
+            num_groups,
+            dx_is_require,
+            dgamma_is_require,
+            dbeta_is_require,
         )
 
 
@@ -2575,6 +3782,21 @@ class HShrink(Primitive):
         return call(ops_map.nn.activations.hard_shrink, x, lambd=self._checked["lambd"])
 
 
+class HShrinkGrad(Primitive):
+    _spec = PRIMITIVES["HShrinkGrad"]
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        self._configure("HShrinkGrad", lambd=lambd)
+
+    def __call__(self, gradients: Tensor, features: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.h_shrink_grad,
+            gradients,
+            features,
+            lambd=self._checked["lambd"],
+        )
+
+
 class HSigmoid(Primitive):
     _spec = PRIMITIVES["HSigmoid"]
 
@@ -2615,12 +3837,33 @@ class HSwishGrad(Primitive):
         return call(ops_map.nn.elementwise_gradients.h_swish_grad, dy, x)
 
 
+class HardtanhGrad(Primitive):
+    _spec = PRIMITIVES["HardtanhGrad"]
+
+    def __init__(self) -> None:
+        self._configure("HardtanhGrad")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        input: Tensor,
+        min_val: Number = -1,
+        max_val: Number = 1,
+    ) -> Tensor:
+        return call(ops_map.nn.aten_gradients.hardtanh_grad, dout, input, min_val, max_val)
+
+
 class Im2Col(Primitive):
     _spec = PRIMITIVES["Im2Col"]
 
+    @older_order("ksizes", "pad_mode", "pad", "stride", "dilation")
     def __init__(
         self,
-        kernel_size: Sizes,
+        ksizes: Sizes = 0,
+        strides: Sizes = 1,
+        dilations: Sizes = 1,
+        pads: Sizes = 0,
+        kernel_size: Sizes = 0,
         pad_mode: str = "valid",
         pad: Sizes = (0, 0, 0, 0),
         stride: Sizes = (1, 1),
@@ -2628,6 +3871,10 @@ class Im2Col(Primitive):
     ) -> None:
         self._configure(
             "Im2Col",
+            ksizes=ksizes,
+            strides=strides,
+            dilations=dilations,
+            pads=pads,
             kernel_size=kernel_size,
             pad_mode=pad_mode,
             pad=pad,
@@ -2639,6 +3886,10 @@ class Im2Col(Primitive):
         return call(
             ops_map.nn.patches.im2col,
             x,
+            ksizes=self._checked["ksizes"],
+            strides=self._checked["strides"],
+            dilations=self._checked["dilations"],
+            pads=self._checked["pads"],
             kernel_size=self._checked["kernel_size"],
             pad_mode=self._checked["pad_mode"],
             pad=self._checked["pad"],
@@ -2799,6 +4050,73 @@ class InstanceNormGrad(Primitive):
         )
 
 
+class InstanceNormV2(Primitive):
+    _spec = PRIMITIVES["InstanceNormV2"]
+
+    def __init__(
+        self,
+        is_training: bool = True,
+        momentum: float = 0.1,
+        epsilon: float = 1e-05,
+    ) -> None:
+        self._configure(
+            "InstanceNormV2",
+            is_training=is_training,
+            momentum=momentum,
+            epsilon=epsilon,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        gamma: Tensor,
+        beta: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.instance_norm_v2,
+            x,
+            gamma,
+            beta,
+            mean,
+            variance,
+            is_training=self._checked["is_training"],
+            momentum=self._checked["momentum"],
+            epsilon=self._checked["epsilon"],
+        )
+
+
+class InstanceNormV2Grad(Primitive):
+    _spec = PRIMITIVES["InstanceNormV2Grad"]
+
+    def __init__(self, is_training: bool = True, epsilon: float = 1e-05) -> None:
+        self._configure("InstanceNormV2Grad", is_training=is_training, epsilon=epsilon)
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        gamma: Tensor,
+        mean: Tensor,
+        variance: Tensor,
+        save_mean: Tensor,
+        save_variance: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.instance_norm_v2_grad,
+            dy,
+            x,
+            gamma,
+            mean,
+            variance,
+            save_mean,
+            save_variance,
+            is_training=self._checked["is_training"],
+            epsilon=self._checked["epsilon"],
+        )
+
+
 class InvGrad(Primitive):
     _spec = PRIMITIVES["InvGrad"]
 
@@ -2807,6 +4125,30 @@ class InvGrad(Primitive):
 
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.inv_grad, y, dy)
+
+
+class KLDivGrad(Primitive):
+    _spec = PRIMITIVES["KLDivGrad"]
+
+    def __init__(self) -> None:
+        self._configure("KLDivGrad")
+
+    def __call__(
+        self,
+        grad_output: Tensor,
+        input: Tensor,
+        target: Tensor,
+        reduction: str = "mean",
+        log_target: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.kl_div_grad,
+            grad_output,
+            input,
+            target,
+            reduction,
+            log_target,
+        )
 
 
 class KLDivLoss(Primitive):
@@ -2871,6 +4213,28 @@ class KVCacheScatterUpdate(Primitive):
             updates,
             axis,
             reduce,
+        )
+
+
+class L1LossBackwardExt(Primitive):
+    _spec = PRIMITIVES["L1LossBackwardExt"]
+
+    def __init__(self) -> None:
+        self._configure("L1LossBackwardExt")
+
+    def __call__(
+        self,
+        grad_output: Tensor,
+        input: Tensor,
+        target: Tensor,
+        reduction: str = "mean",
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.l1_loss_backward_ext,
+            grad_output,
+            input,
+            target,
+            reduction,
         )
 
 
@@ -3174,6 +4538,55 @@ class LSTMGradWeight(Primitive):
         )
 
 
+class LSTMV2(Primitive):
+    _spec = PRIMITIVES["LSTMV2"]
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int,
+        has_bias: bool,
+        bidirectional: bool,
+        dropout: float,
+        is_train: bool = True,
+    ) -> None:
+        self._configure(
+            "LSTMV2",
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            has_bias=has_bias,
+            bidirectional=bidirectional,
+            dropout=dropout,
+            is_train=is_train,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        h: Tensor,
+        c: Tensor,
+        w: Tensor,
+        seq_lengths: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.fused_lstm.lstm_v2,
+            x,
+            h,
+            c,
+            w,
+            seq_lengths,
+            input_size=self._checked["input_size"],
+            hidden_size=self._checked["hidden_size"],
+            num_layers=self._checked["num_layers"],
+            has_bias=self._checked["has_bias"],
+            bidirectional=self._checked["bidirectional"],
+            dropout=self._checked["dropout"],
+            is_train=self._checked["is_train"],
+        )
+
+
 class LayerNorm(Primitive):
     _spec = PRIMITIVES["LayerNorm"]
 
@@ -3199,6 +4612,30 @@ class LayerNorm(Primitive):
             begin_norm_axis=self._checked["begin_norm_axis"],
             begin_params_axis=self._checked["begin_params_axis"],
             epsilon=self._checked["epsilon"],
+        )
+
+
+class LayerNormExt(Primitive):
+    _spec = PRIMITIVES["LayerNormExt"]
+
+    def __init__(self) -> None:
+        self._configure("LayerNormExt")
+
+    def __call__(
+        self,
+        input: Tensor,
+        normalized_shape: Ints,
+        weight: Tensor | None = None,
+        bias: Tensor | None = None,
+        eps: float = 1e-05,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.layer_norm_and_statistics,
+            input,
+            normalized_shape,
+            weight,
+            bias,
+            eps,
         )
 
 
@@ -3239,6 +4676,36 @@ class LayerNormGrad(Primitive):
         )
 
 
+class LayerNormGradExt(Primitive):
+    _spec = PRIMITIVES["LayerNormGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("LayerNormGradExt")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        x: Tensor,
+        normalized_shape: Ints,
+        mean: Tensor,
+        variance: Tensor,
+        gamma: Tensor,
+        beta: Tensor,
+        output_mask: Ints = (1, 1, 1),
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.layer_norm_grad_ext,
+            dy,
+            x,
+            normalized_shape,
+            mean,
+            variance,
+            gamma,
+            beta,
+            output_mask,
+        )
+
+
 class LayerNormGradGrad(Primitive):
     _spec = PRIMITIVES["LayerNormGradGrad"]
 
@@ -3272,6 +4739,86 @@ class LayerNormGradGrad(Primitive):
             grad_db,
             begin_norm_axis=self._checked["begin_norm_axis"],
             begin_params_axis=self._checked["begin_params_axis"],
+        )
+
+
+class LayerNormGradV3(Primitive):
+    _spec = PRIMITIVES["LayerNormGradV3"]
+
+    def __init__(self, begin_norm_axis: int = 1, begin_params_axis: int = 1) -> None:
+        self._configure(
+            "LayerNormGradV3",
+            begin_norm_axis=begin_norm_axis,
+            begin_params_axis=begin_params_axis,
+        )
+
+    def __call__(
+        self,
+        x: Tensor,
+        dy: Tensor,
+        variance: Tensor,
+        mean: Tensor,
+        gamma: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.layer_norm_grad_v3,
+            x,
+            dy,
+            variance,
+            mean,
+            gamma,
+            begin_norm_axis=self._checked["begin_norm_axis"],
+            begin_params_axis=self._checked["begin_params_axis"],
+        )
+
+
+class LayerNormV3(Primitive):
+    _spec = PRIMITIVES["LayerNormV3"]
+
+    def __init__(
+        self,
+        begin_norm_axis: int = 1,
+        begin_params_axis: int = 1,
+        epsilon: float = 1e-07,
+    ) -> None:
+        self._configure(
+            "LayerNormV3",
+            begin_norm_axis=begin_norm_axis,
+            begin_params_axis=begin_params_axis,
+            epsilon=epsilon,
+        )
+
+    def __call__(self, input_x: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.nn.norm_statistics.layer_norm_v3,
+            input_x,
+            gamma,
+            beta,
+            begin_norm_axis=self._checked["begin_norm_axis"],
+            begin_params_axis=self._checked["begin_params_axis"],
+            epsilon=self._checked["epsilon"],
+        )
+
+
+class LeakyReLUGradExt(Primitive):
+    _spec = PRIMITIVES["LeakyReLUGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("LeakyReLUGradExt")
+
+    def __call__(
+        self,
+        dy: Tensor,
+        input: Tensor,
+        negative_slope: Number = 0.01,
+        is_result: bool = False,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.leaky_relu_grad_ext,
+            dy,
+            input,
+            negative_slope,
+            is_result,
         )
 
 
@@ -3315,6 +4862,26 @@ class LightningIndexer(Primitive):
         )
 
 
+class LogSigmoid(Primitive):
+    _spec = PRIMITIVES["LogSigmoid"]
+
+    def __init__(self) -> None:
+        self._configure("LogSigmoid")
+
+    def __call__(self, input: Tensor) -> tuple[Tensor, Tensor]:
+        return call(ops_map.nn.aten_layers.log_sigmoid_and_buffer, input)
+
+
+class LogSigmoidGrad(Primitive):
+    _spec = PRIMITIVES["LogSigmoidGrad"]
+
+    def __init__(self) -> None:
+        self._configure("LogSigmoidGrad")
+
+    def __call__(self, dy: Tensor, input: Tensor, buffer: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.log_sigmoid_grad, dy, input, buffer)
+
+
 class LogSoftmax(Primitive):
     _spec = PRIMITIVES["LogSoftmax"]
 
@@ -3338,6 +4905,16 @@ class LogSoftmaxGrad(Primitive):
             dy,
             axis=self._checked["axis"],
         )
+
+
+class MSELossGradExt(Primitive):
+    _spec = PRIMITIVES["MSELossGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("MSELossGradExt")
+
+    def __call__(self, dout: Tensor, x: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+        return call(ops_map.nn.aten_gradients.mse_loss_grad_ext, dout, x, target, reduction)
 
 
 class MaxPool(Primitive):
@@ -3633,6 +5210,37 @@ class MaxPoolGradGradWithArgmax(Primitive):
         )
 
 
+class MaxPoolGradV1(Primitive):
+    _spec = PRIMITIVES["MaxPoolGradV1"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes = (1, 1),
+        strides: Sizes = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "MaxPoolGradV1",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor, out: Tensor, dout: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.pooling.max_pool_grad,
+            x,
+            out,
+            dout,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
 class MaxPoolGradWithArgmax(Primitive):
     _spec = PRIMITIVES["MaxPoolGradWithArgmax"]
 
@@ -3698,6 +5306,109 @@ class MaxPoolGradWithArgmaxV2(Primitive):
         )
 
 
+class MaxPoolGradWithIndices(Primitive):
+    _spec = PRIMITIVES["MaxPoolGradWithIndices"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        strides: Sizes | None = None,
+        pads: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        argmax_type: mstype.Type = mstype.int64,
+    ) -> None:
+        self._configure(
+            "MaxPoolGradWithIndices",
+            kernel_size=kernel_size,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            ceil_mode=ceil_mode,
+            argmax_type=argmax_type,
+        )
+
+    def __call__(self, x: Tensor, grad: Tensor, argmax: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.unpooling.max_pool_grad_with_argmax_v2,
+            x,
+            grad,
+            argmax,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pads=self._checked["pads"],
+            dilation=self._checked["dilation"],
+            ceil_mode=self._checked["ceil_mode"],
+            argmax_type=self._checked["argmax_type"],
+        )
+
+
+class MaxPoolGradWithMask(Primitive):
+    _spec = PRIMITIVES["MaxPoolGradWithMask"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        strides: Sizes | None = None,
+        pads: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        argmax_type: mstype.Type = mstype.int64,
+    ) -> None:
+        self._configure(
+            "MaxPoolGradWithMask",
+            kernel_size=kernel_size,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            ceil_mode=ceil_mode,
+            argmax_type=argmax_type,
+        )
+
+    def __call__(self, x: Tensor, grad: Tensor, argmax: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.unpooling.max_pool_grad_with_argmax_v2,
+            x,
+            grad,
+            argmax,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pads=self._checked["pads"],
+            dilation=self._checked["dilation"],
+            ceil_mode=self._checked["ceil_mode"],
+            argmax_type=self._checked["argmax_type"],
+        )
+
+
+class MaxPoolV1(Primitive):
+    _spec = PRIMITIVES["MaxPoolV1"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes = (1, 1),
+        strides: Sizes = (1, 1),
+        pad_mode: str = "VALID",
+        data_format: str = "NCHW",
+    ) -> None:
+        self._configure(
+            "MaxPoolV1",
+            kernel_size=kernel_size,
+            strides=strides,
+            pad_mode=pad_mode,
+            data_format=data_format,
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.pooling.max_pool,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pad_mode=self._checked["pad_mode"],
+            data_format=self._checked["data_format"],
+        )
+
+
 class MaxPoolWithArgmax(Primitive):
     _spec = PRIMITIVES["MaxPoolWithArgmax"]
 
@@ -3741,6 +5452,76 @@ class MaxPoolWithArgmaxV2(Primitive):
     ) -> None:
         self._configure(
             "MaxPoolWithArgmaxV2",
+            kernel_size=kernel_size,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            ceil_mode=ceil_mode,
+            argmax_type=argmax_type,
+        )
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.unpooling.max_pool_with_argmax_v2,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pads=self._checked["pads"],
+            dilation=self._checked["dilation"],
+            ceil_mode=self._checked["ceil_mode"],
+            argmax_type=self._checked["argmax_type"],
+        )
+
+
+class MaxPoolWithIndices(Primitive):
+    _spec = PRIMITIVES["MaxPoolWithIndices"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        strides: Sizes | None = None,
+        pads: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        argmax_type: mstype.Type = mstype.int64,
+    ) -> None:
+        self._configure(
+            "MaxPoolWithIndices",
+            kernel_size=kernel_size,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            ceil_mode=ceil_mode,
+            argmax_type=argmax_type,
+        )
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.unpooling.max_pool_with_argmax_v2,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            strides=self._checked["strides"],
+            pads=self._checked["pads"],
+            dilation=self._checked["dilation"],
+            ceil_mode=self._checked["ceil_mode"],
+            argmax_type=self._checked["argmax_type"],
+        )
+
+
+class MaxPoolWithMask(Primitive):
+    _spec = PRIMITIVES["MaxPoolWithMask"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        strides: Sizes | None = None,
+        pads: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        argmax_type: mstype.Type = mstype.int64,
+    ) -> None:
+        self._configure(
+            "MaxPoolWithMask",
             kernel_size=kernel_size,
             strides=strides,
             pads=pads,
@@ -3968,6 +5749,16 @@ class Mish(Primitive):
         return call(ops_map.nn.activations.mish, x)
 
 
+class MishGradExt(Primitive):
+    _spec = PRIMITIVES["MishGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("MishGradExt")
+
+    def __call__(self, dout: Tensor, x: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.mish_grad_ext, dout, x)
+
+
 class MoeComputeExpertTokens(Primitive):
     _spec = PRIMITIVES["MoeComputeExpertTokens"]
 
@@ -4156,6 +5947,81 @@ class MoeTokenUnpermuteGrad(Primitive):
         )
 
 
+class MultiMarginLoss(Primitive):
+    _spec = PRIMITIVES["MultiMarginLoss"]
+
+    def __init__(self, p: int = 1, margin: float = 1.0, reduction: str = "mean") -> None:
+        self._configure("MultiMarginLoss", p=p, margin=margin, reduction=reduction)
+
+    def __call__(self, x: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+        return call(
+            ops_map.nn.margin_losses.weighted_multi_margin_loss,
+            x,
+            target,
+            weight,
+            p=self._checked["p"],
+            margin=self._checked["margin"],
+            reduction=self._checked["reduction"],
+        )
+
+
+class MultiMarginLossGrad(Primitive):
+    _spec = PRIMITIVES["MultiMarginLossGrad"]
+
+    def __init__(self, p: int = 1, margin: float = 1.0, reduction: str = "mean") -> None:
+        self._configure("MultiMarginLossGrad", p=p, margin=margin, reduction=reduction)
+
+    def __call__(
+        self,
+        y_grad: Tensor,
+        x: Tensor,
+        target: Tensor,
+        weight: Tensor | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.margin_losses.multi_margin_loss_grad,
+            y_grad,
+            x,
+            target,
+            weight,
+            p=self._checked["p"],
+            margin=self._checked["margin"],
+            reduction=self._checked["reduction"],
+        )
+
+
+class MultilabelMarginLoss(Primitive):
+    _spec = PRIMITIVES["MultilabelMarginLoss"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("MultilabelMarginLoss", reduction=reduction)
+
+    def __call__(self, x: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.margin_losses.multilabel_margin_loss_and_labels,
+            x,
+            target,
+            reduction=self._checked["reduction"],
+        )
+
+
+class MultilabelMarginLossGrad(Primitive):
+    _spec = PRIMITIVES["MultilabelMarginLossGrad"]
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self._configure("MultilabelMarginLossGrad", reduction=reduction)
+
+    def __call__(self, y_grad: Tensor, x: Tensor, target: Tensor, is_target: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.margin_losses.multilabel_margin_loss_grad,
+            y_grad,
+            x,
+            target,
+            is_target,
+            reduction=self._checked["reduction"],
+        )
+
+
 class NLLLoss(Primitive):
     _spec = PRIMITIVES["NLLLoss"]
 
@@ -4170,6 +6036,58 @@ class NLLLoss(Primitive):
             weight,
             reduction=self._checked["reduction"],
             ignore_index=self._checked["ignore_index"],
+        )
+
+
+class NLLLoss2d(Primitive):
+    _spec = PRIMITIVES["NLLLoss2d"]
+
+    def __init__(self) -> None:
+        self._configure("NLLLoss2d")
+
+    def __call__(
+        self,
+        input: Tensor,
+        target: Tensor,
+        weight: Tensor,
+        reduction: str = "mean",
+        ignore_index: int = -100,
+    ) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.aten_layers.nll_loss_2d,
+            input,
+            target,
+            weight,
+            reduction,
+            ignore_index,
+        )
+
+
+class NLLLoss2dGrad(Primitive):
+    _spec = PRIMITIVES["NLLLoss2dGrad"]
+
+    def __init__(self) -> None:
+        self._configure("NLLLoss2dGrad")
+
+    def __call__(
+        self,
+        loss_grad: Tensor,
+        input: Tensor,
+        target: Tensor,
+        weight: Tensor,
+        reduction: str,
+        ignore_index: int,
+        total_weight: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.nn.aten_gradients.nll_loss_2d_grad,
+            loss_grad,
+            input,
+            target,
+            weight,
+            reduction,
+            ignore_index,
+            total_weight,
         )
 
 
@@ -4585,6 +6503,88 @@ class PromptKVCache(Primitive):
         )
 
 
+class PsROIPooling(Primitive):
+    _spec = PRIMITIVES["PsROIPooling"]
+
+    def __init__(
+        self,
+        pooled_height: int,
+        pooled_width: int,
+        num_rois: int,
+        spatial_scale: float,
+        out_dim: int,
+        group_size: int,
+    ) -> None:
+        self._configure(
+            "PsROIPooling",
+            pooled_height=pooled_height,
+            pooled_width=pooled_width,
+            num_rois=num_rois,
+            spatial_scale=spatial_scale,
+            out_dim=out_dim,
+            group_size=group_size,
+        )
+
+    def __call__(self, features: Tensor, rois: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.nn.deformable.ps_roi_pooling,
+            features,
+            rois,
+            pooled_height=self._checked["pooled_height"],
+            pooled_width=self._checked["pooled_width"],
+            num_rois=self._checked["num_rois"],
+            spatial_scale=self._checked["spatial_scale"],
+            out_dim=self._checked["out_dim"],
+            group_size=self._checked["group_size"],
+        )
+
+
+class PsROIPoolingGrad(Primitive):
+    _spec = PRIMITIVES["PsROIPoolingGrad"]
+
+    def __init__(
+        self,
+        batch_size: int,
+        channels: int,
+        height: int,
+        width: int,
+        num_rois: int,
+        pooled_height: int,
+        pooled_width: int,
+        spatial_scale: float,
+        out_dim: int,
+    ) -> None:
+        self._configure(
+            "PsROIPoolingGrad",
+            batch_size=batch_size,
+            channels=channels,
+            height=height,
+            width=width,
+            num_rois=num_rois,
+            pooled_height=pooled_height,
+            pooled_width=pooled_width,
+            spatial_scale=spatial_scale,
+            out_dim=out_dim,
+        )
+
+    def __call__(self, dy: Tensor, rois: Tensor, mapping_channel: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.deformable.ps_roi_pooling_grad,
+            dy,
+            rois,
+            mapping_channel,
+            batch_size=self._checked["batch_size"],
+            channels=self._checked["channels"],
+            height=self._checked["height"],
+            width=self._checked["width"],
+            num_rois=self._checked["num_rois"],
+            pooled_height=self._checked["pooled_height"],
+            pooled_width=self._checked["pooled_width"],
+            spatial_scale=self._checked["spatial_scale"],
+            out_dim=self._checked["out_dim"],
+        )
+
+
 class QuantBatchMatmul(Primitive):
     _spec = PRIMITIVES["QuantBatchMatmul"]
 
@@ -4713,6 +6713,16 @@ class ReLUV2(Primitive):
         return call(ops_map.nn.activations.relu_v2, x)
 
 
+class ReLUV3(Primitive):
+    _spec = PRIMITIVES["ReLUV3"]
+
+    def __init__(self) -> None:
+        self._configure("ReLUV3")
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(ops_map.nn.activations.relu, x)
+
+
 class ReciprocalGrad(Primitive):
     _spec = PRIMITIVES["ReciprocalGrad"]
 
@@ -4721,6 +6731,66 @@ class ReciprocalGrad(Primitive):
 
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.reciprocal_grad, y, dy)
+
+
+class ReflectionPad1D(Primitive):
+    _spec = PRIMITIVES["ReflectionPad1D"]
+
+    def __init__(self) -> None:
+        self._configure("ReflectionPad1D")
+
+    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_layers.reflection_pad, input, padding)
+
+
+class ReflectionPad1DGrad(Primitive):
+    _spec = PRIMITIVES["ReflectionPad1DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ReflectionPad1DGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_gradients.reflection_pad_grad, grad_output, input, padding)
+
+
+class ReflectionPad2D(Primitive):
+    _spec = PRIMITIVES["ReflectionPad2D"]
+
+    def __init__(self) -> None:
+        self._configure("ReflectionPad2D")
+
+    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_layers.reflection_pad, input, padding)
+
+
+class ReflectionPad2DGrad(Primitive):
+    _spec = PRIMITIVES["ReflectionPad2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ReflectionPad2DGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_gradients.reflection_pad_grad, grad_output, input, padding)
+
+
+class ReflectionPad3D(Primitive):
+    _spec = PRIMITIVES["ReflectionPad3D"]
+
+    def __init__(self) -> None:
+        self._configure("ReflectionPad3D")
+
+    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_layers.reflection_pad, input, padding)
+
+
+class ReflectionPad3DGrad(Primitive):
+    _spec = PRIMITIVES["ReflectionPad3DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ReflectionPad3DGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_gradients.reflection_pad_grad, grad_output, input, padding)
 
 
 class ReluGrad(Primitive):
@@ -4741,6 +6811,66 @@ class ReluGradV2(Primitive):
 
     def __call__(self, dy: Tensor, mask: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.relu_grad_v2, dy, mask)
+
+
+class ReplicationPad1D(Primitive):
+    _spec = PRIMITIVES["ReplicationPad1D"]
+
+    def __init__(self) -> None:
+        self._configure("ReplicationPad1D")
+
+    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_layers.replication_pad, input, padding)
+
+
+class ReplicationPad1DGrad(Primitive):
+    _spec = PRIMITIVES["ReplicationPad1DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ReplicationPad1DGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
+
+
+class ReplicationPad2D(Primitive):
+    _spec = PRIMITIVES["ReplicationPad2D"]
+
+    def __init__(self) -> None:
+        self._configure("ReplicationPad2D")
+
+    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_layers.replication_pad, input, padding)
+
+
+class ReplicationPad2DGrad(Primitive):
+    _spec = PRIMITIVES["ReplicationPad2DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ReplicationPad2DGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
+
+
+class ReplicationPad3D(Primitive):
+    _spec = PRIMITIVES["ReplicationPad3D"]
+
+    def __init__(self) -> None:
+        self._configure("ReplicationPad3D")
+
+    def __call__(self, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_layers.replication_pad, input, padding)
+
+
+class ReplicationPad3DGrad(Primitive):
+    _spec = PRIMITIVES["ReplicationPad3DGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ReplicationPad3DGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
+        return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
 
 
 class ReshapeAndCache(Primitive):
@@ -4871,6 +7001,16 @@ class SeLU(Primitive):
         return call(ops_map.nn.activations.selu, x)
 
 
+class SeluGrad(Primitive):
+    _spec = PRIMITIVES["SeluGrad"]
+
+    def __init__(self) -> None:
+        self._configure("SeluGrad")
+
+    def __call__(self, gradient: Tensor, result: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.selu_grad, gradient, result)
+
+
 class SiLU(Primitive):
     _spec = PRIMITIVES["SiLU"]
 
@@ -4879,6 +7019,16 @@ class SiLU(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.nn.activations.silu, x)
+
+
+class SiLUGrad(Primitive):
+    _spec = PRIMITIVES["SiLUGrad"]
+
+    def __init__(self) -> None:
+        self._configure("SiLUGrad")
+
+    def __call__(self, dout: Tensor, x: Tensor) -> Tensor:
+        return call(ops_map.nn.aten_gradients.silu_grad, dout, x)
 
 
 class Sigmoid(Primitive):
@@ -5020,6 +7170,16 @@ class Softmax(Primitive):
         return call(ops_map.nn.activations.softmax, logits, axis=self._checked["axis"])
 
 
+class SoftmaxBackward(Primitive):
+    _spec = PRIMITIVES["SoftmaxBackward"]
+
+    def __init__(self) -> None:
+        self._configure("SoftmaxBackward")
+
+    def __call__(self, dout: Tensor, out: Tensor, dim: int = -1) -> Tensor:
+        return call(ops_map.nn.aten_gradients.softmax_backward, dout, out, dim)
+
+
 class SoftmaxCrossEntropyWithLogits(Primitive):
     _spec = PRIMITIVES["SoftmaxCrossEntropyWithLogits"]
 
@@ -5058,6 +7218,16 @@ class SoftplusGrad(Primitive):
 
     def __call__(self, dy: Tensor, x: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.softplus_grad, dy, x)
+
+
+class SoftplusGradExt(Primitive):
+    _spec = PRIMITIVES["SoftplusGradExt"]
+
+    def __init__(self) -> None:
+        self._configure("SoftplusGradExt")
+
+    def __call__(self, dout: Tensor, x: Tensor, beta: Number = 1, threshold: Number = 20) -> Tensor:
+        return call(ops_map.nn.aten_gradients.softplus_grad_ext, dout, x, beta, threshold)
 
 
 class Softsign(Primitive):
@@ -5135,6 +7305,16 @@ class SparseSoftmaxCrossEntropyWithLogits(Primitive):
         )
 
 
+class SparseSoftmaxCrossEntropyWithLogitsV2(Primitive):
+    _spec = PRIMITIVES["SparseSoftmaxCrossEntropyWithLogitsV2"]
+
+    def __init__(self) -> None:
+        self._configure("SparseSoftmaxCrossEntropyWithLogitsV2")
+
+    def __call__(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return call(ops_map.nn.losses.sparse_softmax_cross_entropy_with_logits_v2, logits, labels)
+
+
 class SqrtGrad(Primitive):
     _spec = PRIMITIVES["SqrtGrad"]
 
@@ -5183,6 +7363,48 @@ class TanhGrad(Primitive):
 
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor:
         return call(ops_map.nn.elementwise_gradients.tanh_grad, y, dy)
+
+
+class ThorIm2Col(Primitive):
+    _spec = PRIMITIVES["ThorIm2Col"]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        pad_mode: str = "valid",
+        pad: Sizes = (0, 0, 0, 0),
+        stride: Sizes = (1, 1),
+        dilation: Sizes = (1, 1),
+    ) -> None:
+        self._configure(
+            "ThorIm2Col",
+            kernel_size=kernel_size,
+            pad_mode=pad_mode,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.nn.patches.thor_im2col,
+            x,
+            kernel_size=self._checked["kernel_size"],
+            pad_mode=self._checked["pad_mode"],
+            pad=self._checked["pad"],
+            stride=self._checked["stride"],
+            dilation=self._checked["dilation"],
+        )
+
+
+class ThresholdGrad(Primitive):
+    _spec = PRIMITIVES["ThresholdGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ThresholdGrad")
+
+    def __call__(self, grad_output: Tensor, input: Tensor, threshold: float) -> Tensor:
+        return call(ops_map.nn.aten_gradients.threshold_grad, grad_output, input, threshold)
 
 
 class TripletMarginLoss(Primitive):

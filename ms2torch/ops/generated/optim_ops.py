@@ -7,21 +7,24 @@ from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 import ops_map.optim.dense_primitives
+import ops_map.optim.fused_primitives
 import ops_map.optim.sparse_primitives
 import ops_map.optim.trust_ratios
 import ops_map.optim.variant_primitives
 
 __all__ = [
-    "Adam", "AdamNoUpdateParam", "AdamWeightDecay", "ApplyAdaMax", "ApplyAdadelta", "ApplyAdagrad",
-    "ApplyAdagradDA", "ApplyAdagradV2", "ApplyAdamWithAmsgrad", "ApplyAdamWithAmsgradV2",
-    "ApplyAddSign", "ApplyCenteredRMSProp", "ApplyFtrl", "ApplyGradientDescent",
-    "ApplyKerasMomentum", "ApplyMomentum", "ApplyPowerSign", "ApplyProximalAdagrad",
-    "ApplyProximalGradientDescent", "ApplyRMSProp", "FusedSparseAdam", "FusedSparseFtrl",
-    "FusedSparseLazyAdam", "FusedSparseProximalAdagrad", "FusedWeightScaleApplyMomentum",
-    "LARSUpdate", "LambApplyOptimizerAssign", "LambApplyWeightAssign", "SGD",
-    "SparseApplyAdadelta", "SparseApplyAdagrad", "SparseApplyAdagradDA", "SparseApplyAdagradV2",
-    "SparseApplyCenteredRMSProp", "SparseApplyFtrl", "SparseApplyFtrlV2", "SparseApplyMomentum",
-    "SparseApplyProximalAdagrad", "SparseApplyProximalGradientDescent", "SparseApplyRMSProp"
+    "Adam", "AdamNoUpdateParam", "AdamW", "AdamWeightDecay", "ApplyAdaMax", "ApplyAdadelta",
+    "ApplyAdagrad", "ApplyAdagradDA", "ApplyAdagradV2", "ApplyAdamW", "ApplyAdamWithAmsgrad",
+    "ApplyAdamWithAmsgradV2", "ApplyAddSign", "ApplyCenteredRMSProp", "ApplyFtrl",
+    "ApplyGradientDescent", "ApplyKerasMomentum", "ApplyMomentum", "ApplyPowerSign",
+    "ApplyProximalAdagrad", "ApplyProximalGradientDescent", "ApplyRMSProp", "FusedAdaFactor",
+    "FusedAdaFactorWithGlobalNorm", "FusedCastAdamWeightDecay", "FusedSparseAdam",
+    "FusedSparseFtrl", "FusedSparseLazyAdam", "FusedSparseProximalAdagrad",
+    "FusedWeightScaleApplyMomentum", "LARSUpdate", "Lamb", "LambApplyOptimizerAssign",
+    "LambApplyWeightAssign", "SGD", "SparseApplyAdadelta", "SparseApplyAdagrad",
+    "SparseApplyAdagradDA", "SparseApplyAdagradV2", "SparseApplyCenteredRMSProp",
+    "SparseApplyFtrl", "SparseApplyFtrlV2", "SparseApplyMomentum", "SparseApplyProximalAdagrad",
+    "SparseApplyProximalGradientDescent", "SparseApplyRMSProp"
 ]
 
 
@@ -92,6 +95,46 @@ class AdamNoUpdateParam(Primitive):
             gradient,
             use_locking=self._checked["use_locking"],
             use_nesterov=self._checked["use_nesterov"],
+        )
+
+
+class AdamW(Primitive):
+    _spec = PRIMITIVES["AdamW"]
+
+    def __init__(self) -> None:
+        self._configure("AdamW")
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        max_v: Tensor,
+        gradient: Tensor,
+        step: Operand,
+        lr: Operand,
+        beta1: Operand,
+        beta2: Operand,
+        decay: Operand,
+        eps: Operand,
+        amsgrad: bool = False,
+        maximize: bool = False,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        return call(
+            ops_map.optim.fused_primitives.adam_w,
+            var,
+            m,
+            v,
+            max_v,
+            gradient,
+            step,
+            lr,
+            beta1,
+            beta2,
+            decay,
+            eps,
+            amsgrad,
+            maximize,
         )
 
 
@@ -263,6 +306,48 @@ class ApplyAdagradV2(Primitive):
             grad,
             epsilon=self._checked["epsilon"],
             update_slots=self._checked["update_slots"],
+        )
+
+
+class ApplyAdamW(Primitive):
+    _spec = PRIMITIVES["ApplyAdamW"]
+
+    def __init__(self) -> None:
+        self._configure("ApplyAdamW")
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        beta1_power: Operand,
+        beta2_power: Operand,
+        lr: Operand,
+        weight_decay: Operand,
+        beta1: Operand,
+        beta2: Operand,
+        epsilon: Operand,
+        grad: Tensor,
+        max_grad_norm: Tensor | None = None,
+        amsgrad: bool = False,
+        maximize: bool = False,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        return call(
+            ops_map.optim.fused_primitives.apply_adam_w,
+            var,
+            m,
+            v,
+            beta1_power,
+            beta2_power,
+            lr,
+            weight_decay,
+            beta1,
+            beta2,
+            epsilon,
+            grad,
+            max_grad_norm,
+            amsgrad,
+            maximize,
         )
 
 
@@ -624,6 +709,147 @@ class ApplyRMSProp(Primitive):
         )
 
 
+class FusedAdaFactor(Primitive):
+    _spec = PRIMITIVES["FusedAdaFactor"]
+
+    def __init__(
+        self,
+        enable_scale_parameter: bool = False,
+        enable_first_moment: bool = False,
+        enable_weight_decay: bool = False,
+    ) -> None:
+        self._configure(
+            "FusedAdaFactor",
+            enable_scale_parameter=enable_scale_parameter,
+            enable_first_moment=enable_first_moment,
+            enable_weight_decay=enable_weight_decay,
+        )
+
+    def __call__(
+        self,
+        epsilon: Tensor | tuple[float, float],
+        clip_threshold: Operand,
+        beta1: Operand,
+        beta2: Operand,
+        weight_decay: Operand,
+        learning_rate: Operand,
+        gradient: Tensor,
+        param: Tensor,
+        exp_avg: Tensor,
+        exp_avg_sq_row: Tensor,
+        exp_avg_sq_col: Tensor,
+        exp_avg_sq: Tensor,
+        global_norm: Operand = 1.0,
+    ) -> Tensor:
+        return call(
+            ops_map.optim.fused_primitives.fused_ada_factor,
+            epsilon,
+            clip_threshold,
+            beta1,
+            beta2,
+            weight_decay,
+            learning_rate,
+            gradient,
+            param,
+            exp_avg,
+            exp_avg_sq_row,
+            exp_avg_sq_col,
+            exp_avg_sq,
+            global_norm,
+            enable_scale_parameter=self._checked["enable_scale_parameter"],
+            enable_first_moment=self._checked["enable_first_moment"],
+            enable_weight_decay=self._checked["enable_weight_decay"],
+        )
+
+
+class FusedAdaFactorWithGlobalNorm(Primitive):
+    _spec = PRIMITIVES["FusedAdaFactorWithGlobalNorm"]
+
+    def __init__(
+        self,
+        enable_scale_parameter: bool = False,
+        enable_first_moment: bool = False,
+        enable_weight_decay: bool = False,
+    ) -> None:
+        self._configure(
+            "FusedAdaFactorWithGlobalNorm",
+            enable_scale_parameter=enable_scale_parameter,
+            enable_first_moment=enable_first_moment,
+            enable_weight_decay=enable_weight_decay,
+        )
+
+    def __call__(
+        self,
+        epsilon: Tensor | tuple[float, float],
+        clip_threshold: Operand,
+        beta1: Operand,
+        beta2: Operand,
+        weight_decay: Operand,
+        learning_rate: Operand,
+        gradient: Tensor,
+        param: Tensor,
+        exp_avg: Tensor,
+        exp_avg_sq_row: Tensor,
+        exp_avg_sq_col: Tensor,
+        exp_avg_sq: Tensor,
+        global_norm: Operand = 1.0,
+    ) -> Tensor:
+        return call(
+            ops_map.optim.fused_primitives.fused_ada_factor,
+            epsilon,
+            clip_threshold,
+            beta1,
+            beta2,
+            weight_decay,
+            learning_rate,
+            gradient,
+            param,
+            exp_avg,
+            exp_avg_sq_row,
+            exp_avg_sq_col,
+            exp_avg_sq,
+            global_norm,
+            enable_scale_parameter=self._checked["enable_scale_parameter"],
+            enable_first_moment=self._checked["enable_first_moment"],
+            enable_weight_decay=self._checked["enable_weight_decay"],
+        )
+
+
+class FusedCastAdamWeightDecay(Primitive):
+    _spec = PRIMITIVES["FusedCastAdamWeightDecay"]
+
+    def __init__(self, use_locking: bool = False) -> None:
+        self._configure("FusedCastAdamWeightDecay", use_locking=use_locking)
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        lr: Operand,
+        beta1: Operand,
+        beta2: Operand,
+        epsilon: Operand,
+        decay: Operand,
+        gradient: Tensor,
+        global_norm: Operand = 1.0,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        return call(
+            ops_map.optim.fused_primitives.fused_cast_adam_weight_decay,
+            var,
+            m,
+            v,
+            lr,
+            beta1,
+            beta2,
+            epsilon,
+            decay,
+            gradient,
+            global_norm,
+            use_locking=self._checked["use_locking"],
+        )
+
+
 class FusedSparseAdam(Primitive):
     _spec = PRIMITIVES["FusedSparseAdam"]
 
@@ -831,6 +1057,40 @@ class LARSUpdate(Primitive):
             epsilon=self._checked["epsilon"],
             hyperpara=self._checked["hyperpara"],
             use_clip=self._checked["use_clip"],
+        )
+
+
+class Lamb(Primitive):
+    _spec = PRIMITIVES["Lamb"]
+
+    def __init__(self) -> None:
+        self._configure("Lamb")
+
+    def __call__(
+        self,
+        var: Tensor,
+        m: Tensor,
+        v: Tensor,
+        lr: Operand,
+        beta1: Operand,
+        beta2: Operand,
+        epsilon: Operand,
+        decay: Operand,
+        global_step: Operand,
+        gradient: Tensor,
+    ) -> Tensor:
+        return call(
+            ops_map.optim.fused_primitives.lamb,
+            var,
+            m,
+            v,
+            lr,
+            beta1,
+            beta2,
+            epsilon,
+            decay,
+            global_step,
+            gradient,
         )
 
 

@@ -73,5 +73,8 @@ class _Refused(Primitive):
         )
 
 
-globals().update({name: type(name, (_Refused,), {}) for name in REASONS})
+# A class with a `__call__` of its own also gets a ready instance in `ops.auto_generate`.
+globals().update(
+    {name: type(name, (_Refused,), {"__call__": _Refused.__call__}) for name in REASONS}
+)
 __all__ = list(REASONS)

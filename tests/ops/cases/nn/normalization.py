@@ -91,22 +91,12 @@ CASES += [
     fixed("LayerNormExt", lambda x, _, *a: _normalized(x, *a, 1), _X, (4,), _GAMMA, _BETA),
     fixed("LayerNormV3", lambda *a: _normalized(*a, 1, 1e-7), _X, _GAMMA, _BETA),
     fixed(
-        "AddLayerNormV2",
-        lambda x, y, *a: (*_normalized(x + y, *a, 1), x + y),
-        *(_X, _DY, _GAMMA, _BETA),
-    ),
-    fixed(
         "LayerNormGradExt",
         lambda *_: _gradients(_DY, _X, _GAMMA, 1),
         *(_DY, _X, (4,), *_ROWS, _GAMMA, _BETA),
     ),
     fixed(
         "LayerNormGradV3", lambda *_: _gradients(_DY, _X, _GAMMA, 1), _X, _DY, *_ROWS[::-1], _GAMMA
-    ),
-    fixed(
-        "AddLayerNormGrad",
-        lambda *_: (_gradients(_DY, _X, _GAMMA, 1)[0] + _X, *_gradients(_DY, _X, _GAMMA, 1)[1:]),
-        *(_DY, _X - 1, np.ones_like(_X), *_ROWS[::-1], _GAMMA, _X),
     ),
     fixed("GroupNorm", _grouped, _X, 2, _GAMMA, _BETA),
     fixed(
