@@ -2,25 +2,24 @@
 
 import functools
 import os
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch.distributed as dist
 
 from ms2torch.core import context, notices
 from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.layouts import Layout
 from ops_map.signatures import NonNegativeInt, PositiveInt
 
 __all__ = [
-    "ParallelMode",
-    "get_auto_parallel_context",
-    "get_ps_context",
-    "reset_auto_parallel_context",
-    "reset_ps_context",
-    "set_algo_parameters",
-    "set_auto_parallel_context",
-    "set_ps_context",
-]
+    "Layout", "ParallelMode", "get_algo_parameters", "get_auto_parallel_context", "get_ps_context",
+    "parameter_broadcast", "reset_algo_parameters", "reset_auto_parallel_context",
+    "reset_ps_context", "reshard", "set_algo_parameters", "set_auto_parallel_context",
+    "set_op_strategy_config", "set_ps_context", "shard", "sync_pipeline_shared_parameters",
+]  # fmt: skip
+
+Kept = TypeVar("Kept")
 
 
 class ParallelMode:
@@ -156,13 +155,76 @@ globals().update(
 )
 
 
-def set_algo_parameters(**tuning: object) -> None:
-    """Tunes the search for a way to shard. Nothing is sharded."""
-    harmless = """
-        fully_use_devices elementwise_op_strategy_follow enable_algo_approxi algo_approxi_epsilon
-        tensor_slice_align_enable tensor_slice_align_size
-    """
-    expect_harmless("set_algo_parameters", tuning, harmless)
+def _is_in_auto_parallel_mode() -> bool:
+    return get_auto_parallel_context("parallel_mode") in _AUTOMATIC
+
+
+def expect_one_process(owner: str) -> None:
+    if _process_count() > 1:
+        raise located(
+            NotImplementedError,
+            f"{owner} would shard over {_process_count()} devices, which is not supported by "
+            "ms2torch.\nRun one process, or use parallel_mode='data_parallel'.",
+        )
+
+
+def shard(
+    fn: Kept, in_strategy: object, out_strategy: object = None, parameter_plan: object = None
+) -> Kept:
+    expect_one_process("shard")
+    return fn
+
+
+def reshard(tensor: Kept, layout: Layout) -> Kept:
+    expect_one_process("reshard")
+    return tensor
+
+
+def parameter_broadcast(
+    net: object, layout: object, cur_rank: int = 0, initial_rank: int = 0
+) -> None:
+    """Sends the slices that `layout` describes. A network that is not sharded has none."""
+    if layout:
+        expect_one_process("parameter_broadcast")
+
+
+def sync_pipeline_shared_parameters(net: object) -> None:
+    """There is one stage, so no Parameter has a copy in another."""
+
+
+def set_op_strategy_config(mode: str = "SAVE", path: str = "") -> None:
+    argument("set_op_strategy_config", "mode", mode, Literal["SAVE", "LOAD"])
+    expect_one_process("set_op_strategy_config")
+
+
+#: These tune the search for a way to shard. Nothing is sharded.
+_SEARCH = {
+    **dict.fromkeys(("fully_use_devices", "elementwise_op_strategy_follow"), False),
+    **dict.fromkeys(("enable_algo_approxi", "tensor_slice_align_enable"), False),
+    "algo_approxi_epsilon": 0.1,
+    "tensor_slice_align_size": 16,
+}
+
+
+def set_algo_parameters(**kwargs: object) -> None:
+    expect_harmless("set_algo_parameters", kwargs, " ".join(_SEARCH))
+    for name, value in kwargs.items():
+        argument("set_algo_parameters", name, value, type(_SEARCH[name]))
+    context.restore(context.snapshot() | {"search": context.snapshot().get("search", {}) | kwargs})
+
+
+def get_algo_parameters(attr_key: str) -> Any:
+    if attr_key not in _SEARCH:
+        raise unsupported(ValueError, "algo_parameters", attr_key, _SEARCH)
+    return context.snapshot().get("search", {}).get(attr_key, _SEARCH[attr_key])
+
+
+def reset_algo_parameters() -> None:
+    context.restore(context.snapshot() | {"search": {}})
+
+
+def _set_rp_matmul_mem_coef(coef: float) -> None:
+    """Weighs a cost in that search."""
 
 
 def set_ps_context(enable_ps: bool = False, **settings: object) -> None:

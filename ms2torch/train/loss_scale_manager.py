@@ -187,3 +187,11 @@ class DynamicLossScaler(_ScalerWithValue):
         F.assign(scale, F.select(grads_finite, F.select(grows, raised, scale), lowered))
         F.assign(self.counter, count * grads_finite)
         return True
+
+
+def _grad_scale_map(scale_value: Tensor, inputs: Nested) -> Any:
+    return _scaled(inputs, scale_value)
+
+
+def _grad_unscale_map(scale_value: Tensor, inputs: Nested) -> Any:
+    return _scaled(inputs, F.reciprocal(scale_value))

@@ -10,7 +10,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Nested
-from ms2torch.core.parallel import get_auto_parallel_context
+from ms2torch.core.parallel import expect_one_process, get_auto_parallel_context
 from ms2torch.core.tensor import Tensor
 from ms2torch.nn.metrics.by_name import get_metrics
 from ms2torch.train.amp import build_train_network
@@ -25,7 +25,7 @@ from ms2torch.train.loss_scale_manager import tell_of_step
 from ops_map.generations import means_old
 from ops_map.signatures import PositiveInt, within
 
-__all__ = ["Model"]
+__all__ = ["ConvertModelUtils", "ConvertNetUtils", "Model"]
 
 _AMP_KEYWORDS = ("loss_scale_manager", "keep_batchnorm_fp32")
 
@@ -126,6 +126,19 @@ class Model:
         jit_config: object = None,
     ) -> None:
         """Graphs are captured by their first call, so there is nothing to prepare."""
+
+    def infer_train_layout(
+        self, train_dataset: object, dataset_sink_mode: bool = True, sink_size: int = -1
+    ) -> dict[str, Any]:
+        """How each Parameter that is sharded was cut. None is."""
+        expect_one_process("infer_train_layout")
+        return {}
+
+    def infer_predict_layout(
+        self, *predict_data: Nested, skip_backend_compile: bool = False
+    ) -> dict[str, Any]:
+        expect_one_process("infer_predict_layout")
+        return {}
 
     def train(
         self,
@@ -309,6 +322,24 @@ class Model:
 
 class ConvertModelUtils:
     @staticmethod
-    def convert_to_thor_model(model: Model, *parts: object, **named_parts: object) -> Model:
+    def convert_to_thor_model(
+        model: Model,
+        network: Cell,
+        loss_fn: Cell | None = None,
+        optimizer: object = None,
+        metrics: object = None,
+        amp_level: str = "O0",
+        loss_scale_manager: object = None,
+        keep_batchnorm_fp32: bool = False,
+    ) -> Model:
         """Only the thor optimizer needs another Model, and that optimizer cannot be made."""
         return model
+
+
+class ConvertNetUtils:
+    def convert_to_thor_net(self, net: Cell) -> None:
+        raise located(
+            NotImplementedError,
+            "the THOR optimizer's layers are not supported by ms2torch.\n"
+            "Keep the plain layers, with nn.Momentum or nn.Lamb.",
+        )

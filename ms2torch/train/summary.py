@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ms2torch.core import notices
-from ms2torch.core.arguments import argument, expect_harmless
+from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
@@ -48,11 +48,12 @@ class SummaryRecord:
         log_dir: str | os.PathLike[str],
         file_prefix: str = "events",
         file_suffix: str = "_MS",
-        *tuning: object,
-        **further_tuning: object,
+        num_process: int = 32,
+        network: Cell | None = None,
+        max_file_size: int | None = None,
+        raise_exception: bool = False,
+        export_options: dict[str, Any] | None = None,
     ) -> None:
-        harmless = "num_process network max_file_size raise_exception export_options"
-        expect_harmless(self, further_tuning, harmless)
         folder = os.path.realpath(argument(self, "log_dir", log_dir, str | os.PathLike))
         earlier = _event_files(folder)
         self._writer = _writer(folder, argument(self, "file_suffix", file_suffix, str))
@@ -115,16 +116,21 @@ class SummaryCollector(Callback):
         self,
         summary_dir: str | os.PathLike[str],
         collect_freq: int = 10,
-        *positional: object,
+        num_process: int = 32,
         collect_specified_data: dict[str, Any] | None = None,
         keep_default_action: bool = True,
-        **tuning: object,
+        custom_lineage_data: dict[str, Any] | None = None,
+        collect_tensor_freq: int | None = None,
+        max_file_size: int | None = None,
+        export_options: dict[str, Any] | None = None,
     ) -> None:
-        harmless = "num_process custom_lineage_data collect_tensor_freq max_file_size"
-        expect_harmless(self, tuning, f"{harmless} export_options")
+        # Older releases have no `num_process`, and take the choice of data in its place.
+        given: Any = num_process if isinstance(num_process, dict) else collect_specified_data
+        if isinstance(collect_specified_data, bool):
+            keep_default_action = collect_specified_data
         self._summary_dir = argument(self, "summary_dir", summary_dir, str | os.PathLike)
         self._collect_freq = argument(self, "collect_freq", collect_freq, PositiveInt)
-        chosen = next((v for v in positional if isinstance(v, dict)), collect_specified_data) or {}
+        chosen = given if isinstance(given, dict) else {}
         self._has_metrics = chosen.get("collect_metric", keep_default_action)
         self._pattern = chosen.get("histogram_regular")
         self._default_count = 5 if keep_default_action else 0

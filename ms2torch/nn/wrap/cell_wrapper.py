@@ -20,6 +20,7 @@ from ms2torch.core.wrapping import map_tensors
 from ms2torch.nn.wrap.grad_reducer import DistributedGradReducer
 from ms2torch.ops import functional as F
 from ms2torch.ops.composite.mapping import HyperMap
+from ms2torch.ops.generated import StridedSlice
 from ops_map.signatures import PositiveInt
 
 __all__ = [
@@ -151,6 +152,30 @@ class VirtualDatasetCellTriple(Cell):
         return self._backbone(*inputs)
 
 
+def _micro_batch(owner: Any, batch: Tensor, number: int) -> Tensor:
+    size = batch.shape[0] // owner.micro_size
+    if size * owner.micro_size != batch.shape[0]:
+        raise located(
+            ValueError,
+            f"{owner.cls_name} cannot cut a batch of {batch.shape[0]} "
+            f"into {owner.micro_size} equal parts.",
+        )
+    return batch[number * size : (number + 1) * size]
+
+
+class _MicroBatch(Cell):
+    """Gives part `i` of each input."""
+
+    def __init__(self, micro_size: int) -> None:
+        super().__init__()
+        self.micro_size = argument(self, "micro_size", micro_size, PositiveInt)
+        #: Libraries label it for MindSpore's compiler.
+        self.strided_slice = StridedSlice()
+
+    def construct(self, i: int, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple([_micro_batch(self, batch, i) for batch in inputs])
+
+
 class _MicroBatches(Cell):
     """Cuts a batch into equal parts, and adds up the network's results for them."""
 
@@ -159,15 +184,8 @@ class _MicroBatches(Cell):
         self.network = argument(self, "network", network, Cell)
         self.micro_size = argument(self, "micro_size", micro_size, PositiveInt)
 
-    def _part(self, batch: Tensor, number: int) -> Any:
-        size = batch.shape[0] // self.micro_size
-        if size * self.micro_size != batch.shape[0]:
-            raise located(
-                ValueError,
-                f"{self.cls_name} cannot cut a batch of {batch.shape[0]} "
-                f"into {self.micro_size} equal parts.",
-            )
-        return batch[number * size : (number + 1) * size]
+    def _part(self, batch: Tensor, number: int) -> Tensor:
+        return _micro_batch(self, batch, number)
 
     def construct(self, *inputs: Any) -> Any:
         total = self.network(*[self._part(batch, 0) for batch in inputs])
@@ -181,7 +199,16 @@ class GradAccumulationCell(_MicroBatches):
 
 
 class PipelineCell(_MicroBatches):
-    """All stages run on one device."""
+    """All stages run on one device, wherever the two settings would put them."""
+
+    def __init__(
+        self,
+        network: Cell,
+        micro_size: int,
+        stage_config: dict[str, int] | None = None,
+        segment_config: dict[str, int] | None = None,
+    ) -> None:
+        super().__init__(network, micro_size)
 
 
 class MicroBatchInterleaved(_MicroBatches):

@@ -7,12 +7,14 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.gradients.row_gradients import as_dense, is_rows, marked, row_marks
-from ms2torch.core.parallel import get_auto_parallel_context
+from ms2torch.core.parallel import expect_one_process, get_auto_parallel_context
+from ms2torch.core.parameter import Parameter
+from ms2torch.core.tensor import Tensor
 from ops_map import collectives
 from ops_map.generations import means_old
 from ops_map.signatures import PositiveInt
 
-__all__ = ["DistributedGradReducer"]
+__all__ = ["DistributedGradReducer", "PipelineGradReducer"]
 
 
 class DistributedGradReducer(Cell):
@@ -49,3 +51,20 @@ class DistributedGradReducer(Cell):
         return tuple(
             [reduced(gradient) if is_shared else gradient for gradient, is_shared in pairs]
         )
+
+
+class PipelineGradReducer(Cell):
+    """With one stage, the gradients already are the sums over the micro-batches."""
+
+    def __init__(
+        self,
+        parameters: Sequence[Parameter],
+        scale_sense: float = 1.0,
+        opt_shard: bool | None = None,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        expect_one_process("PipelineGradReducer")
+        self.scale_sense = Parameter(scale_sense, "scale_sense", requires_grad=False)
+
+    def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return tuple([(gradient / self.scale_sense).astype(gradient.dtype) for gradient in grads])

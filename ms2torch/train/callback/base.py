@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ms2torch.core.arguments import argument
-from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
 
 __all__ = ["Callback", "LambdaCallback", "RunContext"]
@@ -98,17 +97,29 @@ for _event in _MOMENTS + _EVENTS:
     setattr(CallbackManager, _event, _telling(_event))
 
 
+_Listener = Callable[[RunContext], object]
+
+
 class LambdaCallback(Callback):
     """Takes a function of the run context for any event, such as `on_train_epoch_end=`."""
 
-    def __init__(self, *functions: object, **by_event: object) -> None:
-        order = ("epoch_begin", "epoch_end", "step_begin", "step_end", "begin", "end")
-        events = [f"on_{mode}_{moment}" for mode in ("train", "eval") for moment in order]
-        for event, function in [*zip(events, functions, strict=False), *by_event.items()]:
-            if event not in events:
-                raise located(TypeError, f"LambdaCallback: {event!r} is none of {events}.")
-            if function is not None:
-                setattr(self, event, function)
+    def __init__(
+        self,
+        on_train_epoch_begin: _Listener | None = None,
+        on_train_epoch_end: _Listener | None = None,
+        on_train_step_begin: _Listener | None = None,
+        on_train_step_end: _Listener | None = None,
+        on_train_begin: _Listener | None = None,
+        on_train_end: _Listener | None = None,
+        on_eval_epoch_begin: _Listener | None = None,
+        on_eval_epoch_end: _Listener | None = None,
+        on_eval_step_begin: _Listener | None = None,
+        on_eval_step_end: _Listener | None = None,
+        on_eval_begin: _Listener | None = None,
+        on_eval_end: _Listener | None = None,
+    ) -> None:
+        given = dict(locals())
+        vars(self).update({event: given[event] for event in _EVENTS if given[event] is not None})
 
 
 def loss_of(outputs: Tensor) -> Any:

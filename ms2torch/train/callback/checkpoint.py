@@ -64,6 +64,8 @@ class CheckpointConfig:
         self.exception_save = argument(self, "exception_save", exception_save, bool)
         self.crc_check = argument(self, "crc_check", crc_check, bool)
         self.format = argument(self, "format", format, Literal["ckpt", "safetensors"])
+        self.remove_redundancy = argument(self, "remove_redundancy", remove_redundancy, bool)
+        self.map_param_inc = kwargs.get("incremental", False)
         self.append_dict: dict[str, Any] | None = None
         for item in argument(self, "append_info", append_info, list | None) or ():
             if isinstance(argument(self, "append_info", item, str | dict), str):
@@ -85,6 +87,41 @@ def unused_prefix(directory: str, prefix: str) -> str:
     matches = filter(None, map(pattern.fullmatch, os.listdir(directory)))
     number = max([int(match[1] or 0) + 1 for match in matches], default=0)
     return f"{prefix}_{number}" if number else prefix
+
+
+class CheckpointManager:
+    """Finds and removes the files with a prefix, for subclasses that save by themselves."""
+
+    def __init__(self, format: str = "ckpt") -> None:
+        self._format = format
+        self._ckpoint_filelist: list[str] = []
+
+    @property
+    def ckpoint_filelist(self) -> list[str]:
+        return self._ckpoint_filelist
+
+    @property
+    def ckpoint_num(self) -> int:
+        return len(self._ckpoint_filelist)
+
+    def update_ckpoint_filelist(self, directory: str, prefix: str) -> None:
+        """A name with a letter after its prefix, such as a breakpoint's, is not counted."""
+        pattern = re.compile(rf"{re.escape(prefix)}-[\W\d_]*\.{self._format}")
+        names = filter(pattern.fullmatch, os.listdir(directory))
+        self._ckpoint_filelist = [os.path.join(directory, name) for name in names]
+
+    def remove_ckpoint_file(self, file_name: str) -> None:
+        Path(file_name).unlink(missing_ok=True)
+        self._ckpoint_filelist = [path for path in self._ckpoint_filelist if path != file_name]
+
+    def remove_oldest_ckpoint_file(self) -> None:
+        self.remove_ckpoint_file(min(self._ckpoint_filelist, key=os.path.getmtime))
+
+    def keep_one_ckpoint_per_minutes(self, minutes: float, cur_time: float) -> None:
+        since = cur_time - 60 * minutes
+        recent = [path for path in self._ckpoint_filelist if os.path.getmtime(path) > since]
+        for path in sorted(recent, key=os.path.getmtime)[1:]:
+            self.remove_ckpoint_file(path)
 
 
 class ModelCheckpoint(Callback):
@@ -111,6 +148,18 @@ class ModelCheckpoint(Callback):
         #: The files of this run that are still there, each with the time of its save.
         self._kept: dict[Path, float] = {}
         self._unsaved: Any = None
+        # Subclasses that write their own `_save_ckpt` use these.
+        self._manager, self._last_time_for_keep = (
+            CheckpointManager(self._config.format),
+            time.time(),
+        )
+        self._append_dict = dict(self._config.append_dict or {})
+        self._append_epoch_num = self._append_dict.get("epoch_num", 0)
+        self._append_step_num = self._append_dict.get("step_num", 0)
+        self._graph_saved = self._need_flush_from_cache = self._map_param_inc = False
+
+    def _flush_from_cache(self, cb_params: Any) -> None:
+        """No Parameter has rows that are kept in a cache."""
 
     @property
     def latest_ckpt_file_name(self) -> str:

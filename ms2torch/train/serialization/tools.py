@@ -2,15 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-import torch
 
-from ms2torch.bridge.crossing import parameter_over
-from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
@@ -19,13 +15,7 @@ from ms2torch.formats.weights import Value, Weights
 from ms2torch.train.serialization import loading, saving
 from ms2torch.train.serialization.values import as_key, as_path, as_saved, log
 
-__all__ = [
-    "build_searched_strategy",
-    "ckpt_to_safetensors",
-    "load_distributed_checkpoint",
-    "merge_sliced_parameter",
-    "safetensors_to_ckpt",
-]
+__all__ = ["ckpt_to_safetensors", "safetensors_to_ckpt"]
 
 PathName = str | os.PathLike[str]
 
@@ -102,48 +92,6 @@ def safetensors_to_ckpt(
 ) -> None:
     """The inverse of `ckpt_to_safetensors`."""
     _convert(("safetensors", "ckpt"), file_path, save_path, name_map, file_name_regex)
-
-
-_SPLIT_WEIGHTS = "It needs automatic parallelism. Merge the files into one with MindSpore."
-
-
-def _refusing(name: str, way_out: str) -> Callable[..., NoReturn]:
-    """Training scripts import these, and few call them."""
-
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise located(
-            NotImplementedError, f"mindspore.{name} is not supported by ms2torch.\n{way_out}"
-        )
-
-    return refuse
-
-
-build_searched_strategy = _refusing("build_searched_strategy", _SPLIT_WEIGHTS)
-load_distributed_checkpoint = _refusing("load_distributed_checkpoint", _SPLIT_WEIGHTS)
-
-
-def merge_sliced_parameter(
-    sliced_parameters: list[Parameter], strategy: object = None
-) -> Parameter:
-    """Join the slices of a Parameter along their first axis."""
-    me = "merge_sliced_parameter"
-    if strategy:
-        _refusing(f"{me} with a 'strategy'", _SPLIT_WEIGHTS)()
-    slices = argument(me, "sliced_parameters", sliced_parameters, list)
-    if not all(isinstance(part, Parameter) for part in slices):
-        raise located(TypeError, f"{me} takes a list of Parameters, not {slices!r}.")
-    if len({(part.name, part.ndim, part.shape[1:]) for part in slices}) != 1:
-        raise located(
-            ValueError,
-            f"{me} cannot join {slices!r}.\n"
-            "Pass one or more slices with one name, which differ only in their first axis.",
-        )
-    first = slices[0]
-    merged = parameter_over(
-        torch.cat([part._t for part in slices]), first.name, first.requires_grad
-    )
-    merged.layerwise_parallel = first.layerwise_parallel
-    return merged
 
 
 def _check_checkpoint_param(ckpt_file_name: Any, filter_prefix: object = None) -> tuple[str, Any]:

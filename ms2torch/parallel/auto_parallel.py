@@ -1,0 +1,73 @@
+"""`AutoParallel`, which on one device has nothing to shard."""
+
+from typing import Any, Literal
+
+from ms2torch.capture import jit
+from ms2torch.core.arguments import argument
+from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
+from ms2torch.core.parallel import expect_one_process
+from ops_map.signatures import PositiveInt
+
+__all__ = ["AutoParallel"]
+
+_Search = Literal["semi_auto", "sharding_propagation", "recursive_programming"]
+
+
+class AutoParallel(Cell):
+    """Runs its network as a graph. The settings concern slices and messages, and there are none."""
+
+    def __init__(self, network: Any, parallel_mode: str = "semi_auto") -> None:
+        super().__init__(auto_prefix=False)
+        expect_one_process("AutoParallel")
+        self.network = network
+        self._parallel_mode = argument(self, "parallel_mode", parallel_mode, _Search)
+
+    @jit
+    def construct(self, *args: object, **kwargs: object) -> Any:
+        return self.network(*args, **kwargs)
+
+    def pipeline(
+        self,
+        stages: int = 1,
+        output_broadcast: bool = False,
+        interleave: bool = False,
+        scheduler: str = "1f1b",
+    ) -> None:
+        if argument(self, "stages", stages, PositiveInt) > 1:
+            raise located(
+                NotImplementedError, f"AutoParallel: one device cannot hold {stages} stages."
+            )
+
+    def get_pipeline_stages(self) -> int:
+        return 1
+
+    def hsdp(
+        self, shard_size: int = -1, threshold: int = 64, optimizer_level: str = "level1"
+    ) -> None:
+        argument(self, "optimizer_level", optimizer_level, Literal["level1", "level2", "level3"])
+        if argument(self, "shard_size", shard_size, int) > 1:
+            raise located(
+                NotImplementedError, f"AutoParallel: one device cannot hold {shard_size} shards."
+            )
+
+    def dataset_strategy(self, config: str | tuple[Any, ...]) -> None:
+        if isinstance(argument(self, "config", config, str | tuple | list), str):
+            argument(self, "config", config, Literal["full_batch", "data_parallel"])
+
+    def comm_fusion(self, config: dict[str, Any] | None) -> None:
+        argument(self, "config", config, dict | None)
+
+    def _take_file(self, file_path: str) -> None:
+        argument(self, "file_path", file_path, str)
+
+    load_param_strategy_file = save_param_strategy_file = set_group_ckpt_save_file = _take_file
+    load_operator_strategy_file = save_operator_strategy_file = _take_file
+    dump_local_norm = transformer_opt = _take_file
+
+    def _switch(self) -> None:
+        pass
+
+    no_init_parameters_in_compile = disable_strategy_file_only_for_trainable_params = _switch
+    enable_fp32_communication = disable_gradient_fp32_sync = enable_gradients_mean = _switch
+    print_local_norm = enable_device_local_norm = disable_loss_repeated_mean = _switch
