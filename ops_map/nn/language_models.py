@@ -10,8 +10,7 @@ from torch import Tensor
 from ops_map.checks import checked_indices, expect_dtype, expect_shape, normalize_axis
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS
-from ops_map.nn.flash_attention import flash_attention_score
-from ops_map.registry import operation, primitive
+from ops_map.registry import primitive
 from ops_map.signatures import Index, Many, Two, one_of
 from ops_map.surrogates import at_least_float32
 
@@ -156,22 +155,3 @@ def swiglu(x: Tensor, dim: int = -1) -> Tensor:
 @primitive("SwigluGrad", differentiable=False)
 def swiglu_grad(grad_output: Tensor, input: Tensor, dim: int = -1) -> Tensor:
     return pullback(lambda x: swiglu(x, dim), grad_output, input)[0]
-
-
-@operation("flash_attention_score")
-def fused_attention(
-    query,
-    key,
-    value,
-    shift,
-    hidden,
-    *,
-    heads: int,
-    scale: float,
-    keep_prob: float,
-    band: tuple,
-    layout: str,
-    sparse_mode: int,
-):  # type: ignore[no-untyped-def]
-    inputs = (query, key, value, heads, shift, None, None, hidden, None, None, None, keep_prob)
-    return flash_attention_score(*inputs, scale, *band, 0, layout, sparse_mode)

@@ -44,7 +44,9 @@ class FlopsUtilizationCollector(Callback):
         if self.full_model_flops is None:
             self._counting.enter_context(state.changed(forced=Execution(False, "never")))
             # The counter knows neither oneDNN's product nor the CPU's fused attention.
-            self._counting.enter_context(torch.backends.mkldnn.flags(enabled=False, allow_tf32=None))
+            self._counting.enter_context(
+                torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
+            )
             self._counting.enter_context(sdpa_kernel(SDPBackend.MATH))
             self._counter = self._counting.enter_context(FlopCounterMode(display=False))
         self.step_time = time.time()
