@@ -43,28 +43,10 @@ _BY_REASON: dict[str, dict[str, str]] = {
         "ops.operations": "FusedCastAdamWeightDecay",
         "ops.operations._inner_ops": "DecoderKVCache PromptKVCache",
     },
-    "It is a part of MindSpore's own attention layer. Use nn.MultiheadAttention.": {
-        "ops.function.nn_func": "_check_attn_mask_shape _check_kpm_shape _check_qkv_shape "
-        "_in_projection _in_projection_packed _inner_dropout _inner_pad "
-        "multi_head_attention_forward",
-    },
-    "Its results differ between releases. Use mint.distributed, or ops.AllReduce and the like.": {
-        "communication.comm_func": "P2POp all_gather_into_tensor all_reduce "
-        "all_to_all_single_with_output_shape all_to_all_with_output_shape barrier "
-        "batch_isend_irecv broadcast gather_into_tensor irecv isend recv reduce "
-        "reduce_scatter_tensor scatter_tensor send",
-    },
     "There are no audio transforms. Call torchaudio or librosa in a function given to map.": {
         "dataset.audio": "AmplitudeToDB FrequencyMasking GriffinLim InverseMelScale MFCC MelScale "
         "MelSpectrogram MelType NormType Resample ResampleMethod ScaleType Spectrogram "
         "TimeMasking TimeStretch WindowType",
-    },
-    "It is a part of MindSpore's own resizing. Use ops.interpolate.": {
-        "ops.function.nn_func": "_interploate_ext_make_tuple "
-        "_interpolate_ext_scale_factor_convert_size",
-    },
-    "It sets precision op by op. Use amp.auto_mixed_precision.": {
-        "_c_expression.amp": "AmpLevel create_amp_strategy",
     },
     "Use minimize, or SciPy's own.": {"scipy.optimize": "line_search"},
     "Read its JSON lines in a GeneratorDataset.": {"dataset": "CLUEDataset"},

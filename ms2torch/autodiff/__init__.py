@@ -3,6 +3,11 @@
 import ms2torch.core  # It must be the first to import torch.
 from ms2torch.autodiff.batching import vmap
 from ms2torch.autodiff.bprop import call_with_bprop, hook_taped_tensor
+from ms2torch.autodiff.custom_functions import (
+    _Function,
+    register_saved_tensors_hooks,
+    saved_tensors_hooks,
+)
 from ms2torch.autodiff.engine import call_for_later_gradient
 from ms2torch.autodiff.jacobians import jacfwd, jacrev, jvp, linearize, vjp
 from ms2torch.autodiff.recomputing import call_recomputed, recompute
@@ -25,4 +30,5 @@ __all__ = [
 runner.call_with_bprop = call_with_bprop
 runner.call_recomputed = call_recomputed
 runner.call_for_later_gradient = call_for_later_gradient
+runner.saved_tensors_hooks = saved_tensors_hooks
 runner.hook_taped_tensor = hook_taped_tensor

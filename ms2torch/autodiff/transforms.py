@@ -33,10 +33,10 @@ class GradientFunction:
                 TypeError, f"a gradient needs a Cell or function, not {type(function).__name__}."
             )
         self.function = function
-        self.one_weight = isinstance(weights, Parameter)
+        self.one_weight = isinstance(weights, TensorBase)
         self.weights = (weights,) if self.one_weight else () if weights is None else tuple(weights)
         for weight in self.weights:
-            if not isinstance(weight, Parameter):
+            if not (isinstance(weight, TensorBase) and weight._is_parameter):
                 raise located(
                     TypeError, f"the weights must be Parameters, not {type(weight).__name__}."
                 )

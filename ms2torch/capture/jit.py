@@ -14,6 +14,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.placeholders import check_signature
 from ms2torch.core.runner import identify, runner
 from ms2torch.core.state import state
+from ms2torch.core.wrapping import tensors_in
 
 #: Options that tune MindSpore's own compiler or cache. None of them changes a result.
 _TUNING = (
@@ -80,6 +81,19 @@ def lazy_inline(
 ) -> Any:
     """Marks Cells for MindSpore's compiler to build once. It changes no result."""
     return lazy_inline if fn is None else fn
+
+
+def no_inline(fn: Callable[..., Any] | None = None) -> Any:
+    """Marks a function for MindSpore's compiler to build once. It changes no result."""
+    return no_inline if fn is None else fn
+
+
+def enable_dynamic(**inputs: object) -> Any:
+    """A size becomes dynamic by itself once it has been seen to change."""
+    for name, value in inputs.items():
+        if not tensors_in(value):
+            raise located(TypeError, f"enable_dynamic: {name!r} must be given Tensors.")
+    return no_inline
 
 
 def ms_function(

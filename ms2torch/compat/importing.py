@@ -7,28 +7,16 @@ import importlib
 import importlib.metadata
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any, ClassVar
 
+from ms2torch.compat import catalog
 from ms2torch.compat.moved import home_of
-from ms2torch.compat.paths import MODULES
+from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES
 from ms2torch.options import INFERRED, options
-
-#: Our real packages that are also MindSpore's.
-PUBLIC_PACKAGES = (
-    "communication",
-    "dataset",
-    "experimental",
-    "mindrecord",
-    "mint",
-    "nn",
-    "numpy",
-    "ops",
-    "train",
-)
 
 
 def _exported(module: ModuleType) -> dict[str, Any]:
@@ -83,6 +71,33 @@ def _add_row(module: ModuleType, *, loaded_only: bool = False) -> dict[str, Any]
     return names
 
 
+def _lazy_lookup(module: str) -> Callable[[str], Any]:
+    @cache
+    def finder() -> Callable[[str], Any]:
+        from ms2torch.compat.lookup import missing_names
+
+        return missing_names(module)
+
+    def find(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return finder()(name)
+
+    return find
+
+
+def _finds_module(name: str) -> bool:
+    """A module of which nothing is served is hidden from a program that has a fallback for it."""
+    from ms2torch.compat import lookup, probing
+
+    path = name.partition(".")[2]
+    if catalog.has_module(path) and (not probing.probes_for_module() or lookup.serves(path)):
+        return True
+    if probing.only_looks():
+        return False
+    raise _no_such_module(name)
+
+
 class _FileWithRow(SourceFileLoader):
     """A real file at one of MindSpore's paths. Its row adds the names that the file lacks.
 
@@ -102,17 +117,17 @@ class _FileWithRow(SourceFileLoader):
         if module.__name__.removeprefix("ms2torch.") in MODULES:
             self._serve_row(module)
             self._waiting.append(module)
+        else:
+            vars(module)["__getattr__"] = _lazy_lookup(module.__name__)
         while self._waiting and not self._depth:
             waiting = self._waiting.pop()
             _add_row(waiting, loaded_only=waiting is not module)
 
     @staticmethod
     def _serve_row(module: ModuleType) -> None:
-        from ms2torch.core.errors import missing_names
-
         own, row = vars(module), cache(partial(_add_row, module))
         own.setdefault("__path__", [])
-        own["__exports__"], absent = list(_exported(module)), missing_names(module.__name__)
+        own["__exports__"], absent = list(_exported(module)), _lazy_lookup(module.__name__)
 
         def find(name: str) -> Any:
             if name == "__all__":
@@ -134,30 +149,28 @@ class _OwnPaths:
             return None
         real = PathFinder.find_spec(name, path)
         own_path = name.removeprefix("ms2torch.")
-        has_row = own_path in MODULES or own_path in PUBLIC_PACKAGES
         if real is not None and real.origin is not None:
-            if has_row:
-                real.loader = _FileWithRow(name, real.origin)
-            return real if has_row else None
-        if has_row or home_of(name):
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+            if own_path not in MODULES and own_path.partition(".")[0] not in PUBLIC_PACKAGES:
+                return None
+            real.loader = _FileWithRow(name, real.origin)
+            return real
         if name.endswith(".__main__"):
             return None
-        raise _no_such_module(name)
+        if own_path not in MODULES and not home_of(name) and not _finds_module(name):
+            return None
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        from ms2torch.core.errors import missing_names
-
         if home := home_of(module.__name__):
             vars(module).update(__getattr__=partial(getattr, importlib.import_module(home)))
             return
-        names = _named_by(MODULES[module.__name__.removeprefix("ms2torch.")])
-        vars(module).update(
-            names, __all__=_public(names), __getattr__=missing_names(module.__name__)
-        )
+        path = module.__name__.removeprefix("ms2torch.")
+        names = _named_by(MODULES.get(path, ()))
+        public = _public(names if MODULES.get(path) else catalog.names_in(path))
+        vars(module).update(names, __all__=public, __getattr__=_lazy_lookup(module.__name__))
 
 
 class _Release(importlib.metadata.Distribution):
@@ -192,8 +205,8 @@ class _MindSpore:
         root, _, rest = name.partition(".")
         if root != "mindspore":
             return None
-        if rest and rest not in MODULES and rest not in PUBLIC_PACKAGES:
-            raise _no_such_module(name)
+        if rest and rest not in MODULES and rest not in PUBLIC_PACKAGES and not _finds_module(name):
+            return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -204,6 +217,7 @@ class _MindSpore:
         serve_own_paths()
         ours = importlib.import_module(name.replace("mindspore", "ms2torch", 1))
         sys.modules[name] = ours
+        vars(ours).setdefault("__path__", [])
         if "__exports__" in vars(ours):
             vars(ours).pop("__all__", None)  # Now `import *` takes the row's names too.
         if name == "mindspore":
@@ -244,9 +258,10 @@ def root_attribute(name: str) -> Any:
         root["seed"] = names["default_generator"].seed  # In `common` it would hide a module.
     if name in root:
         return root[name]
-    from ms2torch.core.errors import missing_names
+    return _beyond_root(name)
 
-    return missing_names("ms2torch")(name)
+
+_beyond_root = _lazy_lookup("ms2torch")
 
 
 def redirect() -> None:

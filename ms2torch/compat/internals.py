@@ -6,14 +6,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-import torch
-
+from ms2torch.autodiff.executor import EagerExecutor
 from ms2torch.capture import jit
 from ms2torch.core.cell import Cell
-from ms2torch.core.hardware.runtime import synchronize
 from ms2torch.core.parameter import LIVE
 from ms2torch.core.random.seeding import get_seed
-from ms2torch.core.state import state
 from ms2torch.core.user_primitives import checking_only
 from ms2torch.core.wrapping import TensorBase
 from ms2torch.options import options
@@ -23,6 +20,13 @@ ms_len = len
 #: A Parameter is filled when it is made, so there is nothing to put off.
 no_init_parameters = nullcontext
 INT32_MAX = 2**31 - 1
+
+
+def _framework_profiler_step_start() -> None:
+    """It marks a step for the profiler of MindSpore's own host code."""
+
+
+_framework_profiler_step_end = _framework_profiler_step_start
 
 
 def enable_security() -> bool:
@@ -73,20 +77,6 @@ class MSContext:
         return ""
 
 
-class _EagerExecutor:
-    def sync(self) -> None:
-        synchronize()
-
-    def enable_grad(self) -> bool:
-        return torch.is_grad_enabled()
-
-    def set_enable_grad(self, is_enabled: bool) -> None:
-        torch.set_grad_enabled(is_enabled)
-
-    def grad_flag(self) -> bool:
-        return state.tape is not None
-
-
 class _Executor:
     def compile(self, obj: Any, *args: object, phase: str = "predict", **tuning: object) -> Any:
         """Errors show only when code runs, so this runs it, and then restores all Parameters."""
@@ -103,5 +93,5 @@ class _Executor:
 
 
 _executor = _cell_graph_executor = _Executor()
-_pynative_executor = _EagerExecutor()
+_pynative_executor = EagerExecutor()
 __version__ = options.version

@@ -6,13 +6,26 @@ import os
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-__all__ = ["critical", "debug", "error", "get_level", "info", "logging", "warning"]
+__all__ = [
+    "critical",
+    "debug",
+    "error",
+    "get_level",
+    "get_log_config",
+    "info",
+    "logging",
+    "warning",
+]
 
 _LEVELS = {"0": "DEBUG", "1": "INFO", "2": "WARNING", "3": "ERROR", "4": "CRITICAL"}
 
 
 def get_level() -> str:
     return os.environ.get("GLOG_v", "2")  # noqa: SIM112 (MindSpore spells it so)
+
+
+def get_log_config() -> dict[str, str]:
+    return {"GLOG_v": get_level(), "GLOG_logtostderr": "1"}
 
 
 _logger = logging.getLogger("mindspore")

@@ -1,6 +1,7 @@
 """The names at the top of `mindspore`."""
 
 from ms2torch.autodiff import (
+    _Function,
     _no_grad,
     get_grad,
     grad,
@@ -8,14 +9,18 @@ from ms2torch.autodiff import (
     jacrev,
     jvp,
     recompute,
+    register_saved_tensors_hooks,
+    saved_tensors_hooks,
     value_and_grad,
     vjp,
     vmap,
 )
 from ms2torch.capture import jit, lazy_inline, ms_function
+from ms2torch.capture.jit import enable_dynamic, no_inline
 from ms2torch.core.context import *
 from ms2torch.core.dtype import *
 from ms2torch.core.hardware.runtime import (
+    DeviceCtx,
     Event,
     Stream,
     StreamCtx,
@@ -28,6 +33,7 @@ from ms2torch.core.hardware.runtime import (
     memory_allocated,
     memory_reserved,
     memory_stats,
+    ms_memory_recycle,
     reset_peak_memory_stats,
     set_deterministic,
     set_device,
@@ -46,6 +52,8 @@ from ms2torch.core.random.generators import (
 )
 from ms2torch.core.random.seeding import get_seed, set_seed
 from ms2torch.core.sparse import *
+from ms2torch.core.storage import from_dlpack, frombuffer, swap_tensors, to_dlpack
+from ms2torch.core.symbols import Symbol
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
 from ms2torch.nn.metrics import *
 from ms2torch.ops.composite.mapping import constexpr, jit_class, ms_class, mutable

@@ -1,11 +1,24 @@
 """MindSpore's module paths, from 1.3 to 2.10, each with the modules of ours that hold its names.
 
+A path or a name needs a row only if it is served under no other: `lookup.py` finds the rest.
 Where a real file has the path, the file wins and the row only adds names. A source written as
 `module:name` gives that one name, and `module:name as other` gives it under another.
 """
 
 from ms2torch.refusals import REFUSED_MODULES
 
+#: Our real packages that are also MindSpore's.
+PUBLIC_PACKAGES = (
+    "communication",
+    "dataset",
+    "experimental",
+    "mindrecord",
+    "mint",
+    "nn",
+    "numpy",
+    "ops",
+    "train",
+)
 _PRIMITIVES = (
     "ops.generated",
     "ops.operations.custom",
@@ -15,6 +28,12 @@ _PRIMITIVES = (
     "ops.operations.fused",
     "ops.operations.refused",
     "core.primitive",
+)
+_GENERATED = (
+    "mint.primitives.generated",
+    "mint.primitives.instances",
+    "ops.generated",
+    "ops.operations.fused",
 )
 _TRANSFORMS = (
     "autodiff",
@@ -74,24 +93,33 @@ MODULES: dict[str, tuple[str, ...]] = {
         "compat.internals:Tensor",
         "compat.internals:TensorPy",
         "compat.internals:MSContext",
+        "compat.internals:_framework_profiler_step_start",
+        "compat.internals:_framework_profiler_step_end",
+        "core.parameter_info:ParamInfo",
         "core.placeholders:Placeholder as MetaTensor",
     ),
+    "_c_expression.amp": ("core.autocast",),
     "_c_expression.security": ("compat.internals:enable_security",),
     "_c_expression.typing": (
         "compat.type_ids",
         *(f"core.dtype:{name}" for name in _KINDS_OF_TYPE.split()),
     ),
     "common._stub_tensor": ("compat.internals:_convert_stub", "core.tensor:Tensor as StubTensor"),
-    "ops.auto_generate": ("ops.generated", "ops.operations.fused", *_TRANSFORMS),
-    "ops.auto_generate.gen_ops_prim": ("ops.generated", "ops.operations.fused"),
-    "ops.auto_generate.gen_ops_def": _TRANSFORMS,
+    "ops.auto_generate": (*_GENERATED, *_TRANSFORMS),
+    **_each("ops.auto_generate", "gen_ops_prim pyboost_inner_prim", *_GENERATED),
+    "ops.auto_generate.gen_ops_def": ("mint.primitives.instances", *_TRANSFORMS),
+    **_each("ops.operations", "manually_defined manually_defined.ops_def", *_GENERATED),
     "_checkparam": ("compat.validation",),
     "_extends": ("capture:lazy_inline as cell_attr_register",),
     "_extends.parse": (),
     "_extends.parse.compile_config": (),
     "ops._primitive_cache": ("compat.internals:_get_cache_prim",),
     "_extends.parse.standard_method": ("compat.internals:ms_len",),
-    "context": ("core.context", "core.parallel"),
+    "context": (
+        "core.context",
+        "core.parallel",
+        *(f"core.context:{name}" for name in ("DEBUG", "RELEASE", "get_jit_config")),
+    ),
     "dtype": ("core.dtype_names",),
     "common": ("compat.namespace",),
     "common.api": (
@@ -165,6 +193,9 @@ MODULES: dict[str, tuple[str, ...]] = {
         "train.serialization.loading:_load_dismatch_prefix_params",
         "train.serialization.tools:_check_checkpoint_param",
         "train.serialization.tools:_save_graph",
+        "train.serialization.tools:_exec_save",
+        "train.serialization.tools:_parse_ckpt_proto",
+        "train.serialization.tools:_get_merged_param_data",
         "train.serialization.values:tensor_to_ms_type",
         "train.serialization.values:tensor_to_np_type",
         "formats.ckpt_messages:Checkpoint",
@@ -219,7 +250,13 @@ MODULES: dict[str, tuple[str, ...]] = {
         "core.parallel:set_algo_parameters as _set_multi_subgraphs",
     ),
     "nn.wrap.grad_reducer": (),
-    "communication._comm_helper": ("communication",),
+    "communication._comm_helper": (
+        "communication",
+        "communication.groups:_is_initialized",
+        "communication.groups:_get_group_map",
+        "communication.groups:_remove_group_info",
+    ),
+    **_each("ops", "communication function.comm_func", "mint.switchable_collectives"),
     "communication.management": ("communication",),
     **_each("nn", "cell layer loss optim wrap learning_rate_schedule", "nn"),
     **_each(
@@ -280,6 +317,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "train.amp": (
         *_AMP,
         "train.amp:_keep_listed as _auto_black_list",
+        "train.amp:_set_amp_decorator",
         "train.amp:AMP_BLACK_LIST",
         "train.amp:AMP_WHITE_LIST",
     ),
@@ -301,6 +339,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each("ops._grad_experimental", "grad_base", "core.user_primitives"),
     **_each(
         "ops.operations",
+        "_csr_ops _rl_inner_ops _tensor_array "
         "_embedding_cache_ops _grad_ops _quant_ops _sequence_ops _thor_ops array_ops comm_ops "
         "control_ops custom_ops debug_ops image_ops inner_ops math_ops nn_ops other_ops "
         "linalg_ops quantum_ops random_ops sparse_ops spectral_ops sponge_ops",

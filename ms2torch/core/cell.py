@@ -97,6 +97,7 @@ class Cell(CellState, CellSettings):
     _is_recorded = False
     _is_recomputed = False
     _precision_: str | None = None
+    _saving_hooks_: tuple[Callable[[Any], Any], ...] = ()
     #: The attributes that have held a Tensor. torch 2.11 cannot trace a walk over `vars(self)`.
     _tensor_names_: tuple[str, ...] = ()
     _params: dict[str, Any]
@@ -186,6 +187,9 @@ class Cell(CellState, CellSettings):
     def _differentiable_construct(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.bprop is not None and state.tape is not None:
             return runner.call_with_bprop(self, args, kwargs)
+        if self._saving_hooks_:
+            with runner.saved_tensors_hooks(*self._saving_hooks_):
+                return self.construct(*args, **kwargs)
         return self.construct(*args, **kwargs)
 
     def run_construct(self, cast_inputs: Any, kwargs: dict[str, Any]) -> Any:
@@ -451,6 +455,19 @@ class Cell(CellState, CellSettings):
         self._is_recorded = bool(requires_grad) and not is_step
         self._is_plain = self._is_plain and not self._is_recorded
         return self
+
+    @property
+    def _has_config_recompute(self) -> bool:
+        return self._is_recomputed
+
+    @property
+    def compiled(self) -> bool:
+        return bool(self._roots_)
+
+    def register_saved_tensors_hooks(
+        self, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]
+    ) -> None:
+        self._saving_hooks_, self._is_plain = (pack_hook, unpack_hook), False
 
     def recompute(
         self, mode: bool = True, output_recompute: bool = False, **options: object

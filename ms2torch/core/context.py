@@ -31,6 +31,7 @@ __all__ = [
 
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2
+RELEASE, DEBUG = 0, 1
 
 JitLevel = Literal["", "O0", "O1", "O2", "O3"]
 
@@ -150,6 +151,10 @@ def get_context(attr_key: str) -> Any:
         name = devices.best_kind() if options.device == "auto" else options.device.split(":")[0]
         return devices.KINDS[name].target
     return dict(default) if isinstance(default, dict) else default
+
+
+def get_jit_config() -> dict[str, Any]:
+    return dict(get_context("jit_config"))
 
 
 def _setting(name: str) -> _Setting:

@@ -1,19 +1,16 @@
 """Errors that give the cause, the user's line and the way out."""
 
 import difflib
-import importlib
 import linecache
 import os
 import sys
 from collections.abc import Callable, Iterable
-from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 import ops_map
-from ms2torch.refusals import REFUSED
 from ops_map.torch_private import traced_stack
 
 Error = TypeVar("Error", bound=BaseException)
@@ -83,60 +80,22 @@ def nearest(name: str, supported: Iterable[str]) -> str | None:
     return public[matches[0]] if matches else None
 
 
-def unsupported(kind: type[Error], owner: str, name: str, supported: Iterable[str]) -> Error:
-    """The error for a name that `owner` does not have."""
+def advice_for(owner: str, name: str, supported: Iterable[str]) -> str:
     near = nearest(name, supported)
     hint = f"The nearest supported name is {owner}.{near}. " if near else ""
-    error = located(
-        kind,
-        f"{owner}.{name} is not supported by ms2torch.\n"
-        f"{hint}Check the spelling, or build it from the operations that `ms2torch ops` lists.",
-    )
-    error.ms2torch_missing = f"{owner}.{name}"  # type: ignore[attr-defined]
-    return error
+    return f"{hint}Check the spelling, or build it from the operations that `ms2torch ops` lists."
 
 
-class Refused(type):
-    """The class of a stand-in, which may be imported and subclassed, and not called or read."""
-
-    path: str
-
-    def _refuse(cls) -> Exception:
-        message = f"mindspore.{cls.path} is not supported by ms2torch.\n{REFUSED[cls.path]}"
-        return located(NotImplementedError, message)
-
-    def __call__(cls, *args: Any, **keywords: Any) -> Any:
-        raise cls._refuse()
-
-    def __getattr__(cls, name: str) -> Any:
-        raise AttributeError(name) if name.startswith("_") else cls._refuse()
-
-
-@cache
-def stand_in(path: str) -> Refused:
-    return Refused(path.rpartition(".")[2], (), {"path": path})
+def unsupported(kind: type[Error], owner: str, name: str, supported: Iterable[str]) -> Error:
+    """The error for a name that `owner` does not have."""
+    advice = advice_for(owner, name, supported)
+    return located(kind, f"{owner}.{name} is not supported by ms2torch.\n{advice}")
 
 
 def missing_names(module: str) -> Callable[[str], Any]:
-    """A `__getattr__` for one of MindSpore's modules: a submodule, or else a clear error."""
-    # pytest probes every module that a test file imports, and makes each failed import slow.
-    absent: set[str] = set()
+    """Replaced by `compat.lookup` once the package has loaded."""
 
     def find(name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        path = f"{module}.{name}".removeprefix("ms2torch.")
-        if path in REFUSED:
-            return stand_in(path)
-        try:
-            if name not in absent:
-                return importlib.import_module(f"{module}.{name}")
-        except ModuleNotFoundError as error:
-            if not hasattr(error, "ms2torch_missing"):
-                raise
-            absent.add(name)
-        owner = module.replace("ms2torch", "mindspore", 1)
-        similar = () if name.startswith("_") else dir(sys.modules[module])
-        raise unsupported(AttributeError, owner, name, similar)
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
     return find

@@ -18,6 +18,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.gradients import claims
 from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.hardware import residence
+from ms2torch.core.parameter_info import InfoOf, ParamInfo
 from ms2torch.core.random.initializers import initializer
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
@@ -56,6 +57,9 @@ class Parameter(Tensor):
     cache_enable = False
     cache_shape: Any = ()
     is_param_ps = False
+    is_in_parallel = False
+    requires_aggr = True
+    layerwise_parallel = False
     key = -1
     #: A Parameter is filled when it is made, so it has no stand-in and no pending initializer.
     inited_param = None
@@ -117,6 +121,18 @@ class Parameter(Tensor):
     @requires_grad.setter
     def requires_grad(self, value: bool) -> None:
         self._requires_grad = argument("Parameter", "requires_grad", value, bool)
+
+    @property
+    def param_info(self) -> ParamInfo:
+        return InfoOf(self)
+
+    @param_info.setter
+    def param_info(self, info: ParamInfo) -> None:
+        for name, value in vars(info.clone()).items():
+            setattr(self, name, value)
+
+    def __parameter__(self) -> None:
+        """Libraries know a Parameter by this name."""
 
     @property
     def data(self) -> Tensor:

@@ -1,10 +1,12 @@
 """Tensors that have a shape and a dtype, and no values. They describe the inputs of a graph."""
 
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.errors import located
+from ms2torch.core.symbols import Symbol
 from ms2torch.core.tensor import Tensor
 
 ANY_SIZE, ANY_RANK = -1, -2
@@ -19,7 +21,9 @@ class Placeholder(Tensor):
 
     def __init__(self, dtype: mstype.Type, shape: Sequence[int | None] | None) -> None:
         sizes = (ANY_RANK,) if shape is None else shape
-        self._shape = tuple([ANY_SIZE if size is None else size for size in sizes])
+        self._shape = tuple(
+            [ANY_SIZE if isinstance(size, (NoneType, Symbol)) else size for size in sizes]
+        )
         self._dtype = dtype
 
     @property

@@ -1,6 +1,7 @@
 """The runner, which every outermost call goes through. `capture` supplies it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 
@@ -34,6 +35,7 @@ class Slots:
     call_for_later_gradient: Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
     #: Passes the gradient of a taped Tensor through a function.
     hook_taped_tensor: Callable[[Any, Callable[[Any], Any]], None]
+    saved_tensors_hooks: Callable[..., AbstractContextManager[None]]
 
 
 runner = Slots()

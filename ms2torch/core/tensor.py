@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
@@ -28,7 +29,11 @@ from ms2torch.core.methods.sampling import TensorSampling
 from ms2torch.core.methods.selection import TensorSelection
 from ms2torch.core.methods.shapes import TensorShapes
 from ms2torch.core.methods.updates import TensorUpdates
+from ms2torch.core.old_keywords import also
+from ms2torch.core.parameter_info import DECLARED, ParamInfo
 from ms2torch.core.state import state
+from ms2torch.core.storage import TensorStorage
+from ms2torch.core.symbols import Symbol
 from ms2torch.core.wrapping import TensorBase, unwrap, wrap_host
 from ops_map.arrays import assignment, shapes
 from ops_map.checks import normalize_axis
@@ -52,6 +57,7 @@ class Tensor(
     TensorReductions,
     TensorSelection,
     TensorShapes,
+    TensorStorage,
 ):
     """MindSpore's tensor, wrapped round one of torch's."""
 
@@ -62,6 +68,7 @@ class Tensor(
     #: Hints for MindSpore's own compiler. They change no result.
     const_arg = False
     virtual_flag = False
+    _requires_grad = False
 
     def __init__(
         self,
@@ -78,9 +85,8 @@ class Tensor(
                 TypeError, f"Tensor: 'dtype' must be such as mindspore.float32, not {dtype!r}."
             )
         if device is not None:
-            raise located(
-                NotImplementedError, "Tensor: 'device' is not supported.\nUse --device instead."
-            )
+            # A new Tensor waits on the host anyway, and one for "meta" may have any values.
+            argument("Tensor", "device", device, Literal["CPU", "meta"])
         if input_data is None and init is None and dtype is not None and not _is_known(shape):
             from ms2torch.core.placeholders import Placeholder
 
@@ -174,11 +180,20 @@ class Tensor(
             list(self._t.stride()) if dim is None else self._t.stride(normalize_axis(dim, self._t))
         )
 
-    def storage_offset(self) -> int:
-        return int(self._t.storage_offset())
+    @property
+    def param_info(self) -> ParamInfo | None:
+        return vars(self).get("_param_info")
 
-    def data_ptr(self) -> int:
-        return residence.disown(self).data_ptr()
+    @param_info.setter
+    def param_info(self, info: ParamInfo) -> None:
+        """From here on it is a weight, with memory of its own that is updated in place."""
+        vars(self).update(_param_info=info, _is_parameter=True)
+        self._take_copy_of(self)
+        DECLARED[id(self)] = self
+
+    def requires_grad_(self, requires_grad: bool = True) -> None:
+        """Only a weight's matters: a gradient for an input is asked for by its position."""
+        self._requires_grad = argument("Tensor", "requires_grad", requires_grad, bool)
 
     def set_const_arg(self, const_arg: bool = True) -> Tensor:
         self.const_arg = argument("Tensor", "const_arg", const_arg, bool)
@@ -249,6 +264,8 @@ class Tensor(
             self._load(value if isinstance(value, TensorBase) else Tensor(value))
         return self
 
+    assign_value_cpp = assign_value
+
     def _load(self, data: Any) -> None:
         self._take_copy_of(data)
 
@@ -260,6 +277,7 @@ class Tensor(
         else:
             residence.place(self, copy)
 
+    @also(hook_fn="hook")
     def register_hook(self, hook: Callable[..., Any]) -> HookHandle:
         return register_tensor_hook(self, hook)
 
@@ -294,6 +312,8 @@ class Tensor(
     def __setstate__(self, saved: dict[str, Any]) -> None:
         residence.place(self, host_array(saved["values"], mstype.parse_dtype(saved["dtype"]).torch))
         vars(self).update(saved["extra"])
+        if "_param_info" in saved["extra"]:
+            DECLARED[id(self)] = self
 
 
 TensorBase._result_class = Tensor
@@ -301,7 +321,7 @@ TensorBase._result_class = Tensor
 
 def _is_known(shape: object) -> bool:
     sizes = shape if isinstance(shape, (tuple, list)) else (shape,)
-    return all(size is not None and size >= 0 for size in sizes)
+    return all(not isinstance(size, (NoneType, Symbol)) and size >= 0 for size in sizes)
 
 
 def _initialized(data: object, dtype: mstype.Type | None, shape: object, init: Any) -> torch.Tensor:
@@ -319,6 +339,13 @@ def _initialized(data: object, dtype: mstype.Type | None, shape: object, init: A
 
 
 def tensor(
-    input_data: ArrayLike | None = None, dtype: mstype.Type | None = None, **keywords: Any
+    input_data: ArrayLike | None = None,
+    dtype: mstype.Type | None = None,
+    shape: Ints | None = None,
+    init: Init | None = None,
+    const_arg: bool = False,
+    device: str | None = None,
+    *,
+    internal: bool = False,
 ) -> Tensor:
-    return Tensor(input_data, dtype, **keywords)
+    return Tensor(input_data, dtype, shape, init, internal, const_arg, device)

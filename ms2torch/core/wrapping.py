@@ -27,7 +27,7 @@ class TensorBase:
     _has_values: ClassVar[bool] = True
     #: The class that results are made of.
     _result_class: ClassVar[type["Tensor"]]
-    _is_parameter: ClassVar[bool] = False
+    _is_parameter = False
     #: It is a gradient that holds only some rows.
     _is_rows: ClassVar[bool] = False
     #: Under a gradient, the float tensor that carries an integer's gradient.

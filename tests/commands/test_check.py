@@ -11,7 +11,7 @@ MODEL = """
     import mindspore as ms
     import mindspore.ops.operations as P
     from mindspore import nn, context
-    from mindspore.nn import DenseThor
+    from mindspore.ops import TBERegOp
 
     context.set_context(precompile_only=True, colour=1)
     try:
@@ -22,7 +22,7 @@ MODEL = """
     class Net(nn.Cell):
         def __init__(self):
             self.a, self.b = P.Gathr(), nn.ReLU(slope=2)
-            self.c = DenseThor(1, 1)
+            self.c = TBERegOp("Add")
 
         def construct(self, x, flag=False):
             count = x.shape[0]
@@ -165,3 +165,33 @@ def test_a_break_is_predicted(tmp_path, line, splits):
     assert any(root.split_by is not None for root in step._roots_.values()) == splits
     write(path, STEP.format(line).replace("ms2torch", "mindspore"))
     assert [found.line for found in check(path).findings if found.kind == "break"] == [17] * splits
+
+
+def test_an_import_is_harmless_and_each_use_is_listed(tmp_path):
+    source = """
+        from mindspore.rewrite import Node, NodeType, SymbolTree
+        from mindspore.rewrite.api import absent
+        SymbolTree.create(Node)
+        """
+    found = check(write(tmp_path / "a.py", source)).findings
+    assert [(f.line, f.message.split()[0].rpartition(".")[2]) for f in found] == [
+        (2, "absent"),
+        (3, "SymbolTree"),
+        (3, "Node"),
+    ]
+
+
+def test_imports_are_followed_into_installed_libraries(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    write(site / "zoo/__init__.py", "raise SystemExit('it was run')")
+    write(site / "zoo/nets/__init__.py", "from . import small")
+    write(site / "zoo/nets/small.py", "from ..parts import tree\nimport mindspore.absent")
+    write(site / "zoo/parts.py", "import mindspore as ms\ndef tree(): ms.SymbolTree()")
+    write(site / "zoo/unused.py", "import mindspore.missing")
+    monkeypatch.syspath_prepend(site)
+    report = check(write(tmp_path / "project/train.py", "import zoo.nets"))
+    assert [(f.kind, f.file, f.line) for f in report.findings] == [
+        ("unsupported", str(site / "zoo/nets/small.py"), 2),
+        ("library", str(site / "zoo/parts.py"), 2),
+    ]
+    assert report.status == 1

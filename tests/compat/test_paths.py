@@ -7,8 +7,7 @@ from types import ModuleType
 import pytest
 
 import ms2torch as ms
-from ms2torch.compat.importing import PUBLIC_PACKAGES
-from ms2torch.compat.paths import MODULES
+from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES
 from tests.support import Call, assert_whole, f32, python, write
 
 

@@ -3,7 +3,6 @@ import json
 import pytest
 
 import ms2torch as ms
-from ms2torch.refusals import REFUSED
 from tests.recorded.signatures import RECORDING, described, find
 
 RECORDED = json.loads(RECORDING.read_text())["values"]
@@ -43,12 +42,3 @@ def test_names_order_and_defaults_are_those_of_2_10(name):
 def test_a_function_takes_the_input_names_of_both_generations():
     x = ms.Tensor([2.0])
     assert ms.ops.pow(input=x, exponent=3).tolist() == ms.ops.pow(x=x, y=3).tolist() == [8]
-
-
-@pytest.mark.parametrize("path", REFUSED)
-def test_a_refused_name_imports_and_raises_on_use(path):
-    class Child(find("ms2torch", f"mindspore.{path}")):
-        pass
-
-    with pytest.raises(NotImplementedError, match=REFUSED[path][:30]):
-        Child()

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 RUNS = (
-    "ascend differential fused-sweep gpu official-models planted-faults ported-networks "
+    "ascend catalog differential fused-sweep gpu official-models planted-faults ported-networks "
     "public-projects release-names reported-faults tutorials zoo"
 )
 

@@ -6,11 +6,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ms2torch.compat.importing import PUBLIC_PACKAGES
-from ms2torch.compat.paths import MODULES
+from ms2torch.compat import catalog, lookup
+from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES
 from ms2torch.core.errors import nearest
 from ms2torch.ops.operations.refused import REASONS
-from ms2torch.refusals import REFUSED
 
 
 class Resolved(NamedTuple):
@@ -19,36 +18,44 @@ class Resolved(NamedTuple):
     trouble: str = ""
     name: str = ""
     advice: str = ""
+    is_importable: bool = True
+
+
+def _is_module(path: str) -> bool:
+    return path in MODULES or path in PUBLIC_PACKAGES or catalog.has_module(path)
 
 
 @cache
 def resolve(name: str) -> Resolved:
     """Only modules are looked into, since a class's or an object's attributes may come later."""
-    if name == "mindspore":
-        return Resolved(importlib.import_module("ms2torch"))
     parent, _, last = name.rpartition(".")
-    owner = resolve(parent)
+    if not parent:
+        return resolve_module(name)
+    owner = resolve_module(parent)
     if owner.trouble or not isinstance(owner.value, ModuleType):
         return owner if owner.trouble else Resolved()
-    path = name.removeprefix("mindspore.")
-    is_module = path in MODULES or path in PUBLIC_PACKAGES
-    if not hasattr(owner.value, last) and not is_module:
-        near = nearest(last, dir(owner.value))
-        return Resolved(None, "unsupported", name, f"The nearest name is {near}." if near else "")
-    value = getattr(owner.value, last, None)
-    if is_module and not isinstance(value, ModuleType) and not callable(value):
-        value = importlib.import_module(f"ms2torch.{path}")
-    if reason := REFUSED.get(path) or (REASONS.get(last) if inspect.isclass(value) else None):
+    path, value = name.removeprefix("mindspore."), getattr(owner.value, last, None)
+    if _is_module(path) and not callable(value):
+        return resolve_module(name)
+    if reason := REASONS.get(last) if inspect.isclass(value) else None:
         return Resolved(None, "refused", name, reason)
-    return Resolved(value)
+    if hasattr(owner.value, last):
+        return Resolved(value)
+    stand_in = lookup.substitute(owner.value.__name__.partition(".")[2], last)
+    if stand_in is not None and issubclass(stand_in, Exception):
+        return Resolved()
+    if stand_in is not None and stand_in._advice:
+        return Resolved(None, "refused", name, stand_in._advice)
+    near = nearest(last, dir(owner.value))
+    advice = f"The nearest name is {near}." if near else ""
+    return Resolved(None, "unsupported", name, advice, stand_in is not None)
 
 
 def resolve_module(name: str) -> Resolved:
     """What `import name` gives, which may be hidden by a function of the same name."""
-    path = name.removeprefix("mindspore.")
-    return (
-        Resolved(importlib.import_module(f"ms2torch.{path}")) if path in MODULES else resolve(name)
-    )
+    if name == "mindspore" or _is_module(name.removeprefix("mindspore.")):
+        return Resolved(importlib.import_module(name.replace("mindspore", "ms2torch", 1)))
+    return resolve(name)
 
 
 @cache

@@ -3,9 +3,11 @@
 import collections
 import json
 import shlex
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from ms2torch.commands.check.libraries import Libraries, imports_of
 from ms2torch.commands.check.reading import BLOCKING, Finding, Reader
 from ms2torch.commands.check.sources import files_in, sources_of
 from ms2torch.release import inference
@@ -16,6 +18,7 @@ _TITLES = {
     "ignored": "Settings that will be ignored",
     "break": "Code that will split a graph, and still run",
     "optional": "Missing, in code that expects that",
+    "library": "Missing, in code of installed libraries that may never run",
     "keyword": "Unsupported keywords",
     "refused": "Refused names",
     "unsupported": "Unsupported names",
@@ -77,20 +80,35 @@ def _command(api: str, users: list[Path], files: list[Path]) -> str:
     return shlex.join(["ms2torch", "run", "--api", api, *words])
 
 
+def _in_libraries(libraries: Libraries, imported: Iterable[str]) -> Iterator[Finding]:
+    """A library has much code that a program never runs, so only a failing import blocks."""
+    for source in libraries.reached_by(imported):
+        reader = Reader()
+        reader.read(source)
+        for found in reader.findings:
+            if found.kind in BLOCKING:
+                yield found if found in reader.failing_imports else replace(found, kind="library")
+
+
 def check(path: Path, api: str | None = None) -> Report:
     if not path.exists():
         raise FileNotFoundError(f"there is no file or folder {str(path)!r}.")
     findings: list[Finding] = []
     users, programs = [], []
+    libraries, imported = Libraries(path), set[str]()
     for file in files_in(path):
         if file.suffix.lower() in (".py", ".ipynb") or file == path:
-            reader = Reader()
+            reader, own = Reader(), set[str]()
             for source in sources_of(file):
                 reader.read(source)
+                own.update(imports_of(source.tree) if source.tree else ())
+            own = set(filter(libraries.holds, own))
+            imported |= own
             # Without MindSpore, a `construct` or an `item` is something else.
             findings += [f for f in reader.findings if reader.used or f.kind == "unreadable"]
-            users += [file] * bool(reader.used)
+            users += [file] * bool(reader.used or own)
             programs.append(file)
+    findings += _in_libraries(libraries, imported)
     api, evidence = (api, "--api says so") if api else inference.infer(path)[:2]
     command = _command(api, users, programs) if users else ""
     return Report(list(dict.fromkeys(findings)), len(users), api, evidence, command)

@@ -16,7 +16,7 @@ _CATCHES = {"ImportError", "ModuleNotFoundError", "AttributeError", "Exception",
 
 @dataclass(frozen=True)
 class Finding:
-    #: One of BLOCKING, or optional, release, ignored, break or unreadable.
+    #: One of BLOCKING, or optional, library, release, ignored, break or unreadable.
     kind: str
     message: str
     file: str
@@ -29,9 +29,14 @@ class Reader(ast.NodeVisitor):
 
     def __init__(self) -> None:
         self.findings: list[Finding] = []
+        #: Those that stop the file itself from being imported.
+        self.failing_imports: set[Finding] = set()
+        self._is_in_function = False
         self.used: set[str] = set()
         self._aliases: dict[str, str] = {}
         self._guards = 0
+        #: The names that were imported with a fallback.
+        self._optional: set[str] = set()
         self._numpy_names: set[str] = set()
         #: Set inside a `construct` or a `jit` function.
         self._body: Body | None = None
@@ -60,6 +65,12 @@ class Reader(ast.NodeVisitor):
                 found.trouble, f"{found.name} is {found.trouble}. {found.advice}".strip(), line
             )
 
+    def _import(self, name: str, line: int, found: names.Resolved) -> None:
+        """Importing a name that any release has is harmless; it is its use that fails."""
+        self._use(name, line, names.Resolved() if found.is_importable else found)
+        if not (found.is_importable or self._is_in_function):
+            self.failing_imports.add(self.findings[-1])
+
     def _bind(self, name: str, package: str) -> None:
         self._aliases.pop(name, None)
         (self._numpy_names.add if package == "numpy" else self._numpy_names.discard)(name)
@@ -76,7 +87,7 @@ class Reader(ast.NodeVisitor):
             self._bind(alias.asname or root, root)
             if root == "mindspore":
                 self._aliases[alias.asname or root] = alias.name if alias.asname else root
-                self._use(alias.name, node.lineno, names.resolve_module(alias.name))
+                self._import(alias.name, node.lineno, names.resolve_module(alias.name))
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = node.module or ""
@@ -85,16 +96,18 @@ class Reader(ast.NodeVisitor):
         if node.level or module.partition(".")[0] != "mindspore":
             return
         owner = names.resolve_module(module)
-        self._use(module, node.lineno, owner)
-        for alias in [] if owner.trouble else node.names:
+        self._import(module, node.lineno, owner)
+        for alias in node.names if owner.is_importable else ():
             if alias.name == "*":
                 public = getattr(owner.value, "__all__", None) or dir(owner.value)
                 self._aliases |= {name: f"{module}.{name}" for name in public if name[0] != "_"}
             else:
-                name, found = f"{module}.{alias.name}", getattr(owner.value, alias.name, None)
-                self._aliases[alias.asname or alias.name] = name
-                # Importing a refused name is harmless; it is its use that fails.
-                self._use(name, node.lineno, None if found is None else names.Resolved(found))
+                name = self._aliases[alias.asname or alias.name] = f"{module}.{alias.name}"
+                found = names.resolve(name)
+                self._import(name, node.lineno, found)
+                if self._guards:
+                    self._optional.add(name)
+                    self._use(name, node.lineno, found)
 
     def _dotted(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Attribute):
@@ -112,10 +125,9 @@ class Reader(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> None:
         if not isinstance(node.ctx, ast.Load):
             self._aliases.pop(node.id, None)
-        elif (
-            node.id in self._aliases and names.resolve(self._aliases[node.id]).trouble == "refused"
-        ):
-            self._use(self._aliases[node.id], node.lineno)
+        elif (name := self._aliases.get(node.id)) and name not in self._optional:
+            found = names.resolve(name)  # If it cannot be imported, that has been reported.
+            self._use(name, node.lineno, found if found.is_importable else names.Resolved())
 
     def _guarded(self, nodes: list[ast.stmt], is_guarded: bool) -> None:
         self._guards += is_guarded
@@ -150,8 +162,9 @@ class Reader(ast.NodeVisitor):
             self.visit(decorator)
         self._aliases = {name: value for name, value in aliases.items() if name not in given}
         self._body = Body(node) if is_network else None
+        was_inside, self._is_in_function = self._is_in_function, True
         self._guarded(node.body, False)
-        self._body, self._aliases = outer, aliases
+        self._body, self._aliases, self._is_in_function = outer, aliases, was_inside
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)

@@ -1,5 +1,7 @@
 """`set_device`, `mindspore.runtime`, `hal` and `device_context`, on torch's device modules."""
 
+import contextlib
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -10,7 +12,7 @@ import torch
 from ms2torch.core import context, notices
 from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.hardware import devices
-from ops_map.environment import current_device
+from ops_map.environment import current_device, environment
 from ops_map.signatures import PositiveInt
 
 
@@ -65,6 +67,11 @@ reset_peak_memory_stats = _of_memory("reset_peak_memory_stats", None)
 reset_max_memory_allocated = reset_max_memory_reserved = reset_peak_memory_stats
 
 
+def ms_memory_recycle() -> None:
+    gc.collect()
+    empty_cache()
+
+
 def _kind(device_target: str | None) -> str:
     target = device_target or context.get_context("device_target")
     return next(name for name, kind in devices.KINDS.items() if kind.target == target)
@@ -84,6 +91,26 @@ def get_device_name(device_id: int, device_target: str | None = None) -> str:
 
 def get_device_capability(device_id: int, device_target: str | None = None) -> Any:
     return _module().get_device_capability(device_id) if current_device().type == "cuda" else None
+
+
+def get_device_properties(device_id: int, device_target: str | None = None) -> Any:
+    return None if current_device().type == "cpu" else _module().get_device_properties(device_id)
+
+
+def get_arch_list(device_target: str | None = None) -> list[str] | None:
+    return _module().get_arch_list() if current_device().type == "cuda" else None
+
+
+def is_initialized(device_target: str) -> bool:
+    return environment.device is not None and environment.device.type == _kind(device_target)
+
+
+class DeviceCtx(contextlib.nullcontext[None]):
+    """Tensors are made as they always are: those for "meta" may have any values."""
+
+    def __init__(self, name: str, device_id: int | None = None) -> None:
+        super().__init__()
+        argument(self, "name", name, str)
 
 
 class Event:
@@ -159,12 +186,14 @@ def _tune(*args: object, **keywords: object) -> None:
     harmless = """
         init_size increase_size max_size optimize_level huge_page_reserve_size enable_affinity
         affinity_cpu_list module_to_cpu_dict threads_num stream thread_num kernel_group_num mode num
+        enable_capture_graph op_capture_skip device cube_num vector_num
     """
     expect_harmless("this setting of the runtime", keywords, harmless)
 
 
 set_memory = set_cpu_affinity = dispatch_threads_num = set_cur_stream = _tune
 set_kernel_launch_group = conv_fprop_algo = conv_dgrad_algo = conv_wgrad_algo = threads_num = _tune
+set_kernel_launch_capture = set_device_limit = set_stream_limit = reset_stream_limit = _tune
 
 
 def launch_blocking() -> None:
