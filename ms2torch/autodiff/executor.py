@@ -10,11 +10,11 @@ import torch
 from ms2torch.autodiff.recording import Recording, held
 from ms2torch.autodiff.transforms import GradOperation
 from ms2torch.core.errors import located
+from ms2torch.core.gradients.parameter_info import DECLARED
 from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.hardware import overflow
 from ms2torch.core.hardware.runtime import synchronize
 from ms2torch.core.parameter import LIVE
-from ms2torch.core.parameter_info import DECLARED
 from ms2torch.core.state import state
 from ms2torch.options import options
 from ops_map.torch_private import leave_graph

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 
 from ms2torch.compat import catalog
 from ms2torch.compat.moved import home_of
-from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES
+from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES, REAL_PACKAGES
 from ms2torch.options import INFERRED, options
 
 
@@ -150,7 +150,7 @@ class _OwnPaths:
         real = PathFinder.find_spec(name, path)
         own_path = name.removeprefix("ms2torch.")
         if real is not None and real.origin is not None:
-            if own_path not in MODULES and own_path.partition(".")[0] not in PUBLIC_PACKAGES:
+            if own_path not in MODULES and own_path.partition(".")[0] not in REAL_PACKAGES:
                 return None
             real.loader = _FileWithRow(name, real.origin)
             return real

@@ -17,7 +17,7 @@ from typing import Any
 
 from ms2torch.compat import catalog, probing
 from ms2torch.compat.catalog import Definition
-from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES
+from ms2torch.compat.paths import MODULES, REAL_PACKAGES
 from ms2torch.compat.stand_ins import stand_in
 from ms2torch.core.errors import unsupported
 from ms2torch.refusals import REFUSED
@@ -44,7 +44,7 @@ def _has_file(path: str) -> bool:
 
 
 def _is_ours(path: str) -> bool:
-    is_public = path.partition(".")[0] in PUBLIC_PACKAGES
+    is_public = path.partition(".")[0] in REAL_PACKAGES
     return not path or path in MODULES or (is_public and _has_file(path))
 
 

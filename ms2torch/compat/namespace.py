@@ -40,6 +40,7 @@ from ms2torch.core.hardware.runtime import (
     set_recursion_limit,
     synchronize,
 )
+from ms2torch.core.hardware.storage import from_dlpack, frombuffer, swap_tensors, to_dlpack
 from ms2torch.core.parallel import *
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.random.generators import (
@@ -52,7 +53,6 @@ from ms2torch.core.random.generators import (
 )
 from ms2torch.core.random.seeding import get_seed, set_seed
 from ms2torch.core.sparse import *
-from ms2torch.core.storage import from_dlpack, frombuffer, swap_tensors, to_dlpack
 from ms2torch.core.symbols import Symbol
 from ms2torch.core.tensor import Tensor, tensor  # type: ignore[assignment]
 from ms2torch.nn.metrics import *

@@ -5,8 +5,6 @@ Where a real file has the path, the file wins and the row only adds names. A sou
 `module:name` gives that one name, and `module:name as other` gives it under another.
 """
 
-from ms2torch.refusals import REFUSED_MODULES
-
 #: Our real packages that are also MindSpore's.
 PUBLIC_PACKAGES = (
     "communication",
@@ -19,6 +17,8 @@ PUBLIC_PACKAGES = (
     "ops",
     "train",
 )
+#: With those that `from mindspore import *` leaves out.
+REAL_PACKAGES = (*PUBLIC_PACKAGES, "parallel", "scipy")
 _PRIMITIVES = (
     "ops.generated",
     "ops.operations.custom",
@@ -95,7 +95,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "compat.internals:MSContext",
         "compat.internals:_framework_profiler_step_start",
         "compat.internals:_framework_profiler_step_end",
-        "core.parameter_info:ParamInfo",
+        "core.gradients.parameter_info:ParamInfo",
         "core.placeholders:Placeholder as MetaTensor",
     ),
     "_c_expression.amp": ("core.autocast",),
@@ -372,4 +372,3 @@ MODULES: dict[str, tuple[str, ...]] = {
         "ops.composite.multitype_ops",
     ),
 }
-MODULES |= {path: () for path in REFUSED_MODULES if path not in (*MODULES, "dataset", "nn", "ops")}

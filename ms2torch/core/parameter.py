@@ -16,9 +16,9 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.gradients import claims
+from ms2torch.core.gradients.parameter_info import InfoOf, ParamInfo
 from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.hardware import residence
-from ms2torch.core.parameter_info import InfoOf, ParamInfo
 from ms2torch.core.random.initializers import initializer
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor

@@ -16,9 +16,11 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.conversion import from_data, host_array, host_data
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.gradients.parameter_info import DECLARED, ParamInfo
 from ms2torch.core.hardware import residence
 from ms2torch.core.hardware.devices import KINDS
 from ms2torch.core.hardware.residence import nearest
+from ms2torch.core.hardware.storage import TensorStorage
 from ms2torch.core.hooks import HookHandle, register_tensor_hook
 from ms2torch.core.methods.as_functions import in_ops
 from ms2torch.core.methods.elementwise import TensorElementwise
@@ -30,9 +32,7 @@ from ms2torch.core.methods.selection import TensorSelection
 from ms2torch.core.methods.shapes import TensorShapes
 from ms2torch.core.methods.updates import TensorUpdates
 from ms2torch.core.old_keywords import also
-from ms2torch.core.parameter_info import DECLARED, ParamInfo
 from ms2torch.core.state import state
-from ms2torch.core.storage import TensorStorage
 from ms2torch.core.symbols import Symbol
 from ms2torch.core.wrapping import TensorBase, unwrap, wrap_host
 from ops_map.arrays import assignment, shapes

@@ -52,3 +52,16 @@ def test_a_symbol_stands_for_any_size():
     assert ms.Tensor(shape=(ms.Symbol(divisor=8), None, 3), dtype=ms.float32).shape == (-1, -1, 3)
     with pytest.raises(ValueError, match="remainder"):
         ms.Symbol(divisor=2, remainder=2)
+
+
+def test_a_plain_tensor_describes_its_memory():
+    x = f32([1, 2, 3])[1:]
+    x.data_sync(), x.wait_pipeline()
+    assert (x.is_shared(), x.is_pinned(), x.stub_sync() is x) == (False, False, True)
+    assert (x.untyped_storage().nbytes(), x.storage_offset()) == (12, 1)
+
+
+def test_only_a_parameter_is_frozen():
+    weight, x = ms.Parameter(f32([1])), f32([2])
+    weight.requires_grad_(False), x.requires_grad_(False)
+    assert plain(ms.grad(lambda t: t * weight, 0, weight)(x)) == ([1], [0])
