@@ -81,8 +81,8 @@ def _deviation(x: Tensor, *args: Any, **keywords: Any) -> Any:
 
 
 def _moments(x: Tensor, dim: Any = None, *, correction: Any = None, keepdim: bool = False) -> Any:
-    """Of a short row it takes the mean by a float32 sum, which overflows where eager's running mean
-    does not, and is not exact for a constant row (173793)."""
+    """Of a short row it takes both by float32 sums, which overflow where eager's running values do
+    not, and are not exact for a constant row (173793)."""
     axes = list(dim or range(x.ndim))
     count = math.prod(x.shape[axis] for axis in axes) if x.ndim else 0
     lost = 1 if correction is None else correction
@@ -90,7 +90,8 @@ def _moments(x: Tensor, dim: Any = None, *, correction: Any = None, keepdim: boo
     if x.dtype not in (torch.float32, torch.bfloat16) or not is_short:
         return NotImplemented
     mean = x.double().mean(axes, keepdim=True).float()
-    variance = (x.float() - mean).square().sum(axes, keepdim=keepdim) / (count - lost)
+    centred = x.float() - mean
+    variance = (centred * (centred * (1 / (count - lost)))).sum(axes, keepdim=keepdim)
     return variance.to(x.dtype), mean.view_as(variance).to(x.dtype)
 
 
