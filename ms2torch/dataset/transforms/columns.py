@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from enum import IntEnum
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -95,12 +96,17 @@ class Slice(Transform):
     """One index, list of indices or slice for each leading axis. No axis is dropped."""
 
     def __init__(self, *slices: Any) -> None:
-        self.slices = [[part] if isinstance(part, int) else part for part in slices]
+        kinds = bool | int | list | slice | EllipsisType | None
+        given = [argument(self, "a slice", part, kinds) for part in slices]
+        self.slices = [None if p is True else [p] if isinstance(p, int) else p for p in given]
 
     def _apply(self, array: np.ndarray) -> np.ndarray:
         for axis, part in enumerate(self.slices):
             if part is not None and part is not Ellipsis:
-                array = array[(slice(None),) * axis + (part,)]
+                try:
+                    array = array[(slice(None),) * axis + (part,)]
+                except IndexError as error:
+                    raise RuntimeError(f"Slice: {error}.") from None
         return array
 
 
@@ -120,8 +126,12 @@ class PadEnd(Transform):
     def __init__(self, pad_shape: Sequence[int | None], pad_value: object = None) -> None:
         self.pad_shape = argument(self, "pad_shape", pad_shape, list | tuple)
         self.pad_value = pad_value
+        for size in pad_shape:
+            argument(self, "a size", 1 if size is None else size, PositiveInt)
 
     def _apply(self, array: np.ndarray) -> np.ndarray:
+        if array.ndim != len(self.pad_shape):
+            raise RuntimeError(f"PadEnd: {array.shape} cannot be padded to {self.pad_shape}.")
         shape = [array.shape[i] if size is None else size for i, size in enumerate(self.pad_shape)]
         return pad_end(array, shape, self.pad_value)
 

@@ -1,8 +1,9 @@
 """The base of transforms, and the transforms that combine others."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,12 +14,30 @@ from ops_map.signatures import PositiveInt, Probability
 
 __all__ = [
     "Compose",
+    "CompoundOperation",
+    "Implementation",
     "PyTensorOperation",
     "RandomApply",
     "RandomChoice",
     "RandomOrder",
     "TensorOperation",
+    "not_random",
 ]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Implementation(IntEnum):
+    """Which of its two forms a transform takes: MindSpore's C++, on arrays, or its Python."""
+
+    C = 0
+    PY = 1
+
+
+def not_random(function: _Function) -> _Function:
+    """Marks a function for MindSpore's cache. Here nothing depends on the mark."""
+    function.random = False  # type: ignore[attr-defined]
+    return function
 
 
 def is_pil(image: object) -> bool:
@@ -26,8 +45,11 @@ def is_pil(image: object) -> bool:
 
 
 class Transform:
-    """One of our own operations for `map`, which can also be called."""
+    """An operation for `map`, which can also be called. Ours define `_apply`. A program's
+    subclass defines `_execute_py`, or a `parse` that returns one of ours."""
 
+    implementation: Implementation | None = None
+    device_target = "CPU"
     #: Whether it draws, from `draws.generator()`.
     random = False
     #: Whether it is work enough for worker processes.
@@ -40,10 +62,23 @@ class Transform:
     transforms: Sequence[Any] = ()
 
     def __call__(self, *values: Any) -> Any:
+        if python := self._python_form(values):
+            return python(*values)
         return self._apply(*[np.asarray(value) for value in values])
 
+    def _python_form(self, values: Sequence[object]) -> Callable[..., Any] | None:
+        """A subclass's `_execute_py`, if MindSpore would call it for these inputs."""
+        python = getattr(self, "_execute_py", None)
+        is_wanted = python and (self.implementation == Implementation.PY or is_pil(values[0]))
+        return python if is_wanted else None
+
     def _apply(self, *values: Any, **unused: Any) -> Any:
-        raise NotImplementedError
+        if (parsed := self.parse()) is self:
+            raise NotImplementedError(f"{type(self).__name__} defines no __call__ or parse.")
+        return parsed(*values)
+
+    def parse(self) -> "Transform":
+        return self
 
     def after_function(self, values: Sequence[Any]) -> Sequence[Any]:
         """Its inputs in a `map`, when they come from a function of the program's."""
@@ -51,6 +86,10 @@ class Transform:
 
     def device(self, device_target: str = "CPU") -> "Transform":
         """Transforms always run on the CPU."""
+        if argument(self, "device_target", device_target, str) not in ("CPU", "Ascend"):
+            raise located(
+                ValueError, f"a transform's device is CPU or Ascend, not {device_target}."
+            )
         return self
 
 
@@ -110,9 +149,16 @@ class Combination(Transform):
         return results[0] if len(results) == 1 else results
 
 
+CompoundOperation = Combination
+
+
 class Compose(Combination):
     #: `py_transforms.Compose` always returns a tuple.
     _gives_tuple = False
+
+    @staticmethod
+    def decompose(operations: Sequence[Any]) -> list[Any]:
+        return flattened(operations)
 
     def __call__(self, *values: Any) -> Any:
         results = in_turn(flattened(self.transforms), values)
