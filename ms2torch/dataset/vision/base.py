@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ms2torch.core.errors import located
 from ms2torch.dataset import draws
 from ms2torch.dataset.libraries import cv2
-from ms2torch.dataset.transforms.composing import Transform, is_pil
+from ms2torch.dataset.transforms.composing import Implementation, Transform, is_pil
 from ms2torch.dataset.vision.modes import Inter
 from ops_map.signatures import positive, whole, within
 
@@ -25,16 +26,33 @@ class ImageTransform(Transform):
     _takes_batches = False
 
     def __call__(self, *images: Any) -> Any:
+        if python := self._python_form(images):
+            return python(*images)
         images = tuple([self._accepted(image) for image in images])
         first = images[0]
-        if self._takes_batches and not is_pil(first) and first.ndim > 3:
-            return np.stack([self(image) for image in first])
-        return self._apply(*images)
+        try:
+            is_batch = self._takes_batches and not is_pil(first) and first.ndim > 3
+            return self._on_batches(images) if is_batch else self._apply(*images)
+        except Exception as error:
+            if type(error).__module__ != "cv2":
+                raise
+            found = f"{first.dtype} {first.shape}"
+            raise RuntimeError(f"{type(self).__name__} cannot take {found}: {error}") from error
+
+    def _on_batches(self, batches: Sequence[np.ndarray]) -> Any:
+        """What is drawn is the same for all the images, which may be the frames of a video."""
+        images = [batch[index] for batch in batches for index in np.ndindex(batch.shape[:-3])]
+        is_joint = self.random and len(images) > 1
+        results = iter(self._apply(*images) if is_joint else map(self._apply, images))
+        stacks = [np.stack([next(results) for _ in np.ndindex(b.shape[:-3])]) for b in batches]
+        shapes = [batch.shape[:-3] for batch in batches]
+        return one_or_all([s.reshape(n + s.shape[1:]) for s, n in zip(stacks, shapes, strict=True)])
 
     def _accepted(self, image: object) -> Picture:
         name = type(self).__name__
         if is_pil(image):
-            return np.asarray(image) if self.backend == "array" else image
+            is_array = self.backend == "array" or self.implementation == Implementation.C
+            return np.asarray(image) if is_array and self.backend != "pil" else image
         if self.backend == "pil" or not isinstance(image, np.ndarray):
             wanted = "a PIL image" if self.backend == "pil" else "an array or a PIL image"
             raise TypeError(
@@ -96,9 +114,9 @@ def opencv_mode(mode: Inter) -> int:
     return getattr(cv2, f"INTER_{names.get(mode, 'LINEAR')}")
 
 
-def _two(name: str, value: object) -> Any:
+def _two(name: str, value: object, error: type[Exception] = ValueError) -> Any:
     if isinstance(value, (tuple, list)) and len(value) != 2:
-        raise ValueError(f"'{name}' must hold two numbers, but is {value!r}.")
+        raise error(f"'{name}' must hold two numbers, but is {value!r}.")
     return value
 
 
@@ -114,7 +132,7 @@ def _rising(name: str, value: Any) -> tuple[Any, ...]:
 
 def _colour(name: str, value: Any) -> tuple[int, ...]:
     if isinstance(value, (tuple, list)) and len(value) != 3:
-        raise ValueError(f"'{name}' must be one level or three, but is {value!r}.")
+        raise TypeError(f"'{name}' must be one level or three, but is {value!r}.")
     return tuple(value) if isinstance(value, (tuple, list)) else (value,) * 3
 
 
@@ -136,7 +154,9 @@ def around(centre: float, low: float = -math.inf, high: float = math.inf) -> Any
 
 
 #: The shorter side, or (height, width).
-SideOrSize: TypeAlias = Annotated[int | Sequence[int], _two, whole, positive]
+SideOrSize: TypeAlias = Annotated[
+    int | Sequence[int], partial(_two, error=TypeError), whole, positive
+]
 Size: TypeAlias = Annotated[SideOrSize, _doubled]
 Colour: TypeAlias = Annotated[int | Sequence[int], whole, within(0, 255), _colour]
 Factor: TypeAlias = Annotated[float, within(0)]

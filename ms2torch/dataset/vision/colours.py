@@ -60,14 +60,17 @@ def _by_channel(image: np.ndarray, change: Callable[[np.ndarray], np.ndarray]) -
     return shaped_like(cv2.merge([change(plane) for plane in cv2.split(_bytes(image))]), image)
 
 
-def _blend(image: np.ndarray, plain: np.ndarray, factor: float) -> np.ndarray:
-    return shaped_like(cv2.addWeighted(image, factor, plain, 1 - factor, 0), image)
+def _blend(image: np.ndarray, plain: np.ndarray, factor: float, order: int = 1) -> np.ndarray:
+    """A level that falls on a half goes by the factor's rounding and by the order of the sum."""
+    factor = float(np.float32(factor))
+    first, second = [(plain, 1 - factor), (image, factor)][::order]
+    return shaped_like(cv2.addWeighted(*first, *second, 0), image)
 
 
 def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
     if is_pil(img):
         return ImageEnhance.Brightness(img).enhance(brightness_factor)
-    return cv2.addWeighted(_rgb(img), brightness_factor, img, 0, 0)
+    return _blend(img, np.zeros_like(img), brightness_factor)
 
 
 def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
@@ -75,7 +78,7 @@ def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
         return ImageEnhance.Contrast(img).enhance(contrast_factor)
     mean = cv2.mean(cv2.cvtColor(_rgb(img), cv2.COLOR_RGB2GRAY))[0]
     grey = mean if img.dtype.kind == "f" else round(mean)
-    return cv2.addWeighted(img, contrast_factor, img, 0, grey * (1 - contrast_factor))
+    return _blend(img, np.full_like(img, grey), contrast_factor)
 
 
 def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
@@ -104,7 +107,7 @@ def adjust_sharpness(img: Picture, sharpness_factor: float) -> Picture:
         return ImageEnhance.Sharpness(img).enhance(sharpness_factor)
     smooth = img.copy()
     smooth[1:-1, 1:-1] = shaped_like(cv2.filter2D(img, -1, _SMOOTHING), img)[1:-1, 1:-1]
-    return _blend(img, smooth, sharpness_factor)
+    return _blend(img, smooth, sharpness_factor, order=-1)
 
 
 def posterize(image: np.ndarray, bits: int) -> np.ndarray:
@@ -172,13 +175,15 @@ class Posterize(_Adjustment):
 
 
 class AdjustGamma(ImageTransform):
+    _takes_batches = True
+
     def __init__(self, gamma: float, gain: float = 1) -> None:
         self.gamma = argument(self, "gamma", gamma, Factor)
         self.gain = argument(self, "gain", gain, float)
 
     def _apply(self, image: Picture) -> Picture:
         if not is_pil(image) and image.dtype.kind == "f":
-            return ((image * self.gain) ** self.gamma).clip(0, 1)
+            return ((image.astype(np.float32) * self.gain) ** self.gamma).clip(0, 1)
         table = (255.999 * self.gain * (_LEVELS / 255) ** self.gamma).clip(0, 255).astype(int)
         if is_pil(image):
             return image.point(table.tolist() * len(image.getbands()))
@@ -200,7 +205,9 @@ class AutoContrast(ImageTransform):
         high = 255 - np.searchsorted(counts[::-1].cumsum(), cut, side="right")
         if high <= low:
             return plane
-        return _looked_up(plane, ((_LEVELS - low) * 255 / (high - low)).clip(0, 255))
+        scale = np.float32(255) / np.float32(high - low)
+        table = _LEVELS.astype(np.float32) * scale - np.float32(low) * scale
+        return _looked_up(plane, table.clip(0, 255))
 
     def _apply(self, image: Picture) -> Picture:
         if is_pil(image):

@@ -210,7 +210,7 @@ class RgbToBgr(_ChannelTransform):
 
 
 #: OpenCV gives the hue in degrees, and MindSpore in turns.
-_DEGREES = np.array([360, 1, 1], np.float32)
+_DEGREES = np.array([360.0, 1, 1])
 
 
 class RgbToHsv(_ChannelTransform):
@@ -220,7 +220,8 @@ class RgbToHsv(_ChannelTransform):
 
 class HsvToRgb(_ChannelTransform):
     def _converted(self, pixels: np.ndarray) -> np.ndarray:
-        return cv2.cvtColor(pixels.astype(np.float32) * _DEGREES, cv2.COLOR_HSV2RGB)
+        hsv = (pixels * _DEGREES).astype(np.float32)
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).astype(np.float64)
 
 
 class LinearTransformation(Transform):

@@ -30,14 +30,14 @@ from ms2torch.dataset.vision.base import (
     uniform,
 )
 from ms2torch.dataset.vision.conversions import decode_bgr
-from ms2torch.dataset.vision.modes import Border, Inter
+from ms2torch.dataset.vision.modes import Border, Inter, SliceMode
 from ops_map.generations import means_old
-from ops_map.signatures import PositiveInt, Probability, non_negative, whole
+from ops_map.signatures import PositiveInt, Probability, non_negative, whole, within
 
 __all__ = [
     "CenterCrop", "Crop", "FiveCrop", "HorizontalFlip", "Pad", "PadToSize", "RandomCrop",
     "RandomCropDecodeResize", "RandomHorizontalFlip", "RandomResize", "RandomResizedCrop",
-    "RandomVerticalFlip", "Resize", "ResizedCrop", "TenCrop", "VerticalFlip",
+    "RandomVerticalFlip", "Resize", "ResizedCrop", "SlicePatches", "TenCrop", "VerticalFlip",
 ]  # fmt: skip
 
 Lengths = Annotated[int | Sequence[int], whole, non_negative]
@@ -71,7 +71,13 @@ def resize(image: Picture, size: Sequence[int], mode: Inter) -> Picture:
         return image.resize((size[1], size[0]), int(mode))
     if mode == Inter.PILCUBIC:
         return np.array(resize(Image.fromarray(image), size, Inter.CUBIC))
-    resized = cv2.resize(image, (size[1], size[0]), interpolation=opencv_mode(mode))
+    # MindSpore's OpenCV lacks Intel's kernels, which round otherwise. The switch is this thread's.
+    had_kernels = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)
+    try:
+        resized = cv2.resize(image, (size[1], size[0]), interpolation=opencv_mode(mode))
+    finally:
+        cv2.ipp.setUseIPP(had_kernels)
     return shaped_like(resized, image)
 
 
@@ -209,6 +215,33 @@ class TenCrop(FiveCrop):
         return super()._apply(image) + super()._apply(flip(image, vertical=self.use_vertical_flip))
 
 
+class SlicePatches(ArrayTransform):
+    """A column for each patch, row by row."""
+
+    def __init__(
+        self,
+        num_height: int = 1,
+        num_width: int = 1,
+        slice_mode: SliceMode = SliceMode.PAD,
+        fill_value: int = 0,
+    ) -> None:
+        self.num_height = argument(self, "num_height", num_height, PositiveInt)
+        self.num_width = argument(self, "num_width", num_width, PositiveInt)
+        self.slice_mode = argument(self, "slice_mode", slice_mode, SliceMode)
+        self.fill_value = argument(self, "fill_value", fill_value, Annotated[int, within(0, 255)])
+
+    def _apply(self, image: np.ndarray) -> Any:
+        counts, size = np.array([self.num_height, self.num_width]), np.array(size_of(image))
+        if (counts > size).any():
+            raise RuntimeError(f"SlicePatches: {counts} patches do not fit in {size} pixels.")
+        if self.slice_mode == SliceMode.PAD:
+            margins = [(0, spare) for spare in -size % counts] + [(0, 0)] * (image.ndim - 2)
+            image = np.pad(image, margins, constant_values=self.fill_value)
+        height, width = size_of(image) // counts
+        boxes = [Box(i * height, j * width, height, width) for i, j in np.ndindex(*counts)]
+        return one_or_all([crop(image, box).copy() for box in boxes])
+
+
 class Pad(ImageTransform):
     def __init__(
         self,
@@ -264,7 +297,7 @@ class PadToSize(Pad):
 class RandomCrop(Pad):
     """Several images are cropped alike."""
 
-    random = True
+    random = _takes_batches = True
 
     def __init__(
         self,
@@ -297,7 +330,7 @@ class RandomCrop(Pad):
 
 
 class RandomResizedCrop(ImageTransform):
-    random = True
+    random = _takes_batches = True
 
     def __init__(
         self,
@@ -357,7 +390,7 @@ class VerticalFlip(HorizontalFlip):
 
 
 class RandomHorizontalFlip(ImageTransform):
-    random = True
+    random = _takes_batches = True
     _is_vertical = False
 
     def __init__(self, prob: float = 0.5) -> None:

@@ -180,10 +180,10 @@ class CutMixBatch(_BatchMixer):
         return mixed, _mixed(labels, labels[partners], shares).astype(np.float32)
 
 
-class MixUp(_BatchMixer):
+class MixUp(Transform):
     """Mixes each row with the next one, or if not `is_single`, with the last result."""
 
-    is_python = True
+    random = is_costly = is_python = True
 
     def __init__(self, batch_size: int, alpha: float, is_single: bool = True) -> None:
         self.batch_size = argument(self, "batch_size", batch_size, PositiveInt)
@@ -192,12 +192,15 @@ class MixUp(_BatchMixer):
         self._last: tuple[np.ndarray, ...] | None = None
 
     def _apply(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-        self._check(images, labels)
+        # One image, or one label, is broadcast to the batch.
+        images, labels = np.array(images, ndmin=4), np.array(labels, ndmin=2)
+        if not self.has_state and min(len(images), len(labels)) < self.batch_size:
+            raise RuntimeError(f"MixUp: batch_size is {self.batch_size}, of {len(images)} images.")
         shares = draws.array_generator().beta(self.alpha, self.alpha, self.batch_size)
         if self.has_state:
             others = self._last or (images, labels)
         else:
-            others = (np.roll(images, -1, 0), np.roll(labels, -1, 0))
+            others = tuple(np.roll(part[: self.batch_size], -1, 0) for part in (images, labels))
         result = _mixed(images, others[0], shares), _mixed(labels, others[1], shares)
         self._last = result if self.has_state else None
         return result

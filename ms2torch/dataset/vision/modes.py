@@ -2,7 +2,10 @@
 
 from enum import Enum, IntEnum
 
-__all__ = ["Border", "ConvertMode", "ImageBatchFormat", "Inter"]
+__all__ = [
+    "AutoAugmentPolicy", "Border", "ConvertMode", "ImageBatchFormat", "ImageReadMode", "Inter",
+    "SliceMode",
+]  # fmt: skip
 
 
 class Inter(IntEnum):
@@ -15,6 +18,12 @@ class Inter(IntEnum):
     AREA = 4
     PILCUBIC = 5
 
+    @staticmethod
+    def to_python_type(inter_type: "Inter") -> int:
+        if inter_type > Inter.CUBIC:
+            raise RuntimeError(f"Pillow has no interpolation {inter_type!r}.")
+        return int(inter_type)
+
 
 class Border(str, Enum):
     """The values are NumPy's modes of padding."""
@@ -23,6 +32,27 @@ class Border(str, Enum):
     EDGE = "edge"
     REFLECT = "reflect"
     SYMMETRIC = "symmetric"
+
+    @staticmethod
+    def to_python_type(border_type: "Border") -> str:
+        return Border(border_type).value
+
+
+class AutoAugmentPolicy(str, Enum):
+    IMAGENET = "imagenet"
+    CIFAR10 = "cifar10"
+    SVHN = "svhn"
+
+
+class ImageReadMode(IntEnum):
+    UNCHANGED = 0
+    GRAYSCALE = 1
+    COLOR = 2
+
+
+class SliceMode(IntEnum):
+    PAD = 0
+    DROP = 1
 
 
 class ImageBatchFormat(IntEnum):

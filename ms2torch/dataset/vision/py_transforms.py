@@ -49,7 +49,7 @@ _ON_PIL = """
 """
 _UNCHANGED = """
     Border FiveCrop Grayscale HWC2CHW HsvToRgb Inter LinearTransformation MixUp RandomErasing
-    RandomGrayscale RandomPerspective RgbToHsv TenCrop ToPIL ToTensor UniformAugment
+    RandomGrayscale RandomPerspective RgbToHsv TenCrop ToPIL ToTensor UniformAugment not_random
 """
 globals().update({name: getattr(vision, name) for name in _UNCHANGED.split()})
 globals().update(

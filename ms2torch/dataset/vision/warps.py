@@ -46,7 +46,12 @@ def _warp(
     down = np.rint(np.arange(size[0])[:, None] * inverse[:, 1] + inverse[:, 2]).astype(np.int32)
     dropped = _SUM_BITS if mode == Inter.NEAREST else _SUM_BITS - _STEP_BITS
     lines = (np.tile(down + (1 << dropped - 1), size[1]) + along.ravel()) >> dropped
-    places, steps = lines.reshape(*size, 2), None
+    return _sampled(image, lines.reshape(*size, 2), mode, fill)
+
+
+def _sampled(image: np.ndarray, places: np.ndarray, mode: Inter, fill: Sequence[int]) -> np.ndarray:
+    """`places` holds each x and y: in pixels for the nearest, and otherwise in steps."""
+    steps = None
     if mode != Inter.NEAREST:
         parts = places & (1 << _STEP_BITS) - 1
         steps = (parts[..., 1] << _STEP_BITS | parts[..., 0]).astype(np.uint16)
@@ -134,8 +139,8 @@ class RandomRotation(_Rotation):
         return self._rotated(image, uniform(self.degrees))
 
 
-class _Affine(_Warp):
-    def _moved(
+class Affinity(_Warp):
+    def moved(
         self, image: Picture, degrees: float, shift: object, scale: float, shear: Sequence[float]
     ) -> Picture:
         """MindSpore's two libraries differ in the centre, and in how they shear."""
@@ -157,7 +162,7 @@ class _Affine(_Warp):
         return _warp(image, matrix, (height, width), self.resample, self.fill_value)
 
 
-class Affine(_Affine):
+class Affine(Affinity):
     backend = "array"
 
     def __init__(
@@ -177,10 +182,10 @@ class Affine(_Affine):
 
     def _apply(self, image: Picture) -> Picture:
         shift = np.multiply(self.translate, size_of(image)[::-1])
-        return self._moved(image, self.degrees, shift, self.scale, self.shear)
+        return self.moved(image, self.degrees, shift, self.scale, self.shear)
 
 
-class RandomAffine(_Affine):
+class RandomAffine(Affinity):
     """On arrays `translate` holds ranges for x, then y; on PIL images, the two largest shifts."""
 
     random = True
@@ -218,17 +223,26 @@ class RandomAffine(_Affine):
         else:
             shift = np.multiply([uniform(self.translate[:2]), uniform(self.translate[2:])], extent)
         shear = uniform(self.shear[:2]), uniform(self.shear[2:])
-        return self._moved(image, uniform(self.degrees), shift, uniform(self.scale), shear)
+        return self.moved(image, uniform(self.degrees), shift, uniform(self.scale), shear)
 
 
 def _perspective(image: Picture, start: Points, end: Points, mode: Inter) -> Picture:
     before, after = np.array(start, np.float32), np.array(end, np.float32)
     if is_pil(image):
-        inverse = cv2.getPerspectiveTransform(after, before).ravel()[:8]
+        # By least squares, as in MindSpore: the last digit decides the pixels on an edge.
+        equations = [
+            line
+            for (u, v), (x, y) in zip(start, end, strict=True)
+            for line in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
+        ]
+        inverse = np.linalg.lstsq(np.array(equations, float), np.ravel(start), rcond=None)[0]
         return image.transform(image.size, Image.Transform.PERSPECTIVE, inverse, int(mode))
-    matrix = cv2.getPerspectiveTransform(before, after)
-    warped = cv2.warpPerspective(image, matrix, image.shape[1::-1], flags=opencv_mode(mode))
-    return shaped_like(warped, image)
+    inverse = cv2.invert(cv2.getPerspectiveTransform(before, after))[1]
+    down, along = np.indices(image.shape[:2])
+    points = np.dstack([along, down, np.ones_like(down)]) @ inverse.T
+    depth, unit = points[..., 2:], 1 if mode == Inter.NEAREST else 1 << _STEP_BITS
+    places = points[..., :2] * np.divide(unit, depth, np.zeros_like(depth), where=depth != 0)
+    return _sampled(image, np.rint(places.clip(-(2**30), 2**30)).astype(np.int32), mode, (0, 0, 0))
 
 
 class Perspective(ImageTransform):
@@ -236,7 +250,7 @@ class Perspective(ImageTransform):
         self, start_points: Points, end_points: Points, interpolation: Inter = Inter.BILINEAR
     ) -> None:
         if np.shape(start_points) != (4, 2) or np.shape(end_points) != (4, 2):
-            raise located(ValueError, "Perspective needs four points (x, y) in each list.")
+            raise located(TypeError, "Perspective needs four points (x, y) in each list.")
         self.start_points, self.end_points = start_points, end_points
         self.interpolation, self.backend = interpolation, backend_for(self, interpolation)
 
