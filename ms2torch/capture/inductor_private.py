@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ms2torch.capture.toolchain_private import compiling_together
+from ops_map.torch_private import is_under_transform
 
 
 @contextlib.contextmanager
@@ -183,7 +184,10 @@ def build_with_inductor(
     table = dict(select_decomp_table())
     table |= {op: partial(first_of, ours, table.get(op)) for op, ours in decompositions.items()}
     # torch takes oneDNN's LSTM only for an input with no gradient, and else unrolls every step.
-    choosing = _choosing_lstm(lambda plain, x, *rest: plain(x.detach(), *rest))
+    # Under torch.func, that kernel's gradient cannot be traced.
+    choosing = _choosing_lstm(
+        lambda plain, x, *rest: plain(x if is_under_transform() else x.detach(), *rest)
+    )
     # A backward pass that was built at its first use would miss what is changed here for a while.
     patches = {"force_non_lazy_backward_lowering": True}
     patches |= {} if caches_trace else {"enable_autograd_cache": False}

@@ -80,6 +80,13 @@ def _deviation(x: Tensor, *args: Any, **keywords: Any) -> Any:
     return aten.var.correction(x.double(), *args, **keywords).sqrt().float()
 
 
+def _deviation_and_mean(x: Tensor, *args: Any, **keywords: Any) -> Any:
+    if x.dtype != torch.float32 or not x.is_cpu:
+        return NotImplemented
+    variance, mean = aten.var_mean.correction(x.double(), *args, **keywords)
+    return variance.sqrt().float(), mean.float()
+
+
 def _moments(x: Tensor, dim: Any = None, *, correction: Any = None, keepdim: bool = False) -> Any:
     """Of a short row it takes both by float32 sums, which overflow where eager's running values do
     not, and are not exact for a constant row (173793)."""
@@ -187,6 +194,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **{op: partial(_max_pool, axes) for op, axes in _MAX_POOLS.items()},
     **{op.default: partial(_place_of_extreme, op.default) for op in (aten.argmin, aten.argmax)},
     aten.std.correction: _deviation,
+    aten.std_mean.correction: _deviation_and_mean,
     aten.var.correction: _variance,
     aten.var_mean.correction: _moments,
     aten.div.Tensor_mode: _divided,
