@@ -7,19 +7,14 @@ _PARALLEL = "parallel._transformer"
 #: For each reason, the names in each module.
 _BY_REASON: dict[str, dict[str, str]] = {
     "It shards a transformer over devices. Use nn.TransformerEncoder, with data parallelism.": {
-        _PARALLEL: "TransformerOpParallelConfig",
         f"{_PARALLEL}.loss": "CrossEntropyLoss",
-        f"{_PARALLEL}.moe": "MoE _check_moe_config default_moe_config",
-        f"{_PARALLEL}.op_parallel_config": "MoEParallelConfig OpParallelConfig _check_config "
-        "default_dpmp_config",
-        f"{_PARALLEL}.transformer": "AttentionMask FeedForward MultiHeadAttention "
-        "TransformerEncoder TransformerOpParallelConfig _get_lambda_func "
-        "default_transformer_config",
-        "nn.transformer.loss": "CrossEntropyLoss",
-        "nn.transformer.transformer": "TransformerOpParallelConfig",
+        f"{_PARALLEL}.moe": "MoE",
+        f"{_PARALLEL}.transformer": "AttentionMask TransformerEncoder",
     },
     "It is for model parallelism or a parameter server. Use data parallelism.": {
-        "nn": "AdaSumByDeltaWeightWrapCell AdaSumByGradWrapCell PipelineGradReducer",
+        "nn": "AdaSumByDeltaWeightWrapCell AdaSumByGradWrapCell",
+        "ops.auto_generate": "MoeDistributeCombine MoeDistributeDispatch",
+        "ops": "all_gather_matmul matmul_reduce_scatter",
         "nn.wrap.loss_scale": "shard_grad_scale",
         "parallel._ps_context": "_get_ps_mode_rank",
     },
@@ -32,8 +27,20 @@ _BY_REASON: dict[str, dict[str, str]] = {
         "ops": "AiCPURegOp CustomRegOp TBERegOp DataType custom_info_register",
         "ops.op_info_register": "DataType TBERegOp op_info_register",
     },
-    "It reports to Ascend's MindIO fault tolerance. Use the optimizer itself.": {
+    "It reports to Ascend's MindIO fault tolerance. Leave it out, and save checkpoints.": {
         "nn": "OptTFTWrapper",
+        "train": "TrainFaultTolerance",
+        "common.file_system": "mindio_preload set_mindio_server_info",
+    },
+    "It talks to Ascend's profiler daemon. Use mindspore.Profiler.": {
+        "profiler": "DynamicProfilerMonitor EnvProfiler",
+    },
+    "It writes for MindInsight. Use SummaryRecord, and TensorBoard.": {"train": "SummaryLandscape"},
+    "It reads from Huawei's OBS service. Copy the files here, and use MindDataset.": {
+        "dataset": "OBSMindDataset sync_wait_for_dataset",
+    },
+    "It loads a C++ library built against MindSpore's headers. Give map a Python function.": {
+        "dataset.transforms": "Plugin",
     },
     "It edits a network through MindSpore's parser. Edit the Cell, or use its hooks.": {
         "rewrite": "Node NodeType ScopedValue SymbolTree",

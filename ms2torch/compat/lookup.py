@@ -72,7 +72,7 @@ def _served(found: Definition) -> Any:
     places = catalog.spellings(found)
     # Our primitives are one namespace, so the name must not be that of another, public one.
     if found.kind == "primitive" and catalog.definition("ops.operations", found.name) is None:
-        places.append(("ops.operations", found.name))
+        places.append(("ops", found.name))
     if found.kind == "function" and _TORCH_LIKE.fullmatch(f"{found.module}.{found.name}"):
         places += [(owner, found.name.removesuffix("_ext")) for owner in _MINT]
     if found.kind == "class" and found.module.startswith("nn.") and found.name.endswith("Ext"):

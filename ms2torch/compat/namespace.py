@@ -62,7 +62,9 @@ from ms2torch.train.amp import build_train_network
 from ms2torch.train.callback.base import *
 from ms2torch.train.callback.checkpoint import *
 from ms2torch.train.callback.early_stop_and_lr import *
+from ms2torch.train.callback.flops import *
 from ms2torch.train.callback.monitors import *
+from ms2torch.train.callback.resuming import *
 from ms2torch.train.dataset_helper import *
 from ms2torch.train.loss_scale_manager import (
     DynamicLossScaleManager,
@@ -70,10 +72,11 @@ from ms2torch.train.loss_scale_manager import (
     LossScaleManager,
 )
 from ms2torch.train.model import *
-from ms2torch.train.profiler import *
+from ms2torch.train.profiler import Profiler
 from ms2torch.train.serialization.exporting import *
 from ms2torch.train.serialization.loading import *
 from ms2torch.train.serialization.saving import *
+from ms2torch.train.serialization.strategies import *
 from ms2torch.train.serialization.tools import *
 from ms2torch.train.summary import *
 

@@ -23,6 +23,8 @@ _PRIMITIVES = (
     "ops.generated",
     "ops.operations.custom",
     "ops.operations.replay",
+    "ops.operations.sampled_replay",
+    "ops.operations.tensor_arrays",
     "ops.operations.float_status",
     "ops.operations.structural",
     "ops.operations.fused",
@@ -56,6 +58,9 @@ _CALLBACKS = (
     "train.callback.base",
     "train.callback.checkpoint",
     "train.callback.monitors",
+    "train.callback.flops",
+    "train.callback.resuming",
+    "train.callback.checkpoint:CheckpointManager",
     "train.callback.early_stop_and_lr",
     "train.summary:SummaryCollector",
     "train.callback.base:CallbackManager",
@@ -78,10 +83,14 @@ _KINDS_OF_TYPE = "BFloat Bool Complex Float Int List Number String TensorType Tu
 _VISION = {
     "": "",
     ".transforms": "",
-    ".utils": ".modes",
+    ".utils": "",
     ".c_transforms": ".c_transforms",
     ".py_transforms": ".py_transforms",
 }
+
+
+def _some(source: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{source}:{name}" for name in names.split())
 
 
 def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...]]:
@@ -102,7 +111,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "_c_expression.security": ("compat.internals:enable_security",),
     "_c_expression.typing": (
         "compat.type_ids",
-        *(f"core.dtype:{name}" for name in _KINDS_OF_TYPE.split()),
+        *_some("core.dtype", _KINDS_OF_TYPE),
     ),
     "common._stub_tensor": ("compat.internals:_convert_stub", "core.tensor:Tensor as StubTensor"),
     "ops.auto_generate": (*_GENERATED, *_TRANSFORMS),
@@ -118,12 +127,13 @@ MODULES: dict[str, tuple[str, ...]] = {
     "context": (
         "core.context",
         "core.parallel",
-        *(f"core.context:{name}" for name in ("DEBUG", "RELEASE", "get_jit_config")),
+        *_some("core.context", "DEBUG RELEASE get_jit_config"),
     ),
     "dtype": ("core.dtype_names",),
     "common": ("compat.namespace",),
     "common.api": (
         "ops.composite.mapping:jit_class",
+        "train.callback.flops:flops_collection",
         "ops.composite.mapping:ms_class",
         "capture",
         "autodiff:_no_grad",
@@ -162,6 +172,8 @@ MODULES: dict[str, tuple[str, ...]] = {
     **_each(
         "mint",
         "nn nn.layer",
+        "mint.nn.functional:cross_entropy",
+        "mint.nn.functional:nll_loss as nllloss",
         "mint.nn.layer.activation",
         "mint.nn.layer.basic",
         "mint.nn.layer.loss",
@@ -178,17 +190,21 @@ MODULES: dict[str, tuple[str, ...]] = {
         *(f"mint:{name}" for name in ("erfc", "exp2", "expm1", "log1p", "round", "sinc")),
         "mint.nn.functional:log_softmax",
     ),
-    "mint.optim": tuple(
-        f"experimental.optim.optimizer:{name}" for name in ("Adam", "AdamW", "SGD")
-    ),
+    "mint.optim": _some("experimental.optim.optimizer", "Adam AdamW FusedAdamW SGD"),
     **_each("experimental", "optim optim.optimizer", "experimental.optim.optimizer"),
     "experimental.optim.lr_scheduler": (),
-    **_each("dataset", "text text.transforms text.utils", "dataset.text"),
+    "dataset.text.utils": ("dataset.text",),
+    "dataset.text.transforms": (
+        "dataset.text",
+        "dataset.text.operations:DE_C_INTER_NORMALIZE_FORM",
+        "dataset.transforms.composing:TensorOperation",
+    ),
     "train.serialization": (
         "train.serialization.loading",
         "train.serialization.saving",
         "train.serialization.tools",
         "train.serialization.exporting",
+        "train.serialization.strategies",
         "train.serialization.loading:_update_param",
         "train.serialization.loading:_load_dismatch_prefix_params",
         "train.serialization.tools:_check_checkpoint_param",
@@ -205,8 +221,28 @@ MODULES: dict[str, tuple[str, ...]] = {
         "core:context",
     ),
     "train.checkpoint_pb2": ("formats.ckpt_messages",),
-    "train._utils": ("train.serialization.tools:_make_directory",),
+    "train._utils": (
+        "train.serialization.tools:_make_directory",
+        *_some(
+            "train.serialization.strategies", "get_parameter_redundancy remove_param_redundancy"
+        ),
+    ),
+    **_each(
+        "parallel", "checkpoint_transform transform_safetensors", "train.serialization.strategies"
+    ),
+    "parallel.shard": (
+        "core.parallel:shard",
+        *_some("core.layouts", "Layout _DistributedTensorInfo"),
+    ),
     **_each("mindrecord", "filereader filewriter", "mindrecord"),
+    **dict.fromkeys(("dataset", "dataset.callback"), ("train.callback.dataset_sync",)),
+    **_each("dataset.audio", "transforms utils", "dataset.audio"),
+    "dataset.transforms.py_transforms_util": ("dataset.transforms.composing:Implementation",),
+    "dataset.core.datatypes": (
+        "dataset.rows:numpy_type as mstype_to_detype",
+        "dataset.rows:numpy_type as nptype_to_detype",
+    ),
+    "_c_dataengine": ("dataset.text.operations",),
     "dataset.config": (),
     "dataset.context": ("core.context",),
     **_each("dataset", "core engine", "dataset"),
@@ -223,6 +259,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         for vision in ("dataset.vision", "dataset.transforms.vision")
         for child, source in _VISION.items()
     },
+    "dataset.vision.transforms": ("dataset.vision", "dataset.transforms.composing"),
     **_each("train", "callback", *_CALLBACKS),
     **_each("train.callback", _CALLBACK_FILES, *_CALLBACKS),
     "train.model": ("core.parallel:ParallelMode",),
@@ -231,7 +268,12 @@ MODULES: dict[str, tuple[str, ...]] = {
     "train.summary": (),
     "train.summary_pb2": (),
     "train.summary.summary_record": ("train.summary",),
-    "profiler": ("train.profiler",),
+    "profiler": (
+        "train.profiler",
+        *_some(
+            "train.profiler", "_ExperimentalConfig analyse Profile Schedule Mstx ProfilerAction"
+        ),
+    ),
     **_each("profiler", "profiler profiling", "train.profiler"),
     "parallel": ("core.parallel",),
     "parallel._cell_wrapper": ("compat.internals:destroy_allgather_cell",),
@@ -244,17 +286,17 @@ MODULES: dict[str, tuple[str, ...]] = {
     "parallel._utils": (
         *(f"core.parallel:_get_{name}" for name in _PARALLEL_READERS.split()),
         "compat.internals:never as _is_sharding_propagation",
+        "core.parallel:_is_in_auto_parallel_mode",
     ),
     "parallel._cost_model_context": (
         "core.parallel:set_algo_parameters as set_cost_model_context",
         "core.parallel:set_algo_parameters as _set_multi_subgraphs",
+        "core.parallel:_set_rp_matmul_mem_coef",
     ),
     "nn.wrap.grad_reducer": (),
     "communication._comm_helper": (
         "communication",
-        "communication.groups:_is_initialized",
-        "communication.groups:_get_group_map",
-        "communication.groups:_remove_group_info",
+        *_some("communication.groups", "_is_initialized _get_group_map _remove_group_info"),
     ),
     **_each("ops", "communication function.comm_func", "mint.switchable_collectives"),
     "communication.management": ("communication",),
@@ -283,6 +325,11 @@ MODULES: dict[str, tuple[str, ...]] = {
     "nn.probability.bnn_layers": (),
     **_each("nn.probability", "dpn dpn.vae infer infer.variational", "nn.probability.variational"),
     "nn.grad": (),
+    **_each(
+        "nn", "reinforcement reinforcement._tensors_queue reinforcement._batch_read_write", "nn"
+    ),
+    "nn.layer.thor_layer": ("nn",),
+    "nn.transformer": ("parallel._transformer",),
     "nn.sparse": ("nn",),
     "nn.metrics": (),
     "train.metrics": ("nn.metrics",),
@@ -312,7 +359,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "nn.wrap.loss_scale:unscale_gradient as grad_scale",
         "nn.wrap.loss_scale:gradient_overflow as _grad_overflow",
     ),
-    "amp": _AMP,
+    "amp": (*_AMP, *_some("train.loss_scale_manager", "_grad_scale_map _grad_unscale_map")),
     "train.loss_scale_manager": _AMP,
     "train.amp": (
         *_AMP,

@@ -8,7 +8,6 @@ from tests.recorded.signatures import RECORDING, described, find
 RECORDED = json.loads(RECORDING.read_text())["values"]
 #: Their meaning depends on the release, so their signatures cannot show 2.10's alone.
 TWO_MEANINGS = "Model.train Model.eval nn.BCELoss nn.Conv2dTranspose nn.BatchNorm3d ops.norm"
-TWO_MEANINGS += " train.callback.SummaryCollector"
 OTHERS = {
     "dataset.config.set_prefetch_size": "it takes its one argument by any name",
     "dataset.config.set_enable_shared_mem": "it takes its one argument by any name",

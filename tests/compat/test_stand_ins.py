@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import re
 import runpy
 
 import pytest
@@ -137,7 +138,7 @@ def test_a_refused_name_gives_its_reason(path):
     module, _, name = path.rpartition(".")
     assert not hasattr(importlib.import_module(f"ms2torch.{module}".rstrip(".")), name)
     if not catalog.has_module(path):
-        with pytest.raises(NotImplementedError, match=REFUSED[path][:30]):
+        with pytest.raises(NotImplementedError, match=re.escape(REFUSED[path])):
             lookup.substitute(module, name)()()
 
 
