@@ -133,7 +133,6 @@ MODULES: dict[str, tuple[str, ...]] = {
     "common": ("compat.namespace",),
     "common.api": (
         "ops.composite.mapping:jit_class",
-        "train.callback.flops:flops_collection",
         "ops.composite.mapping:ms_class",
         "capture",
         "autodiff:_no_grad",

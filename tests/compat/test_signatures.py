@@ -9,8 +9,6 @@ RECORDED = json.loads(RECORDING.read_text())["values"]
 #: Their meaning depends on the release, so their signatures cannot show 2.10's alone.
 TWO_MEANINGS = "Model.train Model.eval nn.BCELoss nn.Conv2dTranspose nn.BatchNorm3d ops.norm"
 OTHERS = {
-    "dataset.config.set_prefetch_size": "it takes its one argument by any name",
-    "dataset.config.set_enable_shared_mem": "it takes its one argument by any name",
     "ops.functional.scalar_to_array": "2.10's only raises, so this is 1.x's",
     "common.RowTensor": "it lacks the private row_tensor",
 }
