@@ -110,8 +110,12 @@ def checked_indices(indices: Tensor, size: int, *, negative: bool = False) -> Te
     return safe
 
 
+def is_device(name: object) -> bool:
+    kinds = ("cpu", "gpu", "cuda", "ascend", "npu")
+    return isinstance(name, str) and name.lower().partition(":")[0] in kinds
+
+
 def expect_device(device: str | None) -> None:
     """Any of MindSpore's names stands for the one device that the program runs on."""
-    kind = str(device).lower().partition(":")[0]
-    if kind not in ("none", "cpu", "gpu", "cuda", "ascend", "npu"):
+    if device is not None and not is_device(device):
         raise ValueError(f"'device' must be CPU, GPU or Ascend, not {device!r}.")

@@ -32,11 +32,14 @@ PLACES = {
     "mint_nn": "mint.nn.functional",
     "mint_linalg": "mint.linalg",
     "numpy": "numpy",
+    "numpy_fft": "numpy.fft",
+    "scipy_fft": "scipy.fft",
     # It also takes a `dtype` for its result.
     "ufunc": "numpy",
 }
 _ROW = re.compile(r"([\w ]+)(?:\((.*)\))?")
 _ALTERNATIVES = re.compile(r"(\w+)((?:\|\w+)+)")
+_AS_IN_NUMPY = {"input": "a", "dim": "axis"}
 _USUAL = ({"x": "input"}, {"y": "other"})
 
 
@@ -90,8 +93,10 @@ def written_parameters(text: str) -> Iterator[Parameter]:
 def _own(place: str, parameters: list[Parameter]) -> list[Parameter]:
     if place in ("instance", "sparse", "ufunc"):
         return [p for p in parameters if p.kind is not p.KEYWORD_ONLY]
-    if place == "numpy":
+    if place in ("numpy", "scipy_fft"):
         return parameters
+    if place == "numpy_fft":
+        return [p.replace(name=_AS_IN_NUMPY.get(p.name, p.name)) for p in parameters]
     names = [usual.get(p.name, p.name) for usual, p in zip(_USUAL, parameters, strict=False)]
     names[0] = "self" if place == "method" else names[0]
     first = [p.replace(name=name) for p, name in zip(parameters, names, strict=False)]

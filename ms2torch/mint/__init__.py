@@ -9,7 +9,6 @@ from ms2torch.ops import (
     bitwise_or,
     bitwise_xor,
     bmm,
-    cdist,
     cross,
     div,
     divide,
@@ -24,7 +23,6 @@ from ms2torch.ops import (
     imag,
     isfinite,
     isinf,
-    isnan,
     le,
     less,
     less_equal,
@@ -45,5 +43,6 @@ from ms2torch.ops import (
     remainder,
     square,
 )
+from ms2torch.ops import cdist as cdist_
 
 __getattr__ = _missing_names(__name__)

@@ -7,6 +7,7 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.hints import Ints
 from ms2torch.core.hints import Operand
 from ms2torch.core.hints import Sizes
+from ms2torch.core.old_keywords import also
 from ms2torch.core.random.generators import Generator
 from ms2torch.core.random.seeding import stream_of
 from ms2torch.core.tensor import Tensor
@@ -41,20 +42,20 @@ __all__ = [
     "acos", "acosh", "addbmm", "addcdiv", "addcmul", "addmm", "addmv", "allclose", "amax", "amin",
     "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax",
     "argmin", "argsort", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "bernoulli",
-    "bincount", "bitwise_not", "broadcast_to", "cat", "ceil", "chunk", "clamp", "clip", "clone",
-    "concat", "cos", "cosh", "count_nonzero", "cummax", "cummin", "cumprod", "cumsum", "diag",
-    "diff", "dot", "dstack", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye",
-    "fix", "flatten", "flip", "float_power", "floor", "frac", "full_like", "gather", "gcd",
-    "histc", "hstack", "index_add", "index_select", "inverse", "isclose", "isneginf", "kthvalue",
-    "lerp", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2", "logical_xor",
-    "logsumexp", "masked_select", "median", "multinomial", "mv", "nan_to_num", "nansum", "narrow",
-    "nonzero", "norm", "ones", "ones_like", "outer", "permute", "polar", "rand", "rand_like",
-    "randn", "randn_like", "randperm", "ravel", "real", "reciprocal", "reshape", "roll", "round",
-    "rsqrt", "scatter", "scatter_add", "searchsorted", "select", "sigmoid", "sign", "sin", "sinc",
-    "sinh", "softmax", "sort", "split", "sqrt", "stack", "std", "std_mean", "swapaxes", "t",
-    "take", "tan", "tanh", "tile", "topk", "trace", "transpose", "triangular_solve", "tril",
-    "triu", "trunc", "unbind", "unique", "unique_consecutive", "unsqueeze", "var", "var_mean",
-    "vdot", "xlogy", "zeros", "zeros_like"
+    "bincount", "bitwise_not", "broadcast_to", "cat", "cdist", "ceil", "chunk", "clamp", "clip",
+    "clone", "concat", "cos", "cosh", "count_nonzero", "cummax", "cummin", "cumprod", "cumsum",
+    "diag", "diff", "dot", "dstack", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1",
+    "eye", "fix", "flatten", "flip", "float_power", "floor", "frac", "full_like", "gather", "gcd",
+    "histc", "hstack", "index_add", "index_select", "inverse", "isclose", "isnan", "isneginf",
+    "kthvalue", "lerp", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2",
+    "logical_xor", "logsumexp", "masked_select", "median", "multinomial", "mv", "nan_to_num",
+    "nansum", "narrow", "nonzero", "norm", "ones", "ones_like", "outer", "permute", "polar",
+    "rand", "rand_like", "randn", "randn_like", "randperm", "ravel", "real", "reciprocal",
+    "reshape", "roll", "round", "rsqrt", "scatter", "scatter_add", "searchsorted", "select",
+    "sigmoid", "sign", "sin", "sinc", "sinh", "softmax", "sort", "split", "sqrt", "stack", "std",
+    "std_mean", "swapaxes", "t", "take", "tan", "tanh", "tile", "topk", "trace", "transpose",
+    "triangular_solve", "tril", "triu", "trunc", "unbind", "unique", "unique_consecutive",
+    "unsqueeze", "var", "var_mean", "vdot", "xlogy", "zeros", "zeros_like"
 ]
 
 
@@ -244,6 +245,15 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 concat = cat
 
 
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    return call(ops_map.linalg.norms.cdist_ext, x1, x2, p, compute_mode)
+
+
 def ceil(input: Tensor) -> Tensor:
     return call(ops_map.math.unary.ceil_ext, input)
 
@@ -419,6 +429,11 @@ def isclose(
     equal_nan: bool = False,
 ) -> Tensor:
     return call(ops_map.math.comparison.isclose, input, other, rtol, atol, equal_nan)
+
+
+@also(input="tensor")
+def isnan(tensor: Tensor) -> Tensor:
+    return call(ops_map.math.finiteness.is_nan, tensor)
 
 
 def isneginf(input: Tensor) -> Tensor:
@@ -706,7 +721,7 @@ def sort(
     *,
     dim: int = -1,
     descending: bool = False,
-    stable: bool = True,
+    stable: bool = False,
 ) -> tuple[Tensor, Tensor]:
     return call(
         ops_map.arrays.ordering.sort_ext,

@@ -6,7 +6,9 @@ from ms2torch import ops
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
-from ms2torch.core.hints import Ints, Operand, Sizes
+from ms2torch.core.hints import Int, Ints, Operand, Sizes
+from ms2torch.core.methods.as_functions import first_input
+from ms2torch.core.methods.reductions import extreme
 from ms2torch.core.methods.shapes import given_sizes
 from ms2torch.core.random.generators import Generator
 from ms2torch.core.random.seeding import stream_of
@@ -74,16 +76,24 @@ def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Any:
     return Tensor.any(input.bool(), dim, keepdim)
 
 
+def _extreme(name: str, x: Tensor, dim: Int | None, keepdim: bool) -> Any:
+    if not isinstance(keepdim, bool) or (dim is None and keepdim):
+        raise located(TypeError, f"{name}: 'keepdim' must be a bool, and needs a 'dim'.")
+    return extreme(
+        first_input(name, x), name == "max", dim, keepdim, return_indices=dim is not None
+    )
+
+
 def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     if other is not None or isinstance(dim, Tensor):
         return ops.maximum(input, dim if other is None else other)
-    return Tensor.max(input) if dim is None else Tensor.max(input, dim=dim, keepdim=keepdim)
+    return _extreme("max", input, dim, keepdim)
 
 
 def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     if other is not None or isinstance(dim, Tensor):
         return ops.minimum(input, dim if other is None else other)
-    return Tensor.min(input) if dim is None else Tensor.min(input, dim=dim, keepdim=keepdim)
+    return _extreme("min", input, dim, keepdim)
 
 
 def where(condition: Tensor, input: Tensor | None = None, other: Any = None) -> Any:
@@ -116,7 +126,7 @@ def item(input: Tensor) -> Any:
 
 def full(size: Any, fill_value: Operand, *, dtype: mstype.Type | None = None) -> Any:
     if isinstance(fill_value, Tensor):
-        return ops.broadcast_to(fill_value.astype(dtype or fill_value.dtype), tuple(size)).copy()
+        return call(creation.fill, dtype or fill_value.dtype, size, fill_value)
     return call(creation.full_ext, size, fill_value, dtype)
 
 

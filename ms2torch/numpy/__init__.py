@@ -2,7 +2,7 @@
 
 import ms2torch.capture
 from ms2torch.core.errors import missing_names as _missing_names
-from ms2torch.numpy import arranging, creating, generated, mathematics, number_types
+from ms2torch.numpy import arranging, creating, fft, generated, mathematics, number_types
 from ms2torch.numpy.arranging import *
 from ms2torch.numpy.creating import *
 from ms2torch.numpy.generated import *

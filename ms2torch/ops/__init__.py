@@ -21,7 +21,11 @@ from ms2torch.ops.function.python_func import *
 from ms2torch.ops.function.random_func import *
 from ms2torch.ops.function.sparse_func import *
 from ms2torch.ops.generated import *
+from ms2torch.ops.operations._scalar_ops import *
+from ms2torch.ops.operations._sequence_ops import *
+from ms2torch.ops.operations.control_flow import *
 from ms2torch.ops.operations.custom import *
+from ms2torch.ops.operations.debugging import *
 from ms2torch.ops.operations.float_status import *
 from ms2torch.ops.operations.fused import *
 from ms2torch.ops.operations.refused import *

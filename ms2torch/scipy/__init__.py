@@ -1,1 +1,3 @@
 """`mindspore.scipy`."""
+
+from ms2torch.scipy import fft, linalg, optimize

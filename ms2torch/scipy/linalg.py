@@ -5,13 +5,14 @@ from typing import Any
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import block_diag
-from ops_map.linalg import factoring, solving
+from ops_map.linalg import eigenproblems, factoring, least_squares, solving
 
 __all__ = [
-    "block_diag", "cho_factor", "cho_solve", "cholesky", "eigh", "inv", "lstsq", "lu", "lu_factor",
-    "solve_triangular",
+    "block_diag", "cho_factor", "cho_solve", "cholesky", "det", "eigh", "inv", "lstsq", "lu",
+    "lu_factor", "lu_solve", "solve_triangular",
 ]  # fmt: skip
 
 
@@ -63,8 +64,7 @@ def eigh(
 ) -> Any:
     if b is not None or eigvals is not None:
         raise located(ValueError, "eigh: 'b' and 'eigvals' must be None.")
-    values, vectors = call(factoring.spectrum, _inexact(a), lower)
-    return values if eigvals_only else (values, vectors)
+    return call(eigenproblems.eigh, _inexact(a), compute_eigenvectors=not eigvals_only, lower=lower)
 
 
 def lu_factor(a: Tensor, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Any, Any]:
@@ -78,6 +78,24 @@ def lu(
     return (order @ lower, upper) if permute_l else (order.astype(mstype.int32), lower, upper)
 
 
+def lu_solve(
+    lu_and_piv: tuple[Tensor, Tensor],
+    b: Tensor,
+    trans: int = 0,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Tensor:
+    factors, pivots = lu_and_piv
+    return _as_columns(
+        lambda b: call(solving.solve_with_factors, _inexact(factors), pivots, b, trans), factors, b
+    )
+
+
+@also(a="A")
+def det(A: Tensor, overwrite_a: bool = False, check_finite: bool = True) -> Tensor:
+    return call(solving.determinant, _inexact(A))
+
+
 def solve_triangular(
     a: Tensor,
     b: Tensor,
@@ -88,15 +106,11 @@ def solve_triangular(
     debug: object = None,
     check_finite: bool = True,
 ) -> Tensor:
-    if trans not in (0, 1, 2, "N", "T", "C"):
-        raise located(ValueError, f"solve_triangular: 'trans' is {trans!r}, not N, T or C.")
-    a = _inexact(a).conj() if trans in (2, "C") else _inexact(a)
-    if trans not in (0, "N"):
-        a, lower = a.swapaxes(-1, -2), not lower
-    return _as_columns(
-        lambda b: call(solving.substitute, a, b, not lower, unit_diagonal), a, _inexact(b)
-    )
+    return call(solving.solve_triangular, a, b, trans, lower, unit_diagonal)
 
 
-def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, driver: str | None = None) -> Any:
-    return call(solving.fit, A, B, rcond, driver)
+def lstsq(
+    A: Tensor, B: Tensor, rcond: float | None = None, driver: str | None = None
+) -> tuple[Tensor, ...]:
+    """As in MindSpore, `rcond` is always the dtype's precision times the larger size."""
+    return call(least_squares.lstsq_v2, A, B, driver)

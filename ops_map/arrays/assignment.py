@@ -56,3 +56,9 @@ def assign_sub(variable: Ref, value: Operand) -> Tensor:
     result = sub(variable, _fitted(value, variable))
     variable.copy_(result.detach())
     return result
+
+
+@primitive("CopyWithSlice", differentiable=False)
+def copy_with_slice(x: Ref, y: Tensor) -> Tensor:
+    """x is usually a view, and y broadcasts to it."""
+    return x.copy_(y.clone())

@@ -49,6 +49,12 @@ def fill_v2(shape: Ints, value: Operand) -> Tensor:
     return value.reshape(()).expand(as_shape(shape)).clone()
 
 
+@primitive("Fills", differentiable=False, ops="fills(x, value)")
+def fills(x: Tensor, value: Operand) -> Tensor:
+    """A new tensor: x gives only the shape and the dtype."""
+    return fill(x.dtype, tuple(x.shape), value)
+
+
 @primitive(
     "Zeros",
     differentiable=False,
@@ -83,7 +89,7 @@ def ones_like(x: Operand) -> Tensor:
     "ScalarToTensor",
     also=("ScalarToArray",),
     differentiable=False,
-    instance="scalar_to_tensor(input_x, dtype); scalar_to_array",
+    instance="scalar_to_tensor(input_x, dtype); scalar_to_array(input_x, dtype)",
 )
 def scalar_to_tensor(x: Number, dtype: torch.dtype = torch.float32) -> Tensor:
     if isinstance(x, Tensor):
@@ -188,6 +194,14 @@ def range_(
     if dtype != wide and not dtype.is_floating_point and not means_old("range_dtype"):
         dtype = wide
     return (torch.arange(count, dtype=wide, device=device) * step + first).to(dtype)
+
+
+@primitive("RangeV2", differentiable=False)
+def range_v2(
+    start: Tensor, limit: Tensor, delta: Tensor, *, maxlen: PositiveInt = 1000000
+) -> Tensor:
+    """Unlike in Range, integers always keep their dtype."""
+    return range_(start, limit, delta, maxlen=maxlen).to(start.dtype)
 
 
 def _check_inner_range(start: float, limit: float | None, delta: float) -> None:

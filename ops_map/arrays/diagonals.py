@@ -17,13 +17,14 @@ from ops_map.checks import (
     expect_shape,
     normalize_axes,
 )
-from ops_map.dtypes import result_dtype, widen
+from ops_map.dtypes import as_tensor, result_dtype, widen
 from ops_map.environment import current_device
+from ops_map.math.reductions import sum_ext
 from ops_map.registry import operation, primitive
-from ops_map.signatures import IndexType, Int, Ints, NonNegativeInt
+from ops_map.signatures import IndexType, Int, Ints, NonNegativeInt, Operand
 
 
-@primitive("Diag")
+@primitive("Diag", ops="diag(input|input_x)")
 def diag(x: Tensor) -> Tensor:
     """The result has every axis of x twice, so a matrix gives four axes."""
     expect_rank(x, "x", 1, 4)
@@ -95,6 +96,44 @@ def trace_grad(dy: Tensor, x_shape: Ints) -> Tensor:
     rows, columns = as_shape(x_shape, "x_shape")
     diagonal = torch.eye(rows, columns, dtype=torch.bool, device=dy.device)
     return (diagonal * widen(dy, modular=True).reshape(())).to(dy.dtype)
+
+
+@primitive("Diagonal")
+def diagonal_by_attributes(
+    input: Tensor, *, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    return diagonal(input, offset, dim1, dim2)
+
+
+@primitive("TraceV2")
+def trace_v2(
+    input: Tensor, offset: int = 0, axis1: int = 1, axis2: int = 0, dtype: torch.dtype | None = None
+) -> Tensor:
+    """Integers give int64."""
+    return sum_ext(diagonal_view(input, offset, axis1, axis2), -1, dtype=dtype)
+
+
+@primitive("TraceV2Grad")
+def trace_v2_grad(
+    dout: Tensor, shape: Ints, offset: int = 0, axis1: int = 1, axis2: int = 0
+) -> Tensor:
+    zeros = dout.new_zeros(as_shape(shape))
+    spread = dout.unsqueeze(-1).expand(diagonal_view(zeros, offset, axis1, axis2).shape)
+    return torch.diagonal_scatter(zeros, spread, offset, axis1, axis2)
+
+
+@primitive("FillDiagonal", method="fill_diagonal(fill_value, wrap=False)")
+def fill_diagonal(input_x: Tensor, *, fill_value: Operand, wrap: bool = False) -> Tensor:
+    """A new tensor. With `wrap`, a tall matrix has the diagonal again after each empty row."""
+    expect_rank(input_x, "input_x", 2, 8)
+    rows, columns = input_x.shape[:2]
+    if input_x.ndim > 2 and any(size != rows for size in input_x.shape):
+        raise ValueError(f"the sizes of shape {tuple(input_x.shape)} must all be equal.")
+    places = torch.arange(input_x.numel(), device=input_x.device).reshape(input_x.shape)
+    chosen = places % sum([columns**axis for axis in range(input_x.ndim)]) == 0
+    if input_x.ndim == 2:
+        chosen = chosen & (places < (rows * (columns + 1) if wrap else columns * columns))
+    return torch.where(chosen, as_tensor(fill_value, input_x.dtype), input_x)
 
 
 @primitive("TrilIndices", differentiable=False)

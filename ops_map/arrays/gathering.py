@@ -182,6 +182,12 @@ def gather_d_grad(index: Index, grad: Tensor, *, dim: int = 0, shape: Axes | Non
     return zeros.scatter_add(*_places_along(zeros, dim, index), wide).to(grad.dtype)
 
 
+@primitive("GatherDGradV2")
+def gather_d_grad_v2(x: Index, dim: Int, index: Index, dout: Tensor) -> Tensor:
+    """Only the shape of x is used."""
+    return gather_d_grad(index, dout, dim=as_int(dim, "dim"), shape=tuple(x.shape))
+
+
 def _selection_shape(x: Tensor, mask: Tensor) -> tuple[int, ...]:
     expect_dtype(mask, "mask", (torch.bool,))
     sizes = zip(reversed(x.shape), reversed(mask.shape), strict=False)
@@ -227,7 +233,7 @@ def _within(indices: Tensor, size: int, mode: str, *, negative: bool) -> Tensor:
     return indices.clamp(0, size - 1)
 
 
-@operation("take", method='take(indices, axis=None, mode="clip")')
+@operation("take", method='take(indices|index, axis=None, mode="clip")')
 def take(x: Tensor, indices: Index, axis: Int | None, *, mode: Mode) -> Tensor:
     """Unlike in NumPy, a negative index counts from the end even when clipping."""
     if axis is None:

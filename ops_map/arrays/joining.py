@@ -21,7 +21,7 @@ from ops_map.checks import (
 )
 from ops_map.dtypes import NUMBERS, widen
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Axes, Int, Ints, Many, PositiveInt, whole
+from ops_map.signatures import Axes, Index, Int, Ints, Many, NonNegativeInt, PositiveInt, whole
 
 MirrorMode: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 
@@ -62,6 +62,30 @@ def concat_offset(
         offsets.append(tuple([start if i == axis else 0 for i in range(tensor.ndim)]))
         start += tensor.shape[axis]
     return tuple(offsets)
+
+
+@primitive("ConcatOffsetV1", differentiable=False)
+def concat_offset_v1(axis: Int, x: Sequence[Index]) -> Many:
+    """Like ConcatOffset, from the inputs' shapes as vectors."""
+    sizes = stack(x)
+    place = normalize_axis(axis, sizes.new_empty((0,) * sizes.shape[1]))
+    is_joined = torch.arange(sizes.shape[1], device=sizes.device) == place
+    return ((sizes.cumsum(0) - sizes) * is_joined).to(sizes.dtype).unbind()
+
+
+@primitive("FlattenConcat")
+def flatten_concat(tensors: Sequence[Tensor], *, fusion_size: NonNegativeInt = 0) -> Many:
+    """Vectors of one dtype each, and of at most `fusion_size` bytes unless an input is larger."""
+    expect_tensors(tensors, "tensors")
+    groups: list[list[Tensor]] = []
+    for dtype in dict.fromkeys([tensor.dtype for tensor in tensors]):
+        groups.append([])
+        for tensor in [tensor for tensor in tensors if tensor.dtype == dtype]:
+            count = sum([member.numel() for member in groups[-1]]) + tensor.numel()
+            if groups[-1] and 0 < fusion_size < count * dtype.itemsize:
+                groups.append([])
+            groups[-1].append(tensor.flatten())
+    return tuple([torch.cat(group) for group in groups])
 
 
 @primitive("ParallelConcat")

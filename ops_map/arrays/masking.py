@@ -6,10 +6,10 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from ops_map.checks import checked_indices, expect_dtype, normalize_axis
-from ops_map.dtypes import as_tensor
+from ops_map.checks import checked_indices, expect_dtype, expect_same_dtype, normalize_axis
+from ops_map.dtypes import as_tensor, widen
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Index, Int, Operand
+from ops_map.signatures import Index, Int, Operand, one_of
 
 
 @primitive("IndexFill")
@@ -64,3 +64,16 @@ def index_put(
     x: Tensor, indices: Annotated[Sequence[Tensor], "index"], values: Tensor, accumulate: bool
 ) -> Tensor:
     return torch.index_put(x, tuple(indices), values.to(x.dtype), accumulate)
+
+
+@primitive("IndexPut")
+def index_put_by_flag(
+    x1: Tensor,
+    x2: Tensor,
+    indices: Annotated[Sequence[Tensor], "index"],
+    *,
+    accumulate: Annotated[int | bool, one_of(0, 1)] = 0,
+) -> Tensor:
+    expect_same_dtype(x1, x2)
+    places = [checked_indices(at, x1.shape[i], negative=True) for i, at in enumerate(indices)]
+    return index_put(widen(x1, modular=True), places, x2, bool(accumulate)).to(x1.dtype)

@@ -21,6 +21,7 @@ from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Int, Many, Operand, Two, one_of
+from ops_map.torch_private import leave_graph
 
 
 @primitive("Sort")
@@ -181,8 +182,11 @@ def unique_ext(
 
 
 @operation("sort", hosted=WIDE_UNSIGNED, mint="sort")
-def sort_ext(input: Tensor, *, dim: int = -1, descending: bool = False, stable: bool = True) -> Two:
-    return torch.sort(input, dim=dim, descending=descending, stable=stable)
+def sort_ext(
+    input: Tensor, *, dim: int = -1, descending: bool = False, stable: bool = False
+) -> Two:
+    """The order is always stable."""
+    return torch.sort(input, dim=dim, descending=descending, stable=True)
 
 
 @operation("kthvalue", method="kthvalue", mint="kthvalue")
@@ -207,3 +211,18 @@ def runs(
     if isinstance(found, tuple) and means_old("run_counts"):
         return (found[0], *[numbers.int() for numbers in found[1:]])
     return found
+
+
+@primitive(
+    "UniqueConsecutive",
+    differentiable=False,
+    renamed={"return_idx": "return_inverse", "axis": "dim"},
+)
+def runs_by_flags(
+    input: Tensor, *, return_idx: bool = False, return_counts: bool = False, axis: int | None = None
+) -> Many:
+    """It always gives three results; one that is not asked for is a zero."""
+    leave_graph()
+    values, numbers, counts = runs(widen(input, modular=True), True, True, axis)
+    numbers = numbers if return_idx else numbers.new_zeros(())
+    return values.to(input.dtype), numbers, counts if return_counts else counts.new_zeros(())

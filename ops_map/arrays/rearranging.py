@@ -15,6 +15,7 @@ from ops_map.checks import (
     expect_shape,
     normalize_axes,
     normalize_axis,
+    read,
 )
 from ops_map.dtypes import WIDE_UNSIGNED, as_tensor, widen
 from ops_map.registry import operation, primitive
@@ -136,6 +137,17 @@ def batch_to_space_nd(x: Tensor, *, block_shape: BlockShape, crops: Margins) -> 
             raise ValueError(f"crops {(before, after)} leave nothing of an axis of {sizes[i]}.")
         result = result.narrow(lead + i, before, sizes[i] - before - after)
     return result
+
+
+@primitive("BatchToSpaceNDV2")
+def batch_to_space_nd_v2(
+    input_x: Tensor, block_shape: Ints, crops: Index | Sequence[Any]
+) -> Tensor:
+    """BatchToSpaceND with inputs for its attributes."""
+    pairs = read(crops) if isinstance(crops, Tensor) else crops
+    sizes = block_shape if isinstance(block_shape, int) else as_ints(block_shape, "block_shape")
+    margins = _non_negative_pairs("crops", pairs)
+    return batch_to_space_nd(input_x, block_shape=positive("block_shape", sizes), crops=margins)
 
 
 @primitive("SpaceToBatch", check=_check_blocks)

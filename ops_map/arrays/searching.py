@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from ops_map.arrays.gathering import coordinates_of
-from ops_map.checks import as_shape, checked_indices, expect_rank
+from ops_map.checks import as_int, as_shape, checked_indices, expect_rank
 from ops_map.dtypes import INTEGERS, WIDE_UNSIGNED, promote, widen
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Index, IndexType, Ints, Many, Operand, one_of
+from ops_map.signatures import Index, IndexType, Int, Ints, Many, Operand, one_of
 
 
 @primitive("Bucketize", differentiable=False)
@@ -50,6 +50,23 @@ def list_diff(x: Tensor, y: Tensor, *, out_idx: IndexType = torch.int32) -> tupl
 def nonzero(x: Tensor) -> Tensor:
     expect_rank(x, "x", 1, 8)
     return torch.nonzero(widen(x, modular=True))
+
+
+@primitive("NonZeroWithValue", differentiable=False)
+def non_zero_with_value(x: Tensor, *, transpose: bool = False) -> Many:
+    """The values, their rows and then their columns, each filled up with zeros; and their count."""
+    expect_rank(x, "x", 2)
+    places = (x == 0).flatten().to(torch.uint8).argsort(stable=True)
+    values = x.flatten()[places]
+    coordinates = coordinates_of(places * (values != 0), x.shape)
+    return values, coordinates.T.flatten().int(), (x != 0).sum().int().reshape(1)
+
+
+@primitive("NonZeroWithValueShape", differentiable=False)
+def non_zero_with_value_shape(value: Tensor, index: Index, count: Int) -> Many:
+    """NonZeroWithValue's results without their filling."""
+    kept = as_int(count, "count")
+    return value[:kept].clone(), index.reshape(2, -1)[:, :kept].clone()
 
 
 @operation("searchsorted", differentiable=False)

@@ -20,7 +20,7 @@ from ops_map.dtypes import INTEGERS, WIDE_UNSIGNED, as_tensor, constant
 from ops_map.environment import current_device
 from ops_map.generations import means_old
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Axes, DataFormat, Index, Int, Ints, Many, Operand
+from ops_map.signatures import Axes, AxisTuple, DataFormat, Index, Int, Ints, Many, Operand
 
 
 @primitive("Shape", differentiable=False, plain="x.shape", instance="shape(input_x)")
@@ -31,8 +31,8 @@ def shape(x: Tensor) -> tuple[int, ...]:
 @primitive(
     "DynamicShape", also=("TensorShape",), differentiable=False, instance="dyn_shape(input_x)"
 )
-def dynamic_shape(x: Tensor) -> Tensor:
-    """The shape as an int64 tensor."""
+def dynamic_shape(x: Tensor, *, dtype: int = 9) -> Tensor:
+    """The shape as an int64 tensor. MindSpore does not read `dtype` either."""
     return constant(tuple(x.shape), torch.int64, x.device)
 
 
@@ -159,6 +159,14 @@ def expand_dims(x: Tensor, axis: Int) -> Tensor:
     return torch.unsqueeze(x, normalize_axis(axis, x, added=1))
 
 
+@primitive("Unsqueeze", view=True)
+def unsqueeze_axes(x: Tensor, *, axis: AxisTuple) -> Tensor:
+    """The axes are those of the result."""
+    for one in sorted([normalize_axis(one, x, added=len(axis)) for one in axis]):
+        x = torch.unsqueeze(x, one)
+    return x
+
+
 @primitive("Squeeze", view=True, plain="x.squeeze() if known(axis == ()) else x.squeeze(axis)")
 def squeeze(x: Tensor, *, axis: Axes = ()) -> Tensor:
     axes = normalize_axes(axis, x)
@@ -229,6 +237,22 @@ def data_format_dim_map(
     expect_dtype(x, "x", INTEGERS)
     places = [src_format.index(letter) for letter in dst_format]
     return torch.tensor(places, dtype=x.dtype, device=x.device)[x.flatten().long() % 4].view_as(x)
+
+
+@primitive("DataFormatVecPermute", differentiable=False)
+def data_format_vec_permute(
+    input_x: Index, *, src_format: DataFormat = "NHWC", dst_format: DataFormat = "NCHW"
+) -> Tensor:
+    """Puts a size, or a pair, for each axis of `src_format` in the order of `dst_format`."""
+    expect_dtype(input_x, "input_x", (torch.int32, torch.int64))
+    expect_shape(input_x, "input_x", (4, 2)[: max(input_x.ndim, 1)])
+    return torch.stack([input_x[src_format.index(letter)] for letter in dst_format])
+
+
+@primitive("ConvertToDynamic")
+def convert_to_dynamic(input: Tensor, *, is_dynamic_rank: bool = False) -> Tensor:
+    """A copy: a size becomes dynamic by itself once it has been seen to change."""
+    return input.clone()
 
 
 @primitive("IdentityN")

@@ -137,6 +137,12 @@ def narrow(x: Tensor, axis: Int, start: Int, length: Int) -> Tensor:
     return x.narrow(axis, first, length)
 
 
+@primitive("SelectView", view=True)
+def select_view(input_tensor: Tensor, input_indices: Int, axis: Int) -> Tensor:
+    axis = normalize_axis(axis, input_tensor)
+    return getitem(input_tensor, (slice(None),) * axis + (as_int(input_indices, "input_indices"),))
+
+
 @operation("select_scatter", ops="select_scatter", method="select_scatter")
 def select_scatter(input: Tensor, src: Tensor, axis: int, index: int) -> Tensor:
     return torch.select_scatter(input, src, axis, index)

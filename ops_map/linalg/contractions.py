@@ -141,6 +141,8 @@ def bilinear_form(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None) -
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
+    if batch1.ndim != 3 or batch2.ndim != 3:  # MindSpore sums the product's first axis anyway.
+        return beta * input + alpha * (batch1 @ batch2).sum(0).to(batch1.dtype)
     return torch.addbmm(input, batch1, batch2, beta=beta, alpha=alpha)
 
 

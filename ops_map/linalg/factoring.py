@@ -5,18 +5,31 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
-from ops_map.assertions import assert_async
 from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype
+from ops_map.derivatives import pullback
 from ops_map.dtypes import INEXACT, INTEGERS, as_tensor
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Many, Operand, Two, one_of
 from ops_map.surrogates import at_least_float32
 
 
-def _matrices(x: Tensor) -> Tensor:
+def as_matrices(x: Tensor) -> Tensor:
     expect_rank(x, "x", 2, 8)
     expect_dtype(x, "x", INEXACT)
     return at_least_float32(x)
+
+
+def as_square(x: Tensor) -> Tensor:
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError(f"the input must hold square matrices, but has shape {tuple(x.shape)}.")
+    return as_matrices(x)
+
+
+@primitive("CholeskyGrad", differentiable=False)
+def cholesky_grad(x: Tensor, grad: Tensor) -> Tensor:
+    """`x` is the lower factor, and the result is symmetric."""
+    factor = as_square(x).tril()
+    return pullback(torch.linalg.cholesky, grad.to(factor.dtype), factor @ factor.mH)[0].to(x.dtype)
 
 
 @primitive(
@@ -26,19 +39,19 @@ def _matrices(x: Tensor) -> Tensor:
 )
 def cholesky_inverse(x: Tensor, *, upper: bool = False) -> Tensor:
     """It reads the whole factor; torch reads one triangle."""
-    inverse = torch.linalg.inv(_matrices(x))
+    inverse = torch.linalg.inv(as_matrices(x))
     return (inverse @ inverse.mH if upper else inverse.mH @ inverse).to(x.dtype)
 
 
 @primitive("CholeskySolve")
 def cholesky_solve(x1: Tensor, x2: Tensor, *, upper: bool = False) -> Tensor:
     expect_same_dtype(x1, x2)
-    return torch.cholesky_solve(_matrices(x1), _matrices(x2), upper).contiguous().to(x1.dtype)
+    return torch.cholesky_solve(as_matrices(x1), as_matrices(x2), upper).contiguous().to(x1.dtype)
 
 
 @primitive("Qr")
 def qr(x: Tensor, *, full_matrices: bool = False) -> tuple[Tensor, Tensor]:
-    q, r = torch.linalg.qr(_matrices(x), "complete" if full_matrices else "reduced")
+    q, r = torch.linalg.qr(as_matrices(x), "complete" if full_matrices else "reduced")
     return q.to(x.dtype), r.to(x.dtype)
 
 
@@ -54,20 +67,20 @@ def qr_by_mode(
 
 @primitive("Geqrf", differentiable=False)
 def geqrf(x: Tensor) -> tuple[Tensor, Tensor]:
-    reflectors, tau = torch.geqrf(_matrices(x))
+    reflectors, tau = torch.geqrf(as_matrices(x))
     return reflectors.to(x.dtype), tau.to(x.dtype)
 
 
 @primitive("Orgqr")
 def orgqr(x: Tensor, tau: Tensor) -> Tensor:
-    return torch.orgqr(_matrices(x), at_least_float32(tau)).to(x.dtype)
+    return torch.orgqr(as_matrices(x), at_least_float32(tau)).to(x.dtype)
 
 
 @primitive("Ormqr")
 def ormqr(
     x: Tensor, tau: Tensor, other: Tensor, *, left: bool = True, transpose: bool = False
 ) -> Tensor:
-    wide = _matrices(x), at_least_float32(tau), _matrices(other)
+    wide = as_matrices(x), at_least_float32(tau), as_matrices(other)
     return torch.ormqr(*wide, left, transpose).to(x.dtype)
 
 
@@ -78,7 +91,7 @@ def svd(
     """Gives s, u and v. Without `compute_uv` the last two are a zero each."""
     if compute_uv:
         return singular_values_first(a, full_matrices=full_matrices)
-    return torch.linalg.svdvals(_matrices(a)).to(a.dtype), a.new_zeros(1), a.new_zeros(1)
+    return torch.linalg.svdvals(as_matrices(a)).to(a.dtype), a.new_zeros(1), a.new_zeros(1)
 
 
 @primitive("Lu", differentiable=False)
@@ -86,8 +99,15 @@ def lu(
     x: Tensor, *, output_idx_type: Annotated[torch.dtype, one_of(torch.int32, torch.int64)]
 ) -> tuple[Tensor, Tensor]:
     """The second result is the order of the rows, not LAPACK's swaps."""
-    p, lower, upper = torch.linalg.lu(_matrices(x))
+    p, lower, upper = torch.linalg.lu(as_matrices(x))
     return (lower.tril(-1) + upper).to(x.dtype), p.real.argmax(-2).to(output_idx_type)
+
+
+@primitive("LU", differentiable=False)
+def lu_with_permutation(x: Tensor) -> Many:
+    """The packed factors, LAPACK's swaps counted from 0, and the swaps as an int32 matrix."""
+    factors, pivots, _ = torch.linalg.lu_factor_ex(as_matrices(x))
+    return factors.to(x.dtype), pivots - 1, torch.lu_unpack(factors, pivots)[0].real.int()
 
 
 @primitive("LuUnpack")
@@ -96,7 +116,7 @@ def lu_unpack(
 ) -> tuple[Tensor, ...]:
     """It always unpacks both."""
     wide = LU_data if LU_data.dtype in INEXACT else LU_data.double()
-    parts = torch.lu_unpack(_matrices(wide), LU_pivots.int().contiguous())
+    parts = torch.lu_unpack(as_matrices(wide), LU_pivots.int().contiguous())
     return tuple([part.to(LU_data.dtype) for part in parts])
 
 
@@ -113,17 +133,17 @@ def lu_unpack_grad(
 
 @primitive("LuSolve")
 def lu_solve(x: Tensor, lu_data: Tensor, lu_pivots: Index) -> Tensor:
-    return torch.linalg.lu_solve(_matrices(lu_data), lu_pivots.int(), _matrices(x)).to(x.dtype)
+    return torch.linalg.lu_solve(as_matrices(lu_data), lu_pivots.int(), as_matrices(x)).to(x.dtype)
 
 
 @primitive("MatrixExp", ops="matrix_exp")
 def matrix_exp(x: Tensor) -> Tensor:
-    return torch.linalg.matrix_exp(_matrices(x)).to(x.dtype)
+    return torch.linalg.matrix_exp(as_matrices(x)).to(x.dtype)
 
 
 @primitive("MatrixPower", hosted=INTEGERS)
 def matrix_power(x: Tensor, *, n: int) -> Tensor:
-    wide = _matrices(x) if x.dtype in INEXACT else x
+    wide = as_matrices(x) if x.dtype in INEXACT else x
     return torch.linalg.matrix_power(wide, n).to(x.dtype)
 
 
@@ -132,7 +152,7 @@ def lstsq(x: Tensor, a: Tensor, *, fast: bool = True, l2_regularizer: float = 0.
     """The solution of least norm."""
     if l2_regularizer:
         raise ValueError("'l2_regularizer' must be 0, as in MindSpore.")
-    return (torch.linalg.pinv(_matrices(x)) @ at_least_float32(a)).to(x.dtype)
+    return (torch.linalg.pinv(as_matrices(x)) @ at_least_float32(a)).to(x.dtype)
 
 
 @operation("cond", ops="cond(A, p=None)")
@@ -188,7 +208,7 @@ def orgqr_ext(input: Tensor, input2: Tensor) -> Tensor:
 
 
 @operation(
-    "ormqr", ops="ormqr", method="ormqr(tau|input2, other|input3, left=True, transpose=False)"
+    "ormqr", ops="ormqr", method="ormqr(input2|tau, input3|other, left=True, transpose=False)"
 )
 def ormqr_ext(
     input: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False
@@ -196,35 +216,14 @@ def ormqr_ext(
     return torch.ormqr(input, tau, other, left=left, transpose=transpose)
 
 
-@operation("eig", ops="eig")
-def eig(A: Tensor) -> Two:
-    return torch.linalg.eig(_finite(A))
-
-
-@operation("eigvals", ops="eigvals", method="eigvals")
-def eigvals(A: Tensor) -> Tensor:
-    return torch.linalg.eigvals(_finite(A))
-
-
 @operation("qr", ops='qr(input, mode="reduced")', mint_linalg="qr")
 def qr_ext(A: Tensor, mode: str = "reduced") -> Two:
     return torch.linalg.qr(A, mode=mode)
 
 
-def _finite(matrix: Tensor) -> Tensor:
-    """MKL ends the process when it is given NaN."""
-    assert_async(matrix.isfinite().all(), "the matrix holds NaN or an infinity.")
-    return matrix.nan_to_num(0, 0, 0)
-
-
 @operation("scipy.linalg.cholesky")
 def root(a: Tensor, upper: bool) -> Tensor:
     return torch.linalg.cholesky(a, upper=upper)
-
-
-@operation("scipy.linalg.eigh")
-def spectrum(a: Tensor, lower: bool) -> Two:
-    return torch.linalg.eigh(a, "L" if lower else "U")
 
 
 @operation("scipy.linalg.lu_factor")

@@ -12,7 +12,7 @@ from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS, INEXACT
 from ops_map.math import reductions
 from ops_map.registry import operation, primitive
-from ops_map.signatures import AxisTuple, Ints, positive, within
+from ops_map.signatures import AxisTuple, Ints, Many, positive, within
 from ops_map.surrogates import at_least_float32
 
 
@@ -29,6 +29,27 @@ def lp_norm(
     expect_dtype(input, "input", FLOATS)
     axes = normalize_axes(axis, input) or None
     return torch.linalg.vector_norm(input, p, axes, keep_dims).clamp(min=epsilon)
+
+
+@primitive("NuclearNorm")
+def nuclear_norm(x: Tensor, *, dim: Sequence[int] | None = None, keepdim: bool = False) -> Tensor:
+    expect_dtype(x, "x", FLOATS)
+    expect_rank(x, "x", 2, 2 if dim is None else 8)
+    axes = normalize_axes((0, 1) if dim is None else dim, x)
+    if len(axes) != 2:
+        raise ValueError(f"'dim' must name two axes, but is {dim}.")
+    return torch.linalg.matrix_norm(at_least_float32(x), "nuc", axes, keepdim).to(x.dtype)
+
+
+@primitive("KMeansCentroids", differentiable=False)
+def k_means_centroids(
+    x: Tensor, y: Tensor, sum_square_y: Tensor, sum_square_x: Tensor, *, use_actual_distance: bool
+) -> Many:
+    """The sum and the count of the rows of x nearest to each row of y, and their total distance."""
+    distances = sum_square_y - 2 * x @ y.T
+    least, nearest = (distances + sum_square_x if use_actual_distance else distances).min(1)
+    counts = y.new_zeros(len(y), 1).index_add(0, nearest, x.new_ones(len(x), 1))
+    return torch.zeros_like(y).index_add(0, nearest, x), counts, least.sum().reshape(1)
 
 
 @primitive("Renorm")
@@ -108,9 +129,14 @@ def floored_norm(x: Tensor, axis: Ints, *, p: float, keep_dims: bool, epsilon: f
     return torch.linalg.vector_norm(x, p, axes, keep_dims).clamp(min=epsilon)
 
 
-@operation("cdist", ops="cdist(x1|x, x2|y, p=2.0)")
-def cdist_ext(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
-    return torch.cdist(x1, x2, p=p)
+@operation("cdist", ops="cdist(x1|x, x2|y, p=2.0)", mint="cdist")
+def cdist_ext(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    return torch.cdist(x1, x2, p=p, compute_mode=compute_mode)
 
 
 @operation("dist", ops="dist")

@@ -1,14 +1,15 @@
 """Determinants, inverses and solutions of linear systems."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_rank
-from ops_map.dtypes import INTEGERS
+from ops_map.checks import expect_rank, expect_same_dtype, expect_shape
+from ops_map.dtypes import INTEGERS, is_inexact
 from ops_map.linalg import products
-from ops_map.linalg.factoring import truncated_inverse
+from ops_map.linalg.factoring import as_square, truncated_inverse
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Index, Many, Operand, Two
+from ops_map.signatures import Index, Operand, Two
 
 
 @primitive("MatrixDeterminant")
@@ -17,7 +18,11 @@ def determinant(x: Tensor) -> Tensor:
     return torch.linalg.det(x)
 
 
-@primitive("LogMatrixDeterminant", ops="slogdet", method="slogdet log_matrix_determinant")
+@primitive(
+    "LogMatrixDeterminant",
+    ops="slogdet log_matrix_determinant",
+    method="slogdet log_matrix_determinant",
+)
 def log_matrix_determinant(x: Tensor) -> tuple[Tensor, Tensor]:
     """The sign comes first."""
     sign, size = torch.linalg.slogdet(x)
@@ -62,7 +67,7 @@ def inverse(input: Tensor) -> Tensor:
     return torch.inverse(input)
 
 
-@operation("triangular_solve", mint="triangular_solve")
+@operation("triangular_solve", method="triangular_solve", mint="triangular_solve")
 def triangular_solve(
     b: Tensor, A: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> Two:
@@ -89,11 +94,55 @@ def least_squares(input: Tensor, A: Tensor) -> Tensor:
     return products.matmul(torch.linalg.pinv(input), A)
 
 
-@operation("scipy.linalg.solve_triangular")
-def substitute(a: Tensor, b: Tensor, upper: bool, unitriangular: bool) -> Tensor:
-    return torch.linalg.solve_triangular(a, b, upper=upper, unitriangular=unitriangular)
+@primitive("SolveTriangular")
+def solve_triangular(
+    a: Tensor, b: Tensor, trans: int | str = 0, lower: bool = False, unit_diagonal: bool = False
+) -> Tensor:
+    """SciPy's, in which `b` may be a vector for each matrix. Only int64 gives float64."""
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError(f"'trans' must be 0, 1, 2, 'N', 'T' or 'C', not {trans!r}.")
+    expect_same_dtype(a, b)
+    if not is_inexact(a.dtype):
+        a, b = [x.double() if x.dtype == torch.int64 else x.float() for x in (a, b)]
+    square, is_vector = as_square(a), b.ndim == a.ndim - 1
+    if trans not in (0, "N"):
+        square, lower = square.mH if trans in (2, "C") else square.mT, not lower
+    columns = (b.unsqueeze(-1) if is_vector else b).to(square.dtype)
+    if columns.shape[:-1] != a.shape[:-1]:
+        raise ValueError(f"shapes {tuple(a.shape)} and {tuple(b.shape)} make no linear system.")
+    x = torch.linalg.solve_triangular(square, columns, upper=not lower, unitriangular=unit_diagonal)
+    return (x.squeeze(-1) if is_vector else x).to(a.dtype).contiguous()
 
 
-@operation("scipy.linalg.lstsq")
-def fit(a: Tensor, b: Tensor, rcond: float | None, driver: str | None) -> Many:
-    return torch.linalg.lstsq(a, b, rcond, driver=driver)
+@operation("scipy.linalg.lu_solve")
+def solve_with_factors(factors: Tensor, pivots: Index, b: Tensor, trans: int) -> Tensor:
+    """The pivots count from 0."""
+    if trans not in (0, 1, 2):
+        raise ValueError(f"'trans' must be 0, 1 or 2, not {trans!r}.")
+    square = as_square(factors).conj() if trans == 1 else as_square(factors)
+    return torch.linalg.lu_solve(square, pivots.int() + 1, b.to(square.dtype), adjoint=trans > 0)
+
+
+@primitive("TridiagonalMatMul")
+def tridiagonal_mat_mul(
+    superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs: Tensor
+) -> Tensor:
+    """The last element above the diagonal and the first below it are not read."""
+    expect_rank(rhs, "rhs", 2, 8)
+    for name, row in (("superdiag", superdiag), ("maindiag", maindiag), ("subdiag", subdiag)):
+        expect_same_dtype(row, rhs)
+        expect_shape(row, name, (*rhs.shape[:-2], 1, rhs.shape[-2]))
+    above = F.pad(superdiag.mT[..., :-1, :] * rhs[..., 1:, :], (0, 0, 0, 1))
+    below = F.pad(subdiag.mT[..., 1:, :] * rhs[..., :-1, :], (0, 0, 1, 0))
+    return above + maindiag.mT * rhs + below
+
+
+@primitive("TridiagonalSolve")
+def tridiagonal_solve(diagonals: Tensor, rhs: Tensor, *, partial_pivoting: bool = True) -> Tensor:
+    """The rows of `diagonals` lie above, on and below the diagonal. It always pivots."""
+    expect_same_dtype(diagonals, rhs)
+    expect_rank(rhs, "rhs", 2, 8)
+    expect_shape(diagonals, "diagonals", (*rhs.shape[:-2], 3, rhs.shape[-2]))
+    above, main, below = diagonals.unbind(-2)
+    matrix = main.diag_embed() + above[..., :-1].diag_embed(1) + below[..., 1:].diag_embed(-1)
+    return torch.linalg.solve(as_square(matrix), rhs).contiguous()

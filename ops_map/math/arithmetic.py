@@ -73,7 +73,7 @@ def sub(x: Tensor, y: Tensor) -> Tensor:
     plain="x * y",
     instance="mul tensor_mul(input, other)",
     ops="multiply",
-    method="mul multiply(other|value)",
+    method="mul(other|value); multiply(value|other)",
 )
 @promoting(modular=True, weak_scalars="weak_factor")
 def mul(x: Tensor, y: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ def real_div(x: Tensor, y: Tensor) -> Tensor:
 @primitive(
     "Div",
     plain="... if is_before('int_division') and not known(type(y) is float) else x / y",
-    ops="true_divide(input|dividend, other|divisor)",
+    ops="true_divide(dividend|input, divisor|other)",
     method="true_divide(other|value)",
 )
 @promoting(weak_scalars="weak_divisor", whole_numbers="int_division")
@@ -111,7 +111,7 @@ def div(x: Tensor, y: Tensor) -> Tensor:
     "FloorDiv",
     differentiable=False,
     plain="x // y",
-    instance="floordiv floor_div tensor_floordiv(input, other)",
+    instance="floordiv tensor_floordiv(input, other); floor_div(x|input, y|other)",
     ops="floor_divide",
     method="floor_divide",
     ufunc="floor_divide(x1, x2)",
@@ -239,7 +239,7 @@ def mul_no_nan(x: Tensor, y: Tensor) -> Tensor:
     return mul(x.masked_fill((y == 0) & ~torch.isfinite(x), 0), y)
 
 
-@primitive("Xdivy", ops="xdivy(input|x, other|y)", method="xdivy(other|y)")
+@primitive("Xdivy", ops="xdivy(x|input, y|other)", method="xdivy(y|other)")
 @promoting(number_second=False)
 def xdivy(x: Tensor, y: Tensor) -> Tensor:
     """Zero, with no gradient, wherever `x` is zero."""
@@ -372,7 +372,7 @@ def ldexp(x: Operand, exponent: Operand) -> Tensor:
     return mul(x, pow_(2.0, exponent))
 
 
-@operation("copysign", ops="copysign(input|x, other)", method="copysign")
+@operation("copysign", ops="copysign(x|input, other)", method="copysign")
 def copysign(x: Operand, y: Operand) -> Tensor:
     return torch.copysign(*promote(x, y))
 
@@ -383,7 +383,7 @@ def logaddexp(x: Operand, y: Operand) -> Tensor:
 
 
 @operation(
-    "float_power", ops="float_power", method="float_power(exponent|other)", mint="float_power"
+    "float_power", ops="float_power", method="float_power(other|exponent)", mint="float_power"
 )
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     return torch.float_power(input, exponent)  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from ops_map.generations import is_before, means_old
 from ops_map.math import arithmetic
 from ops_map.math.arithmetic import maximum, minimum
 from ops_map.math.reductions import reduced_axes
-from ops_map.registry import operation
+from ops_map.registry import operation, primitive
 from ops_map.signatures import Axes, Operand
 from ops_map.surrogates import at_least_float32
 
@@ -61,8 +61,14 @@ def clip_by_norm(
     return tuple([(t * scale).to(t.dtype) if t.dtype in FLOATS else t * scale for t in tensors])
 
 
-@operation("ClipByNorm")
-def limit_norm(x: Tensor, clip_norm: Operand, *, axis: Axes) -> Tensor:
+@primitive("ScaleGrad", differentiable=False)
+def scale_grad(*inputs: Tensor) -> tuple[Tensor, ...]:
+    """Each input times the last one."""
+    return tuple([gradient * inputs[-1].reshape(()).to(gradient.dtype) for gradient in inputs[:-1]])
+
+
+@primitive("ClipByNorm")
+def limit_norm(x: Tensor, clip_norm: Operand, *, axis: Axes | None = None) -> Tensor:
     """Half precision gives float32."""
     expect_dtype(x, "x", FLOATS)
     x = at_least_float32(x)

@@ -5,7 +5,7 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from ops_map.bit_masks import unpack_bits
+from ops_map.bit_masks import pack_bits, unpack_bits
 from ops_map.checks import expect_dtype, expect_same_dtype, expect_shape
 from ops_map.dtypes import FLOATS, INTEGERS, as_tensor, promote, promoting, widen
 from ops_map.generations import is_before
@@ -95,7 +95,12 @@ def greater_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ge(x, y)
 
 
-@primitive("ApproximateEqual", differentiable=False)
+@primitive(
+    "ApproximateEqual",
+    differentiable=False,
+    ops="approximate_equal(x|input, y|other, tolerance=1e-5)",
+    method="approximate_equal(other|y, tolerance=1e-5)",
+)
 def approximate_equal(x: Tensor, y: Tensor, *, tolerance: float = 1e-5) -> Tensor:
     """The tolerance is absolute and strict, and the inputs do not broadcast."""
     expect_shape(y, "y", x.shape)
@@ -196,6 +201,18 @@ def bitwise_xor(x: Tensor, y: Tensor) -> Tensor:
 def invert(x: Tensor) -> Tensor:
     expect_dtype(x, "x", INTEGERS)
     return torch.bitwise_not(widen(x, modular=True)).to(x.dtype)
+
+
+@primitive("CompareAndBitpack", differentiable=False)
+def compare_and_bitpack(x: Tensor, threshold: Tensor) -> Tensor:
+    """The highest bit comes first; for bools it comes last, and they are not compared."""
+    expect_same_dtype(x, threshold)
+    expect_shape(threshold, "threshold", ())
+    if not x.ndim or x.shape[-1] % 8:
+        raise ValueError(f"the last axis of shape {tuple(x.shape)} is no multiple of 8.")
+    if x.dtype == torch.bool:
+        return pack_bits(x)
+    return pack_bits((x > threshold).flip(-1)).flip(-1)
 
 
 @primitive("PopulationCount", differentiable=False, instance="population_count(input_x)")

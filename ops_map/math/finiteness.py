@@ -1,10 +1,12 @@
 """Finding and replacing NaN and infinities."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from ops_map.assertions import assert_async
-from ops_map.checks import expect_dtype
+from ops_map.checks import expect_dtype, expect_tensors
 from ops_map.dtypes import FLOATS, widen
 from ops_map.registry import operation, primitive
 
@@ -22,6 +24,7 @@ def float_status(x: Tensor) -> Tensor:
     plain="torch.isnan(x)",
     instance="isnan(input)",
     method="isnan",
+    mint="isnan(tensor|input)",
     sparse="isnan",
 )
 def is_nan(x: Tensor) -> Tensor:
@@ -50,6 +53,13 @@ def nan_to_num(
     x: Tensor, *, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     return torch.nan_to_num(x, nan, posinf, neginf)
+
+
+@primitive("AllFinite", differentiable=False)
+def all_finite(tensors: Sequence[Tensor]) -> Tensor:
+    """Despite the name, it is true when some element is NaN or infinite."""
+    expect_tensors(tensors, "tensors")
+    return ~torch.stack([x.isfinite().all() for x in tensors]).all()
 
 
 @primitive("CheckNumerics")

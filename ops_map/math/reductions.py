@@ -129,6 +129,11 @@ def argmin(x: Tensor, *, axis: int = -1, output_type: IndexType = torch.int32) -
     return torch.argmin(*_ordered(x, axis)).to(output_type)
 
 
+@primitive("ArgminV2", differentiable=False)
+def argmin_v2(x: Tensor, axis: Int = -1) -> Tensor:
+    return argmin(x, axis=as_int(axis, "axis"))
+
+
 @primitive("ArgMaxWithValue")
 def arg_max_with_value(
     x: Tensor, *, axis: int = 0, keep_dims: bool = False
@@ -336,7 +341,7 @@ def count_nonzero(input: Tensor, dim: int | Sequence[int] | None = None) -> Tens
 @operation(
     "nansum",
     ops="nansum",
-    method="nansum(axis|dim=None, keepdims|keepdim=False, *, dtype=None)",
+    method="nansum(dim|axis=None, keepdim|keepdims=False, dtype=None)",
     mint="nansum(input, dim=None, keepdim=False, *, dtype=None)",
 )
 def nansum(

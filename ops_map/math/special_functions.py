@@ -15,7 +15,7 @@ from ops_map.math.arithmetic import of_widened
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Int, Operand, PositiveInt
 from ops_map.surrogates import at_least_float32
-from ops_map.torch_private import leave_graph, opaque
+from ops_map.torch_private import is_under_transform, leave_graph, opaque
 
 Function = Callable[[Tensor], Tensor]
 
@@ -143,20 +143,45 @@ def mvlgamma(x: Tensor, *, p: PositiveInt) -> Tensor:
     return torch.lgamma(x.unsqueeze(-1) - halves).sum(-1) + p * (p - 1) * math.log(math.pi) / 4
 
 
+@primitive("MvlgammaGrad", differentiable=False)
+def mvlgamma_grad(y_grad: Tensor, x: Tensor, *, p: PositiveInt) -> Tensor:
+    return pullback(lambda x: mvlgamma(x, p=p), y_grad, x)[0]
+
+
+@primitive("IgammaGradA", differentiable=False)
+def igamma_grad_a(a: Tensor, x: Tensor) -> Tensor:
+    """By a central difference in float64, of whichever of Igamma and Igammac is the smaller."""
+    expect_dtype(a, "a", FLOATS)
+    shape, point = a.to(environment.widest_float), x.to(environment.widest_float)
+    step = shape.sqrt().minimum(shape) * 1e-5
+    below = special.gammainc(shape + step, point) - special.gammainc(shape - step, point)
+    above = special.gammaincc(shape - step, point) - special.gammaincc(shape + step, point)
+    return (torch.where(point < shape, below, above) / (2 * step)).to(a.dtype)
+
+
+def _incomplete_gamma(a: Tensor, x: Tensor, sign: int) -> Tensor:
+    """The lower one, or with a `sign` of -1 the upper. torch has no gradient for `a`."""
+    value = (special.gammainc if sign > 0 else special.gammaincc)(a.detach(), x)
+    if not (a.requires_grad or is_under_transform()):
+        return value
+    slope = igamma_grad_a(a.detach(), x.detach()).nan_to_num(0)
+    return value + sign * slope * torch.where(a.isfinite(), a - a.detach(), 0)
+
+
 #: The continued fraction needs about the root of the larger parameter.
 _BETA_TERMS = 200
 
 
 @primitive("Igamma", ops="igamma(input, other)", method="igamma(other)")
 def igamma(a: Tensor, x: Tensor) -> Tensor:
-    """torch has no gradient for `a`."""
-    return of_widened(special.gammainc, a, x, FLOATS)
+    """Unlike in torch, `a` has a gradient."""
+    return of_widened(lambda a, x: _incomplete_gamma(a, x, 1), a, x, FLOATS)
 
 
 @primitive("Igammac", ops="igammac(input, other)", method="igammac(other)")
 def igammac(a: Tensor, x: Tensor) -> Tensor:
-    """torch has no gradient for `a`."""
-    return of_widened(special.gammaincc, a, x, FLOATS)
+    """Unlike in torch, `a` has a gradient."""
+    return of_widened(lambda a, x: _incomplete_gamma(a, x, -1), a, x, FLOATS)
 
 
 @primitive("Zeta")

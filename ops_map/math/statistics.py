@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ops_map.checks import as_int, expect_dtype, normalize_axes, normalize_axis
+from ops_map.checks import as_int, checked_indices, expect_dtype, normalize_axes, normalize_axis
 from ops_map.dtypes import FLOATS, WIDE_UNSIGNED, as_inexact, as_tensor, widen
 from ops_map.environment import environment
 from ops_map.generations import means_old
 from ops_map.math import arithmetic, reductions
 from ops_map.math.reductions import reduced_axes
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Axes, AxisTuple, Index, Int, Ints, Many, Operand, Two
+from ops_map.signatures import Axes, AxisTuple, Index, Int, Ints, Many, Operand, PositiveInt, Two
 from ops_map.surrogates import at_least_float32
 
 
@@ -100,6 +100,52 @@ def median(
         values, indices = x.nanmedian(normalize_axis(axis, x), keep_dims)
         return values, indices
     return median_along(x, axis, keep_dims=keep_dims)
+
+
+@primitive("MedianGrad", differentiable=False)
+def median_grad(
+    y_grad: Tensor,
+    x: Tensor,
+    y: Tensor,
+    indices: Index | None = None,
+    *,
+    global_median: bool = False,
+    axis: int = 0,
+    keep_dims: bool = False,
+) -> Tensor:
+    """The elements that equal a global median share its gradient. Integers give float32."""
+    dy = as_inexact(y_grad)
+    if global_median or indices is None:
+        return (x == y) * dy / (x == y).sum()
+    axis = normalize_axis(axis, x)
+    kept = (*x.shape[:axis], 1, *x.shape[axis + 1 :]) if x.ndim else ()
+    places = checked_indices(indices.reshape(kept), x.shape[axis] if x.ndim else 1)
+    return dy.new_zeros(x.shape).scatter(axis, places, dy.reshape(kept))
+
+
+@primitive("Quantile")
+def quantile_by_flags(
+    input: Tensor,
+    q: Operand,
+    *,
+    dim: int | None = None,
+    keep_dims: bool | None = False,
+    ignore_nan: bool | None = False,
+) -> Tensor:
+    expect_dtype(input, "input", (torch.float32, torch.float64))
+    shares = q.detach().to(input.dtype) if isinstance(q, Tensor) else q
+    return (nanquantile if ignore_nan else quantile)(input, shares, dim, bool(keep_dims))
+
+
+def _check_range(*, bins: int, min: float, max: float) -> None:
+    if min > max:
+        raise ValueError(f"'min' is {min}, which is more than 'max'.")
+
+
+@primitive("Histogram", differentiable=False, check=_check_range)
+def bin_counts(x: Tensor, *, bins: PositiveInt = 100, min: float = 0.0, max: float = 0.0) -> Tensor:
+    """The counts are int32 for int32, and otherwise float32; before 2.4, always int32."""
+    return histogram(x, bins, min, max)
 
 
 @primitive("ReduceStd")

@@ -31,11 +31,12 @@ def _keeps_integers(x: Tensor) -> bool:
 
 
 def _of_reals(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Before 2.3 integers are taken too, and the result is rounded towards zero to their dtype."""
+    """Integers give float32. Before 2.3 the result is rounded towards zero to their dtype."""
     if _keeps_integers(x):
         return function(x.to(environment.widest_float)).to(x.dtype)
-    expect_dtype(x, "x", INEXACT)
-    return function(x)
+    if is_before("int_roots"):
+        expect_dtype(x, "x", INEXACT)
+    return function(as_inexact(x))
 
 
 @primitive(
@@ -135,7 +136,7 @@ def tan(x: Tensor) -> Tensor:
 
 
 @primitive(
-    "Asin", instance="asin(input)", ops="arcsin(input|x)", method="asin arcsin", sparse="asin"
+    "Asin", instance="asin(input)", ops="arcsin(x|input)", method="asin arcsin", sparse="asin"
 )
 def asin(x: Tensor) -> Tensor:
     return _of_reals(torch.asin, x)
@@ -268,7 +269,7 @@ def sign(x: Tensor) -> Tensor:
     return torch.sgn(x) if x.dtype.is_signed else x.to(torch.bool).to(x.dtype)
 
 
-@primitive("Inv", ops="inv(input|x)", method="inv", sparse="inv")
+@primitive("Inv", ops="inv(x|input)", method="inv", sparse="inv")
 def inv(x: Tensor) -> Tensor:
     """Integers keep their dtype, rounded towards zero, and the inverse of integer 0 is 0."""
     expect_dtype(x, "x", NUMBERS)
@@ -325,7 +326,7 @@ def promoting_reciprocal(x: Tensor) -> Tensor:
     return reciprocal(x if is_kept else x.float())
 
 
-@operation("deg2rad", ops="deg2rad(input|x)", method="deg2rad")
+@operation("deg2rad", ops="deg2rad(x|input)", method="deg2rad")
 def deg2rad(x: Tensor) -> Tensor:
     return torch.deg2rad(as_inexact(x))
 
@@ -335,7 +336,7 @@ def exp2(x: Tensor) -> Tensor:
     return torch.exp2(as_inexact(x))
 
 
-@operation("frac", ops="frac(input|x)", method="frac", mint="frac")
+@operation("frac", ops="frac(x|input)", method="frac", mint="frac")
 def frac(x: Tensor) -> Tensor:
     return torch.zeros_like(x) if x.dtype in INTEGERS else torch.frac(as_inexact(x))
 
@@ -350,7 +351,7 @@ def log2(x: Tensor) -> Tensor:
     return torch.log2(as_inexact(x))
 
 
-@operation("rad2deg", ops="rad2deg(input|x)", method="rad2deg")
+@operation("rad2deg", ops="rad2deg(x|input)", method="rad2deg")
 def rad2deg(x: Tensor) -> Tensor:
     return torch.rad2deg(as_inexact(x))
 

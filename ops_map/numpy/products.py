@@ -1,13 +1,20 @@
 """`mindspore.numpy`'s products of vectors and matrices, convolutions and polynomials."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import as_int, as_shape, expect_rank, normalize_axes, normalize_axis
+from ops_map.checks import (
+    as_int,
+    as_shape,
+    expect_rank,
+    expect_same_dtype,
+    normalize_axes,
+    normalize_axis,
+)
 from ops_map.dtypes import as_inexact, is_inexact, widen
 from ops_map.environment import environment
 from ops_map.linalg import products
@@ -17,7 +24,7 @@ from ops_map.numpy.arranging import concatenate
 from ops_map.numpy.arrays import Arrays, common, rows_of
 from ops_map.numpy.creation import full, identity
 from ops_map.numpy.elementwise import multiply
-from ops_map.registry import operation
+from ops_map.registry import operation, primitive
 from ops_map.signatures import Int, Ints, one_of
 from ops_map.surrogates import at_least_float32
 
@@ -150,6 +157,15 @@ def correlate(a: Tensor, v: Tensor, mode: str = "valid") -> Tensor:
     else:
         result = _slide(second, first, mode).flip(0)
     return result if a.dtype == torch.int64 else result.to(as_inexact(a).dtype)
+
+
+@primitive("Correlate")
+def correlate_signals(
+    a: Tensor, v: Tensor, *, pad_mode: Literal["valid", "same", "full"] = "valid"
+) -> Tensor:
+    """Integers give float32, and int64 gives float64."""
+    expect_same_dtype(a, v)
+    return correlate(a, v, pad_mode)
 
 
 def _coefficients(p: Tensor) -> Tensor:

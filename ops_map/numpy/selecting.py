@@ -144,6 +144,8 @@ def in1d(ar1: Tensor, ar2: Tensor, invert: Flag = False) -> Tensor:
 
 @operation("numpy.argwhere", differentiable=False, numpy="argwhere")
 def argwhere(a: Tensor) -> Tensor:
+    if not a.ndim:
+        raise ValueError("the input must have at least one axis.")
     leave_graph()
     return torch.argwhere(a.bool())
 
@@ -153,6 +155,12 @@ def unique(x: Tensor, return_inverse: Flag = False) -> Tensor | tuple[Tensor, Te
     """Values come in the order of the Unique primitive, which sorts only on the GPU target."""
     values, inverse = ordering.unique(x.flatten())
     return (values, inverse) if return_inverse else values
+
+
+def _expect_bools(**flags: object) -> None:
+    for name, flag in flags.items():
+        if not isinstance(flag, bool):
+            raise TypeError(f"'{name}' must be a bool, not {flag!r}.")
 
 
 def _sorted_set(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -168,6 +176,7 @@ def intersect1d(
     ar1: Tensor, ar2: Tensor, assume_unique: bool = False, return_indices: bool = False
 ) -> Tensor | tuple[Tensor, Tensor, Tensor]:
     """`assume_unique` is a promise that changes no result."""
+    _expect_bools(assume_unique=assume_unique, return_indices=return_indices)
     leave_graph()
     (left, left_places), (right, right_places) = [_sorted_set(x) for x in common(ar1, ar2)]
     shared = isin(left, right)
@@ -179,6 +188,7 @@ def intersect1d(
 
 @operation("numpy.setdiff1d", numpy="setdiff1d")
 def setdiff1d(ar1: Tensor, ar2: Tensor, assume_unique: bool = False) -> Tensor:
+    _expect_bools(assume_unique=assume_unique)
     leave_graph()
     values = ar1.flatten() if assume_unique else _sorted_set(ar1)[0]
     return widen(values)[isin(values, ar2, invert=True)].to(ar1.dtype)

@@ -9,8 +9,9 @@ from torch import Tensor, special
 
 from ops_map.assertions import assert_async
 from ops_map.checks import as_int, as_shape, expect_device, expect_dtype, expect_rank
-from ops_map.dtypes import FLOATS, as_tensor, widen
+from ops_map.dtypes import FLOATS, NAMES, as_tensor, widen
 from ops_map.environment import current_device, environment
+from ops_map.math.special_functions import igamma_grad_a
 from ops_map.random.sampling import gamma, multinomial, poisson, uniform
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Axes, Int, Ints, NonNegativeInt, Operand, PositiveInt
@@ -53,6 +54,20 @@ def _seeded(seed: int, offset: int, like: Tensor) -> Source:
         return None
     leave_graph()
     return torch.Generator(like.device).manual_seed(hash((seed, offset)) % 2**63)
+
+
+@primitive("RandpermV2", differentiable=False)
+def randperm_v2(
+    n: Int, *, seed: Int = 0, offset: Int = 0, dtype: torch.dtype = torch.int64
+) -> Tensor:
+    """A seed above 0 gives the same order at each call."""
+    (count,) = as_shape(as_int(n, "n"), "n")
+    exact = 2 / torch.finfo(dtype).eps if dtype.is_floating_point else torch.iinfo(dtype).max
+    if count - 1 > exact:
+        raise ValueError(f"{NAMES[dtype]} cannot hold every number below {count}.")
+    places = torch.arange(count, device=current_device())
+    source = _seeded(as_int(seed, "seed"), as_int(offset, "offset"), places)
+    return random_shuffle(places, generator=source).to(dtype)
 
 
 @primitive("LogNormalReverse", differentiable=False)
@@ -127,11 +142,8 @@ def random_gamma_grad(alpha: Tensor, sample: Tensor) -> Tensor:
     """How a draw moves with `alpha` at a fixed quantile, by a central difference in float64."""
     expect_dtype(alpha, "alpha", FLOATS)
     a, x = alpha.to(environment.widest_float), sample.to(environment.widest_float)
-    step = a.sqrt().minimum(a) * 1e-4
-    below = special.gammainc(a - step, x) - special.gammainc(a + step, x)
-    above = special.gammaincc(a + step, x) - special.gammaincc(a - step, x)
     density = (special.xlogy(a - 1, x) - x - a.lgamma()).exp()
-    slope = torch.where(x < a, below, above) / (2 * step) / density
+    slope = -igamma_grad_a(a, x) / density
     return torch.where(x == 0, 0, slope).to(alpha.dtype)
 
 

@@ -201,7 +201,10 @@ MEANINGS = {
     "extreme_pair": (lambda: plain(f32([5]).argmax_with_value()), (0, 5), (5, 0)),
     "extreme_axis": (lambda: ops.argmax(f32([[1], [5]])).tolist(), [0, 0], 1),
     "norm_order": (lambda: f32([[3, 4]]).norm(1).tolist(), [5], 4),
-    "median_order": (lambda: f32([[1, 2, 3]]).median()[0].tolist(), [1, 2, 3], [2]),
+    "median_order": (lambda: ops.median(f32([[1, 2, 3]]))[0].tolist(), [1, 2, 3], [2]),
+    "whole_median": (lambda: type(f32([[1, 2, 3]]).median()), tuple, Tensor),
+    "matrix_diag": (lambda: f32([[1, 2], [3, 4]]).diag().shape, (2, 2, 2, 2), (2,)),
+    "bernoulli": (lambda: bool(f32([1] * 64).bernoulli().all()), False, True),
     "std_pair": (lambda: type(ops.std(f32([1, 3]))), tuple, Tensor),
     "dropout_pair": (lambda: plain(ops.dropout(f32([2]), 0.0)), ([2], [1]), [2]),
     "set_data": (

@@ -62,3 +62,33 @@ def test_a_search_that_is_cut_short_is_a_substitution(monkeypatch):
     monkeypatch.setattr(options, "strict", True)
     with pytest.raises(SubstitutionError, match="before it converged"):
         optimize.minimize(distance, f32([0, 0]), (f32(B),), "LBFGS", options={"maxiter": 1})
+
+
+@pytest.mark.parametrize("trans", [0, 1, 2])
+def test_lu_solve_and_det(trans):
+    a, b = np.array([[1, 2, 0], [0, 1j, 7], [5, 1, 1]]), np.array([1, 2j, 3])
+    factors = ms.scipy.linalg.lu_factor(ms.Tensor(a))
+    found = ms.scipy.linalg.lu_solve(factors, ms.Tensor(b), trans).asnumpy()
+    np.testing.assert_allclose([a, a.T, a.conj().T][trans] @ found, b, atol=1e-12)
+    assert float(ms.scipy.linalg.det(ms.Tensor([[1, 2], [3, 4]]))) == pytest.approx(-2)
+
+
+def test_an_assignment_is_filled_up_past_its_limit():
+    costs = ms.Tensor([[2.0, 3, 0], [3, 2, 0], [3, 3, 2]])
+    found = ms.scipy.optimize.linear_sum_assignment(costs, False, ms.Tensor(2))
+    assert [side.tolist() for side in found] == [[0, 1, -1], [0, 1, -1]]
+
+
+@pytest.mark.parametrize("length", [0.01, 1.0, 30.0])
+def test_a_line_search_meets_the_wolfe_conditions(length):
+    start, direction = ms.Tensor([2.0, 1.0]), ms.Tensor([-2.0, -1.0]) * length
+    found = ms.scipy.optimize.line_search(lambda x: (x**4).sum(), start, direction, c2=0.5)
+    slope = float((4 * start**3 * direction).sum())
+    assert (found.failed, found.status) == (False, 0)
+    assert found.f_k <= 17 + 1e-4 * found.a_k * slope
+    assert abs(float((found.g_k * direction).sum())) <= -0.5 * slope
+
+
+def test_a_line_search_says_when_its_turns_run_out():
+    found = ms.scipy.optimize.line_search(lambda x: x.sum(), *ms.Tensor([[0.0], [-1.0]]), maxiter=4)
+    assert (found.failed, found.status, found.nit) == (True, 3, 4)

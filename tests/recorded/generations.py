@@ -14,7 +14,8 @@ import numpy as np
 
 RECORDING = Path(__file__).with_suffix(".json")
 #: Rows that no release shows on one CPU, and that were read in MindSpore's source.
-UNPROBED = {"gpu_strays", "relu_nan", "reducer_mean", "amp_auto", "lamb_step", "sink_mode"}
+UNPROBED = {"whole_median", "matrix_diag", "bernoulli"}  # The new meaning has no CPU kernel.
+UNPROBED |= {"gpu_strays", "relu_nan", "reducer_mean", "amp_auto", "lamb_step", "sink_mode"}
 UNPROBED |= {"lone_rank", "comm_handle"}
 
 _MODULES = "dataset common.initializer train.callback ops.operations._grad_ops"

@@ -20,6 +20,8 @@ _FILES = {
     "mint.nn.functional": "mint/nn/generated.py",
     "mint.linalg": "mint/linalg.py",
     "numpy": "numpy/generated.py",
+    "numpy.fft": "numpy/fft/generated.py",
+    "scipy.fft": "scipy/fft/generated.py",
 }
 _SPARSE = {"coo": "COOTensor", "csr": "CSRTensor"}
 _NONE = type(None)

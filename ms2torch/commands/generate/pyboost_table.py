@@ -187,6 +187,7 @@ _IN_PLACE = {
     "InplaceScatterValue(input, dim, index, value); "
     "InplaceScatterSrcReduce(input, dim, index, src, reduce); "
     "InplaceScatterValueReduce(input, dim, index, value, reduce)",
+    "ops.stop_gradient_": "InplaceStopGradient",
     "mint.addr_": "InplaceAddr",
 }
 _RANDOM = {

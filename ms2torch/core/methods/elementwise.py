@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.methods.as_functions import in_ops
+from ms2torch.core.methods.operators import sequence_as_tensor
 from ms2torch.core.old_keywords import also
 from ms2torch.core.wrapping import TensorBase
 from ops_map.arrays import masking, shapes
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from ms2torch.core.tensor import Tensor
 
 
-def _scaled(value: Any, factor: Any) -> Any:
+def _scaled(value: Any, factor: Any, like: TensorBase) -> Any:
+    if isinstance(value, (list, tuple)):
+        value = sequence_as_tensor(value, like)
     return value if isinstance(factor, int) and factor == 1 else value * factor
 
 
@@ -28,11 +31,11 @@ class TensorElementwise(TensorBase):
 
     @also(y="other")
     def add(self, other: Operand, *, alpha: Operand = 1) -> Tensor:
-        return call(arithmetic.add, self, _scaled(other, alpha))
+        return call(arithmetic.add, self, _scaled(other, alpha, self))
 
     @also(y="other")
     def sub(self, other: Operand, *, alpha: Operand = 1) -> Tensor:
-        return call(arithmetic.sub, self, _scaled(other, alpha))
+        return call(arithmetic.sub, self, _scaled(other, alpha, self))
 
     subtract = sub
 
@@ -112,12 +115,7 @@ class TensorElementwise(TensorBase):
     ) -> bool:
         return bool(self.isclose(other, rtol, atol, equal_nan).all())
 
-    @in_ops()
-    @also(y="other")
-    def approximate_equal(self, other: Operand, tolerance: float = 1e-5) -> Tensor:
-        return call(comparison.approximate_equal, self, other, tolerance=tolerance)
-
-    @in_ops()
+    @in_ops(first="input_x")
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor:
         return call(masking.masked_fill, self, mask, value)
 

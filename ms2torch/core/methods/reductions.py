@@ -18,7 +18,7 @@ from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ops_map.arrays import ordering, shapes
 from ops_map.dtypes import is_inexact
-from ops_map.generations import is_before, means_old
+from ops_map.generations import follows_torch, is_before, means_old
 from ops_map.linalg import norms
 from ops_map.math import reductions, statistics
 from ops_map.nn import activations
@@ -152,7 +152,7 @@ def _median(x: object, axis: int = -1, keepdims: bool = False) -> Any:
 class TensorReductions(TensorBase):
     __slots__ = ()
 
-    @in_ops()
+    @in_ops(first="x")
     def mean(self, *args: object, dtype: mstype.Type | None = None, **keywords: object) -> Any:
         return _reduce(reductions.reduce_mean, _cast(self, dtype), *args, **keywords)
 
@@ -256,15 +256,20 @@ class TensorReductions(TensorBase):
     ) -> Any:
         return self.var(axis, ddof, keepdims, **new).sqrt()
 
-    @in_ops()
+    @in_ops(first="A")
     def norm(self, *args: Any, **keywords: Any) -> Any:
         named_old = [key for key in keywords if key in ("axis", "p", "keep_dims", "epsilon")]
         if named_old or (args and not keywords and means_old("norm_order")):
             return _floored_norm(self, *args, **keywords)
         return _norm(self, *args, **keywords)
 
-    @in_ops()
     def median(self, *args: Any, **keywords: Any) -> Any:
+        if not args and not keywords and follows_torch("whole_median"):
+            return call(statistics.median_ext, self)
+        return self._median_along(*args, **keywords)
+
+    @in_ops("median")
+    def _median_along(self, *args: Any, **keywords: Any) -> Any:
         if "global_median" in keywords or "keep_dims" in keywords:
             return _old_median(self, *args, **keywords)
         if "dim" in keywords or "keepdim" in keywords:
@@ -320,7 +325,7 @@ class TensorReductions(TensorBase):
     ) -> Any:
         return call(activations.softmax, _cast(self, dtype), axis=axis if dim is None else dim)
 
-    @in_ops()
+    @in_ops(first="input_x")
     def sort(
         self,
         axis: Ints = -1,
@@ -343,6 +348,6 @@ class TensorReductions(TensorBase):
         axis = -1 if dim is None else dim
         return call(statistics.top_along, self, k, axis, largest=largest, sorted=sorted)
 
-    @in_ops()
+    @in_ops(first="input_x")
     def top_k(self, k: Int, sorted: bool = True) -> Any:
         return call(reductions.top_k, self, k, sorted=sorted)

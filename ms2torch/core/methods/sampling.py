@@ -8,6 +8,7 @@ from ms2torch.core.dispatch import call
 from ms2torch.core.methods.as_functions import in_ops
 from ms2torch.core.random.seeding import stream_for, stream_of
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
+from ops_map.generations import means_old
 from ops_map.math import reductions
 from ops_map.random import sampling, variates
 
@@ -31,8 +32,19 @@ class TensorSampling(TensorBase):
     def cauchy(self: Any, median: float = 0.0, sigma: float = 1.0) -> Tensor:
         return call(variates.cauchy, size=self.shape, median=median, sigma=sigma).astype(self.dtype)
 
-    @in_ops()
-    def bernoulli(self: Any, p: Operand = 0.5, seed: int | None = None) -> Tensor:
+    def bernoulli(
+        self,
+        p: Operand | None = None,
+        seed: int | None = None,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
+        if generator is not None or (p is None and seed is None and not means_old("bernoulli")):
+            return call(variates.bernoulli_ext, self, generator=stream_of(generator))
+        return self._with_chance(0.5 if p is None else p, seed)
+
+    @in_ops("bernoulli")
+    def _with_chance(self: Any, p: Operand = 0.5, seed: int | None = None) -> Tensor:
         stream = stream_for("bernoulli", None if seed == -1 else seed)
         return (call(sampling.uniform_real, self.shape, generator=stream) < p).astype(self.dtype)
 

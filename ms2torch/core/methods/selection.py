@@ -12,7 +12,6 @@ from ms2torch.core.wrapping import TensorBase, unwrap
 from ops_map.arrays import (
     diagonals,
     gathering,
-    indexing,
     joining,
     masking,
     ordering,
@@ -23,7 +22,7 @@ from ops_map.arrays import (
     slicing,
 )
 from ops_map.checks import normalize_axis
-from ops_map.generations import means_old
+from ops_map.generations import follows_torch, means_old
 from ops_map.math import arithmetic
 
 if TYPE_CHECKING:
@@ -114,7 +113,7 @@ class TensorSelection(TensorBase):
         if isinstance(condition, TensorBase):
             return self.where(condition, y, **new)
         dim, index = new.pop("dim", condition), new.pop("index", y)
-        return self.narrow(dim, index, 1, **new).squeeze(dim)
+        return call(slicing.select_view, self, index, dim, **new)
 
     @in_ops()
     def narrow(
@@ -136,7 +135,7 @@ class TensorSelection(TensorBase):
     def argwhere(self) -> Tensor:
         return call(searching.nonzero, self)
 
-    @in_ops()
+    @in_ops(first="x")
     def unique_with_pad(self, pad_num: Tensor) -> Any:
         return call(ordering.unique_with_pad, self, pad_num)
 
@@ -145,11 +144,10 @@ class TensorSelection(TensorBase):
     ) -> Tensor:
         return self.diagonal(offset, axis1, axis2).sum(-1, dtype)
 
-    @in_ops()
-    def diag(self: Any, diagonal: int = 0) -> Tensor:
-        if not diagonal:
-            return call(diagonals.diag, self)
-        return self.diagflat(diagonal) if self.ndim == 1 else self.diagonal(diagonal).copy()
+    def diag(self, diagonal: int = 0) -> Tensor:
+        if diagonal or (self._t.ndim == 2 and follows_torch("matrix_diag")):
+            return call(diagonals.diag_ext, self, diagonal)
+        return call(diagonals.diag, self)
 
     @in_ops()
     def tril(self, diagonal: int = 0) -> Tensor:
@@ -163,7 +161,7 @@ class TensorSelection(TensorBase):
     def flip(self, dims: Ints) -> Tensor:
         return call(rearranging.reverse_v2, self, axis=dims)
 
-    @in_ops()
+    @in_ops(first="x")
     def reverse(self, axis: Ints) -> Any:
         return self.flip(axis)
 
@@ -171,9 +169,9 @@ class TensorSelection(TensorBase):
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Tensor:
         return call(rearranging.roll_along, self, shifts, dims)
 
-    def tile(self, *dims: Ints, reps: Ints | None = None) -> Tensor:
-        counts = dims[0] if len(dims) == 1 else dims
-        return call(joining.tile, self, counts if reps is None else reps)
+    @also(reps="dims")
+    def tile(self, dims: Ints = (), *more: Int) -> Tensor:
+        return call(joining.tile, self, (dims, *more) if more else dims)
 
     def repeat(self, *args: Any, **keywords: Any) -> Any:
         """NumPy's repeat, and from 2.6 torch's, which tiles."""
@@ -227,27 +225,27 @@ class TensorSelection(TensorBase):
         add = _add_elements if len(args) + len(keywords) == 3 else _add_slices
         return add(self, *args, **keywords)
 
-    @in_ops("tensor_scatter_sub")
+    @in_ops("tensor_scatter_sub", first="input_x")
     def scatter_sub(self, indices: Tensor, updates: Tensor) -> Tensor:
         return _add_slices(self, indices, -updates)
 
-    @in_ops("tensor_scatter_mul")
+    @in_ops("tensor_scatter_mul", first="input_x")
     def scatter_mul(self, indices: Tensor, updates: Tensor) -> Tensor:
         return call(scattering.scatter_reducing, self, indices, updates, how="prod")
 
-    @in_ops("tensor_scatter_div")
+    @in_ops("tensor_scatter_div", first="input_x")
     def scatter_div(self: Any, indices: Tensor, updates: Tensor) -> Tensor:
         return call(arithmetic.real_div, self, self.fill(1).scatter_mul(indices, updates))
 
-    @in_ops("tensor_scatter_max")
+    @in_ops("tensor_scatter_max", first="input_x")
     def scatter_max(self, indices: Tensor, updates: Tensor) -> Tensor:
         return call(scattering.scatter_reducing, self, indices, updates, how="amax")
 
-    @in_ops("tensor_scatter_min")
+    @in_ops("tensor_scatter_min", first="input_x")
     def scatter_min(self, indices: Tensor, updates: Tensor) -> Tensor:
         return call(scattering.scatter_reducing, self, indices, updates, how="amin")
 
-    @in_ops()
+    @in_ops(first="x")
     @also(dim="axis")
     def index_fill(self: Any, axis: Ints, index: Tensor, value: Operand) -> Tensor:
         filled, axis = self.value(), unwrap(axis)
@@ -258,14 +256,6 @@ class TensorSelection(TensorBase):
         """`(indices, y, axis)` changes a Parameter, and `(dim, index, source)` makes a Tensor."""
         is_new = "dim" in keywords or (args and isinstance(args[0], int))
         return (_add_along if is_new else _add_to_variable)(self, *args, **keywords)
-
-    def fill_diagonal(self: Any, fill_value: float, wrap: bool = False) -> Tensor:
-        rows, columns = self.shape[0], self.shape[1]
-        step = sum([columns**axis for axis in range(self.ndim)])
-        end = self.size if wrap or rows <= columns else columns * columns
-        filled = self.reshape(-1).value()
-        call(indexing.setitem, filled, slice(None, min(end, rows * step), step), fill_value)
-        return filled.reshape(self.shape)
 
     def to_coo(self: Any) -> COOTensor:
         from ms2torch.core.sparse import COOTensor
@@ -278,19 +268,19 @@ class TensorSelection(TensorBase):
     def to_csr(self) -> CSRTensor:
         return self.to_coo().to_csr()
 
-    @in_ops()
+    @in_ops(first="x")
     def inplace_update(self, v: Tensor, indices: Tensor) -> Tensor:
         return call(scattering.inplace_update_v2, self, indices, v)
 
-    @in_ops()
+    @in_ops(first="x")
     def unsorted_segment_max(self, segment_ids: Tensor, num_segments: Int) -> Tensor:
         return call(segments.unsorted_segment_max, self, segment_ids, num_segments)
 
-    @in_ops()
+    @in_ops(first="x")
     def unsorted_segment_min(self, segment_ids: Tensor, num_segments: Int) -> Tensor:
         return call(segments.unsorted_segment_min, self, segment_ids, num_segments)
 
-    @in_ops()
+    @in_ops(first="x")
     def unsorted_segment_prod(self, segment_ids: Tensor, num_segments: Int) -> Tensor:
         return call(segments.unsorted_segment_prod, self, segment_ids, num_segments)
 

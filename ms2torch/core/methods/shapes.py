@@ -14,7 +14,7 @@ from ms2torch.core.old_keywords import also
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ops_map.arrays import creation, shapes
-from ops_map.checks import as_ints
+from ops_map.checks import as_ints, expect_device, is_device
 from ops_map.dtypes import is_inexact
 from ops_map.generations import means_old
 from ops_map.linalg import contractions, factoring, products, solving
@@ -40,6 +40,22 @@ def _swaps_matrix(first: Any, second: Any) -> bool:
     return True
 
 
+@also(other="dtype")
+def _to_dtype(
+    x: Any, dtype: DTypeLike | Tensor | None = None, non_blocking: bool = False, copy: bool = False
+) -> Tensor:
+    """All work is done in order, so `non_blocking` changes nothing."""
+    dtype = dtype.dtype if isinstance(dtype, TensorBase) else dtype
+    converted = x if dtype is None else x.astype(dtype)
+    return converted.copy() if copy else converted
+
+
+def _to_device(x: Any, device: str | None = None, *args: Any, **keywords: Any) -> Tensor:
+    """Any name stands for the one device that the program computes on."""
+    expect_device(device)
+    return _to_dtype(x, *args, **keywords)
+
+
 class TensorShapes(DeclaredMethods):
     __slots__ = ()
 
@@ -54,29 +70,28 @@ class TensorShapes(DeclaredMethods):
         """As in MindSpore, a Tensor that has the dtype already is not copied."""
         return call(shapes.cast, self, mstype.parse_dtype(dtype))
 
-    def to(
-        self, dtype: mstype.Type | None = None, non_blocking: bool = False, copy: bool = False
-    ) -> Tensor:
-        """All work is done in order, so `non_blocking` changes nothing."""
-        dtype = dtype.dtype if isinstance(dtype, TensorBase) else dtype
-        converted: Any = self if dtype is None else self.astype(dtype)
-        return converted.copy() if copy else converted
+    def to(self, *args: Any, **keywords: Any) -> Tensor:
+        """Takes a dtype, a Tensor for its dtype, or a device and a dtype."""
+        is_placed = "device" in keywords or (args and (args[0] is None or is_device(args[0])))
+        return (_to_device if is_placed else _to_dtype)(self, *args, **keywords)
 
-    @in_ops(first="self")
+    @in_ops()
     def type_as(self, other: Any) -> Tensor:
         return self.astype(other.dtype)
 
     def reshape(self, *shape: Ints) -> Tensor:
         return call(shapes.reshape, self, given_sizes(shape))
 
-    def view(self, *shape: Ints) -> Tensor:
+    def view(self, *shape: Ints, dtype: mstype.Type | None = None) -> Tensor:
+        if dtype is not None:
+            return call(shapes.reinterpret, self, *shape, dtype)
         if not shape:
             raise located(ValueError, "Tensor.view needs a shape.\nFor no axes, pass ().")
         if isinstance(shape[0], mstype.Type):
             return call(shapes.reinterpret, self, *shape)
         return call(shapes.reshape, self, given_sizes(shape))
 
-    @in_ops("view_as", first="self")
+    @in_ops("view_as")
     def reshape_as(self, other: Any) -> Tensor:
         return self.reshape(other.shape)
 
@@ -124,12 +139,14 @@ class TensorShapes(DeclaredMethods):
     def expand(self, *size: Ints) -> Tensor:
         return self.broadcast_to(given_sizes(size))
 
-    @in_ops(first="self")
+    @in_ops()
     def expand_as(self, other: Any = None, *, x: Any = None) -> Tensor:
         return self.broadcast_to((x if other is None else other).shape)
 
-    def transpose(self, *axes: Any) -> Tensor:
+    def transpose(self, *axes: Any, dim0: int | None = None, dim1: int | None = None) -> Tensor:
         """A permutation; two bare ints swap those axes, where they cannot be one."""
+        if dim1 is not None:
+            return call(shapes.swap_axes, self, *(axes or (dim0,)), dim1)
         rank = self._t.ndim
         if not axes or axes[0] is None:
             return call(shapes.transpose, self, tuple(range(rank - 1, -1, -1)))
@@ -156,7 +173,7 @@ class TensorShapes(DeclaredMethods):
     def swapdims(self, dim0: int, dim1: int) -> Tensor:
         return self.swapaxes(dim0, dim1)
 
-    @in_ops("movedim moveaxis")
+    @in_ops("movedim moveaxis", first="x")
     def movedim(self, source: Ints, destination: Ints) -> Tensor:
         return call(shapes.move_axes, self, source, destination)
 
@@ -188,7 +205,7 @@ class TensorShapes(DeclaredMethods):
     def mm(self, mat2: Tensor) -> Tensor:
         return call(products.mat_mul, self, mat2)
 
-    @in_ops()
+    @in_ops(first="input_x")
     def bmm(self, mat2: Tensor) -> Tensor:
         return call(products.batch_mat_mul, self, mat2)
 
@@ -222,7 +239,7 @@ class TensorShapes(DeclaredMethods):
     ) -> Tensor:
         return self.addmm(batch1, batch2, beta=beta, alpha=alpha)
 
-    @in_ops()
+    @in_ops(first="x")
     def addr(
         self: Any, vec1: Tensor, vec2: Tensor, beta: Operand = 1, alpha: Operand = 1
     ) -> Tensor:

@@ -40,24 +40,24 @@ __all__ = [
     "InplaceMuls", "InplaceNormal", "InplacePut", "InplaceRandom", "InplaceRemainderTensorScalar",
     "InplaceRemainderTensorTensor", "InplaceScatterAdd", "InplaceScatterSrc",
     "InplaceScatterSrcReduce", "InplaceScatterValue", "InplaceScatterValueReduce",
-    "InplaceSigmoid", "InplaceSign", "InplaceSubExt", "InplaceSubScalar", "InplaceTanh",
-    "InplaceUniform", "InplaceZero", "IsNegInf", "Kthvalue", "LerpScalar", "LessScalar",
-    "LinSpaceExt", "LinalgQr", "LinalgVectorNorm", "Log10", "Log2", "LogAddExp", "LogAddExp2",
-    "LogSumExp", "LpNormV2", "MaskedFillScalar", "MatMulExt", "MatrixInverseExt", "Max", "MaxDim",
-    "MeanExt", "MedianDim", "MedianExt", "Min", "MinDim", "Mm", "Muls", "MultinomialExt", "Mv",
-    "Nansum", "Narrow", "NarrowView", "NewEmpty", "NewFull", "NewOnes", "NewZeros", "NonZeroExt",
-    "Norm", "NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat", "NormalTensorTensor",
-    "OneHotExt", "Outer", "PowScalarTensor", "PowTensorScalar", "ProdExt", "RFFT", "RFFT2",
-    "RFFTFreq", "RFFTN", "RandExt", "RandInt", "RandIntLike", "RandLikeExt", "Randn", "RandnLike",
-    "RandpermExt", "RealView", "RemainderScalarTensor", "RemainderTensorScalar",
-    "RemainderTensorTensor", "Repeat", "RepeatInterleaveGrad", "RepeatInterleaveInt",
-    "RepeatInterleaveTensor", "ScatterAddExt", "SelectExt", "SelectExtView", "SelectV2",
-    "SequenceConcat", "SliceExt", "SliceExtView", "SortExt", "SplitTensor", "SplitTensorView",
-    "SplitWithSize", "SplitWithSizeView", "StackExt", "Std", "StdMean", "SubScalar", "TExt",
-    "Take", "ToDtype", "ToOther", "TopkExt", "TraceExt", "TransposeExt", "TransposeExtView",
-    "TransposeView", "TriangularSolve", "TrilExt", "TypeAs", "UniformExt", "Unique2", "UniqueDim",
-    "UnstackExt", "UnstackExtView", "Var", "VarMean", "Vdot", "View", "ViewAs", "ViewDtype",
-    "XLogYScalarOther", "XLogYScalarSelf"
+    "InplaceSigmoid", "InplaceSign", "InplaceStopGradient", "InplaceSubExt", "InplaceSubScalar",
+    "InplaceTanh", "InplaceUniform", "InplaceZero", "IsNegInf", "Kthvalue", "LerpScalar",
+    "LessScalar", "LinSpaceExt", "LinalgQr", "LinalgVectorNorm", "Log10", "Log2", "LogAddExp",
+    "LogAddExp2", "LogSumExp", "LpNormV2", "MaskedFillScalar", "MatMulExt", "MatrixInverseExt",
+    "Max", "MaxDim", "MeanExt", "MedianDim", "MedianExt", "Min", "MinDim", "Mm", "Muls",
+    "MultinomialExt", "Mv", "Nansum", "Narrow", "NarrowView", "NewEmpty", "NewFull", "NewOnes",
+    "NewZeros", "NonZeroExt", "Norm", "NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat",
+    "NormalTensorTensor", "OneHotExt", "Outer", "PowScalarTensor", "PowTensorScalar", "ProdExt",
+    "RFFT", "RFFT2", "RFFTFreq", "RFFTN", "RandExt", "RandInt", "RandIntLike", "RandLikeExt",
+    "Randn", "RandnLike", "RandpermExt", "RealView", "RemainderScalarTensor",
+    "RemainderTensorScalar", "RemainderTensorTensor", "Repeat", "RepeatInterleaveGrad",
+    "RepeatInterleaveInt", "RepeatInterleaveTensor", "ScatterAddExt", "SelectExt", "SelectExtView",
+    "SelectV2", "SequenceConcat", "SliceExt", "SliceExtView", "SortExt", "SplitTensor",
+    "SplitTensorView", "SplitWithSize", "SplitWithSizeView", "StackExt", "Std", "StdMean",
+    "SubScalar", "TExt", "Take", "ToDtype", "ToOther", "TopkExt", "TraceExt", "TransposeExt",
+    "TransposeExtView", "TransposeView", "TriangularSolve", "TrilExt", "TypeAs", "UniformExt",
+    "Unique2", "UniqueDim", "UnstackExt", "UnstackExtView", "Var", "VarMean", "Vdot", "View",
+    "ViewAs", "ViewDtype", "XLogYScalarOther", "XLogYScalarSelf"
 ]
 
 
@@ -986,6 +986,11 @@ class InplaceSigmoid(NamedPrimitive):
 class InplaceSign(NamedPrimitive):
     def __call__(self, input: Tensor) -> Tensor:
         return Tensor.sign_(input)
+
+
+class InplaceStopGradient(NamedPrimitive):
+    def __call__(self, input: Tensor) -> None:
+        return ops.stop_gradient_(input)
 
 
 class InplaceSubExt(NamedPrimitive):

@@ -52,7 +52,7 @@ def one_hot(
 def to_dtype(
     input: Tensor, dtype: mstype.Type | None = None, non_blocking: bool = False, copy: bool = False
 ) -> Tensor:
-    return input.to(dtype, non_blocking, copy)
+    return input.to(dtype or input.dtype, non_blocking, copy)
 
 
 def to_other(

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ms2torch.core import dtype as mstype
+from ms2torch.core import writes
 from ms2torch.core.dispatch import call
 from ms2torch.core.dtype import float32
 from ms2torch.core.errors import located
-from ms2torch.core.hints import Int, Ints, Nested, Operand, Sizes
+from ms2torch.core.hints import Int, Ints, Nested, Operand
 from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import map_tensors
@@ -24,7 +25,7 @@ __all__ = [
     "arange", "broadcast_to", "cat", "concat", "eye", "fill", "flatten", "full", "full_like",
     "gather", "hstack", "identity", "linspace", "meshgrid", "one_hot", "ones_like", "pack", "range",
     "row_stack", "searchsorted", "sequence_mask", "split", "squeeze", "stack", "stop_gradient",
-    "strided_slice", "unique", "unstack", "vstack", "zeros_like",
+    "stop_gradient_", "strided_slice", "unique", "unstack", "vstack", "zeros_like",
 ]  # fmt: skip
 
 
@@ -195,9 +196,18 @@ def broadcast_to(input: Tensor, shape: Ints) -> Tensor:
 
 
 def strided_slice(
-    input_x: Tensor, begin: Ints, end: Any, strides: Sizes, *masks: int, **named: int
-) -> Any:
-    return P.StridedSlice(*masks, **named)(input_x, begin, end, strides)
+    input_x: Tensor,
+    begin: Ints,
+    end: Ints,
+    strides: Ints,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Tensor:
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return P.StridedSlice(*masks)(input_x, begin, end, strides)
 
 
 @also(t="dtype")
@@ -222,3 +232,14 @@ def ones_like(input: Nested, *, dtype: mstype.Type | None = None) -> Any:
 
 def stop_gradient(value: Nested) -> Any:
     return map_tensors(lambda tensor: call(shapes.stop_gradient, tensor), value)
+
+
+def stop_gradient_(input: Tensor) -> None:
+    """No later use of `input` passes a gradient back."""
+    if input._is_parameter:
+        raise located(
+            NotImplementedError,
+            "stop_gradient_ cannot cut off a Parameter.\nWrite `p = ops.stop_gradient(p)`.",
+        )
+    writes.take_place_of(input, stop_gradient(input))
+    input._shadow = None

@@ -13,18 +13,18 @@ from typing import Any
 
 __all__ = [
     "addcdiv", "addcmul", "addmm", "addmv", "addr", "all", "amax", "amin", "aminmax", "any",
-    "approximate_equal", "argsort", "argwhere", "baddbmm", "bernoulli", "bernoulli_", "bmm",
-    "chunk", "clamp", "clamp_", "clip", "clone", "cummax", "cummin", "det", "diag", "erfinv_",
-    "expand_as", "exponential_", "flip", "gather_elements", "ger", "hardshrink", "index_fill",
-    "index_select", "inplace_sigmoid", "inplace_update", "inverse", "is_complex",
-    "is_floating_point", "isclose", "lerp", "logit", "logsumexp", "masked_fill", "masked_select",
-    "matrix_determinant", "mean", "median", "mm", "moveaxis", "movedim", "nan_to_num", "narrow",
-    "nonzero", "norm", "normal_", "numel", "outer", "permute", "prod", "put_", "random_", "ravel",
-    "reverse", "roll", "round", "scatter", "soft_shrink", "softshrink", "sort", "svd", "swapaxes",
-    "swapdims", "t", "tanh_", "tensor_scatter_div", "tensor_scatter_max", "tensor_scatter_min",
-    "tensor_scatter_mul", "tensor_scatter_sub", "top_k", "topk", "tril", "triu", "type_as",
-    "unbind", "uniform_", "unique_with_pad", "unsorted_segment_max", "unsorted_segment_min",
-    "unsorted_segment_prod", "unsqueeze", "var", "view_as", "zero_"
+    "argsort", "argwhere", "baddbmm", "bernoulli", "bernoulli_", "bmm", "chunk", "clamp", "clamp_",
+    "clip", "clone", "cummax", "cummin", "det", "erfinv_", "expand_as", "exponential_", "flip",
+    "gather_elements", "ger", "hardshrink", "index_fill", "index_select", "inplace_sigmoid",
+    "inplace_update", "inverse", "is_complex", "is_floating_point", "isclose", "lerp", "logit",
+    "logsumexp", "masked_fill", "masked_select", "matrix_determinant", "mean", "median", "mm",
+    "moveaxis", "movedim", "nan_to_num", "narrow", "nonzero", "norm", "normal_", "numel", "outer",
+    "permute", "prod", "put_", "random_", "ravel", "reverse", "roll", "round", "scatter",
+    "soft_shrink", "softshrink", "sort", "svd", "swapaxes", "swapdims", "t", "tanh_",
+    "tensor_scatter_div", "tensor_scatter_max", "tensor_scatter_min", "tensor_scatter_mul",
+    "tensor_scatter_sub", "top_k", "topk", "tril", "triu", "type_as", "unbind", "uniform_",
+    "unique_with_pad", "unsorted_segment_max", "unsorted_segment_min", "unsorted_segment_prod",
+    "unsqueeze", "var", "view_as", "zero_"
 ]
 
 
@@ -64,9 +64,9 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, beta: Operand=1, alpha: Opera
     return Tensor.addmv(first_input("addmv", input), mat, vec, beta, alpha)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def addr(input: Tensor, vec1: Tensor, vec2: Tensor, beta: Operand=1, alpha: Operand=1) -> Tensor:
-    return Tensor.addr(first_input("addr", input), vec1, vec2, beta, alpha)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def addr(x: Tensor, vec1: Tensor, vec2: Tensor, beta: Operand=1, alpha: Operand=1) -> Tensor:
+    return Tensor.addr(first_input("addr", x), vec1, vec2, beta, alpha)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -94,19 +94,6 @@ def any(input: Tensor, *args: object, **keywords: object) -> Any:
     return Tensor.any(first_input("any", input), *args, **keywords)
 
 
-@also(
-    input_x="input",
-    input_data="input",
-    x="input",
-    x1="input",
-    tensor="input",
-    A="input",
-    y="other",
-)
-def approximate_equal(input: Tensor, other: Operand, tolerance: float=1e-05) -> Tensor:
-    return Tensor.approximate_equal(first_input("approximate_equal", input), other, tolerance)
-
-
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def argsort(input: Tensor, *args: Any, **keywords: Any) -> Any:
     return Tensor.argsort(first_input("argsort", input), *args, **keywords)
@@ -124,7 +111,7 @@ def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, beta: Operand=1, alph
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def bernoulli(input: Tensor, p: Operand=0.5, seed: int | None=None) -> Tensor:
-    return Tensor.bernoulli(first_input("bernoulli", input), p, seed)
+    return Tensor._with_chance(first_input("bernoulli", input), p, seed)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -132,9 +119,16 @@ def bernoulli_(input: Tensor, p: float=0.5, *, generator: Generator | None=None)
     return Tensor.bernoulli_(first_input("bernoulli_", input), p, generator=generator)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def bmm(input: Tensor, mat2: Tensor) -> Tensor:
-    return Tensor.bmm(first_input("bmm", input), mat2)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def bmm(input_x: Tensor, mat2: Tensor) -> Tensor:
+    return Tensor.bmm(first_input("bmm", input_x), mat2)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -181,18 +175,13 @@ matrix_determinant = det
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def diag(input: Tensor, diagonal: int=0) -> Tensor:
-    return Tensor.diag(first_input("diag", input), diagonal)
-
-
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def erfinv_(input: Tensor) -> Tensor:
     return Tensor.erfinv_(first_input("erfinv_", input))
 
 
-@also(input="self", input_x="self", input_data="self", x1="self", tensor="self", A="self")
-def expand_as(self: Tensor, other: Any=None, *, x: Any=None) -> Tensor:
-    return Tensor.expand_as(first_input("expand_as", self), other, x=x)
+@also(input_x="input", input_data="input", x1="input", tensor="input", A="input")
+def expand_as(input: Tensor, other: Any=None, *, x: Any=None) -> Tensor:
+    return Tensor.expand_as(first_input("expand_as", input), other, x=x)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -215,17 +204,9 @@ def hardshrink(input: Tensor, lambd: float=0.5) -> Tensor:
     return Tensor.hardshrink(first_input("hardshrink", input), lambd)
 
 
-@also(
-    input_x="input",
-    input_data="input",
-    x="input",
-    x1="input",
-    tensor="input",
-    A="input",
-    dim="axis",
-)
-def index_fill(input: Tensor, axis: Ints, index: Tensor, value: Operand) -> Tensor:
-    return Tensor.index_fill(first_input("index_fill", input), axis, index, value)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x", dim="axis")
+def index_fill(x: Tensor, axis: Ints, index: Tensor, value: Operand) -> Tensor:
+    return Tensor.index_fill(first_input("index_fill", x), axis, index, value)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -238,9 +219,9 @@ def inplace_sigmoid(input: Tensor) -> Tensor:
     return Tensor.sigmoid_(first_input("inplace_sigmoid", input))
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def inplace_update(input: Tensor, v: Tensor, indices: Tensor) -> Tensor:
-    return Tensor.inplace_update(first_input("inplace_update", input), v, indices)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def inplace_update(x: Tensor, v: Tensor, indices: Tensor) -> Tensor:
+    return Tensor.inplace_update(first_input("inplace_update", x), v, indices)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -286,9 +267,16 @@ def logsumexp(input: Tensor, *args: object, **keywords: object) -> Any:
     return Tensor.logsumexp(first_input("logsumexp", input), *args, **keywords)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    return Tensor.masked_fill(first_input("masked_fill", input), mask, value)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def masked_fill(input_x: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    return Tensor.masked_fill(first_input("masked_fill", input_x), mask, value)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -296,14 +284,14 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     return Tensor.masked_select(first_input("masked_select", input), mask)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def mean(input: Tensor, *args: object, dtype: mstype.Type | None=None, **keywords: object) -> Any:
-    return Tensor.mean(first_input("mean", input), *args, dtype=dtype, **keywords)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def mean(x: Tensor, *args: object, dtype: mstype.Type | None=None, **keywords: object) -> Any:
+    return Tensor.mean(first_input("mean", x), *args, dtype=dtype, **keywords)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
 def median(input: Tensor, *args: Any, **keywords: Any) -> Any:
-    return Tensor.median(first_input("median", input), *args, **keywords)
+    return Tensor._median_along(first_input("median", input), *args, **keywords)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -311,9 +299,9 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
     return Tensor.mm(first_input("mm", input), mat2)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
-    return Tensor.movedim(first_input("movedim", input), source, destination)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def movedim(x: Tensor, source: Ints, destination: Ints) -> Tensor:
+    return Tensor.movedim(first_input("movedim", x), source, destination)
 
 
 moveaxis = movedim
@@ -334,9 +322,9 @@ def nonzero(input: Tensor, *, as_tuple: bool=False) -> Any:
     return Tensor.nonzero(first_input("nonzero", input), as_tuple=as_tuple)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def norm(input: Tensor, *args: Any, **keywords: Any) -> Any:
-    return Tensor.norm(first_input("norm", input), *args, **keywords)
+@also(input="A", input_x="A", input_data="A", x="A", x1="A", tensor="A")
+def norm(A: Tensor, *args: Any, **keywords: Any) -> Any:
+    return Tensor.norm(first_input("norm", A), *args, **keywords)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -390,9 +378,9 @@ def ravel(input: Tensor) -> Tensor:
     return Tensor.ravel(first_input("ravel", input))
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def reverse(input: Tensor, axis: Ints) -> Any:
-    return Tensor.reverse(first_input("reverse", input), axis)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def reverse(x: Tensor, axis: Ints) -> Any:
+    return Tensor.reverse(first_input("reverse", x), axis)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -426,9 +414,16 @@ def soft_shrink(input: Tensor, lambd: float=0.5) -> Tensor:
 softshrink = soft_shrink
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def sort(input: Tensor, axis: Ints=-1, descending: bool=False, stable: bool=False, *, dim: Ints | None=None) -> Any:
-    return Tensor.sort(first_input("sort", input), axis, descending, stable, dim=dim)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def sort(input_x: Tensor, axis: Ints=-1, descending: bool=False, stable: bool=False, *, dim: Ints | None=None) -> Any:
+    return Tensor.sort(first_input("sort", input_x), axis, descending, stable, dim=dim)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -456,34 +451,76 @@ def tanh_(input: Tensor) -> Tensor:
     return Tensor.tanh_(first_input("tanh_", input))
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def tensor_scatter_div(input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return Tensor.scatter_div(first_input("tensor_scatter_div", input), indices, updates)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def tensor_scatter_div(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    return Tensor.scatter_div(first_input("tensor_scatter_div", input_x), indices, updates)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def tensor_scatter_max(input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return Tensor.scatter_max(first_input("tensor_scatter_max", input), indices, updates)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def tensor_scatter_max(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    return Tensor.scatter_max(first_input("tensor_scatter_max", input_x), indices, updates)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def tensor_scatter_min(input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return Tensor.scatter_min(first_input("tensor_scatter_min", input), indices, updates)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def tensor_scatter_min(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    return Tensor.scatter_min(first_input("tensor_scatter_min", input_x), indices, updates)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def tensor_scatter_mul(input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return Tensor.scatter_mul(first_input("tensor_scatter_mul", input), indices, updates)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def tensor_scatter_mul(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    return Tensor.scatter_mul(first_input("tensor_scatter_mul", input_x), indices, updates)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def tensor_scatter_sub(input: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return Tensor.scatter_sub(first_input("tensor_scatter_sub", input), indices, updates)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def tensor_scatter_sub(input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    return Tensor.scatter_sub(first_input("tensor_scatter_sub", input_x), indices, updates)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def top_k(input: Tensor, k: Int, sorted: bool=True) -> Any:
-    return Tensor.top_k(first_input("top_k", input), k, sorted)
+@also(
+    input="input_x",
+    input_data="input_x",
+    x="input_x",
+    x1="input_x",
+    tensor="input_x",
+    A="input_x",
+)
+def top_k(input_x: Tensor, k: Int, sorted: bool=True) -> Any:
+    return Tensor.top_k(first_input("top_k", input_x), k, sorted)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -501,9 +538,9 @@ def triu(input: Tensor, diagonal: int=0) -> Tensor:
     return Tensor.triu(first_input("triu", input), diagonal)
 
 
-@also(input="self", input_x="self", input_data="self", x="self", x1="self", tensor="self", A="self")
-def type_as(self: Tensor, other: Any) -> Tensor:
-    return Tensor.type_as(first_input("type_as", self), other)
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def type_as(input: Tensor, other: Any) -> Tensor:
+    return Tensor.type_as(first_input("type_as", input), other)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
@@ -516,33 +553,33 @@ def uniform_(input: Tensor, from_: float=0, to: float=1, *, generator: Generator
     return Tensor.uniform_(first_input("uniform_", input), from_, to, generator=generator)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def unique_with_pad(input: Tensor, pad_num: Tensor) -> Any:
-    return Tensor.unique_with_pad(first_input("unique_with_pad", input), pad_num)
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def unique_with_pad(x: Tensor, pad_num: Tensor) -> Any:
+    return Tensor.unique_with_pad(first_input("unique_with_pad", x), pad_num)
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def unsorted_segment_max(input: Tensor, segment_ids: Tensor, num_segments: Int) -> Tensor:
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def unsorted_segment_max(x: Tensor, segment_ids: Tensor, num_segments: Int) -> Tensor:
     return Tensor.unsorted_segment_max(
-        first_input("unsorted_segment_max", input),
+        first_input("unsorted_segment_max", x),
         segment_ids,
         num_segments,
     )
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def unsorted_segment_min(input: Tensor, segment_ids: Tensor, num_segments: Int) -> Tensor:
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def unsorted_segment_min(x: Tensor, segment_ids: Tensor, num_segments: Int) -> Tensor:
     return Tensor.unsorted_segment_min(
-        first_input("unsorted_segment_min", input),
+        first_input("unsorted_segment_min", x),
         segment_ids,
         num_segments,
     )
 
 
-@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def unsorted_segment_prod(input: Tensor, segment_ids: Tensor, num_segments: Int) -> Tensor:
+@also(input="x", input_x="x", input_data="x", x1="x", tensor="x", A="x")
+def unsorted_segment_prod(x: Tensor, segment_ids: Tensor, num_segments: Int) -> Tensor:
     return Tensor.unsorted_segment_prod(
-        first_input("unsorted_segment_prod", input),
+        first_input("unsorted_segment_prod", x),
         segment_ids,
         num_segments,
     )
@@ -558,9 +595,9 @@ def var(input: Tensor, axis: Ints | None=None, ddof: int=0, keepdims: bool=False
     return Tensor.var(first_input("var", input), axis, ddof, keepdims, **new)
 
 
-@also(input="self", input_x="self", input_data="self", x="self", x1="self", tensor="self", A="self")
-def view_as(self: Tensor, other: Any) -> Tensor:
-    return Tensor.reshape_as(first_input("view_as", self), other)
+@also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
+def view_as(input: Tensor, other: Any) -> Tensor:
+    return Tensor.reshape_as(first_input("view_as", input), other)
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")

@@ -1,9 +1,12 @@
 """Arithmetic, reductions and products."""
 
+import string
+from collections.abc import Sequence
 from typing import Any
 
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
+from ms2torch.core.errors import located
 from ms2torch.core.hints import Ints, Number, Operand
 from ms2torch.core.methods.reductions import extreme, located_extreme
 from ms2torch.core.old_keywords import also
@@ -88,7 +91,20 @@ def trace(input: Tensor) -> Tensor:
     return Tensor.trace(input).astype(input.dtype)
 
 
-def einsum(equation: str, *operands: Tensor) -> Tensor:
+def _subscripts(labels: Sequence[Any]) -> str:
+    if any(label is not ... and label not in range(52) for label in labels):
+        raise located(ValueError, f"einsum: a subscript of {labels} lies outside 0 to 51.")
+    letters = string.ascii_uppercase + string.ascii_lowercase
+    return "".join(["..." if label is ... else letters[label] for label in labels])
+
+
+def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
+    """In place of an equation, each operand may be followed by the numbers of its axes."""
+    if isinstance(equation, Tensor):
+        given, result = (equation, *operands), ""
+        if len(given) % 2:
+            given, result = given[:-1], "->" + _subscripts(given[-1])
+        operands, equation = given[::2], ",".join([_subscripts(s) for s in given[1::2]]) + result
     if len(operands) == 1 and isinstance(operands[0], (tuple, list)):
         operands = tuple(operands[0])
     return call(contractions.einsum, operands, equation=equation)

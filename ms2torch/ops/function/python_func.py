@@ -8,20 +8,21 @@ from typing import Any
 from ms2torch.core import dtype as mstype
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Ints
-from ms2torch.core.precision import cast_floats
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops.operations import structural
 
 __all__ = [
     "array_to_scalar", "bool_and", "bool_eq", "bool_not", "bool_or", "check_bprop", "depend",
-    "dict_getitem", "dict_setitem", "hastype", "in_dict", "is_", "is_not", "is_tensor",
-    "isconstant", "isinstance_", "issubclass_", "list_equal", "list_getitem", "list_len",
-    "list_setitem", "make_dict", "make_list", "make_range", "make_slice", "make_tuple",
-    "mixed_precision_cast", "not_in_dict", "partial", "print_", "reduced_shape",
-    "row_tensor_get_dense_shape", "row_tensor_get_indices", "row_tensor_get_values", "scalar_add",
-    "scalar_cast", "scalar_div", "scalar_eq", "scalar_floordiv", "scalar_ge", "scalar_gt",
-    "scalar_le", "scalar_log", "scalar_lt", "scalar_mod", "scalar_mul", "scalar_ne", "scalar_pow",
-    "scalar_sub", "scalar_uadd", "scalar_usub", "shape_mul", "sparse_tensor_get_dense_shape",
+    "dict_getitem", "dict_setitem", "hastype", "in_dict", "is_",
+    "is_dynamic_sequence_element_unknown", "is_not", "is_sequence_shape_unknown",
+    "is_sequence_value_unknown", "is_tensor", "isconstant", "isinstance_", "issubclass_",
+    "list_equal", "list_getitem", "list_len", "list_setitem", "make_dict", "make_list",
+    "make_range", "make_slice", "make_tuple", "mixed_precision_cast", "move_to", "not_in_dict",
+    "partial", "print_", "reduced_shape", "row_tensor_get_dense_shape", "row_tensor_get_indices",
+    "row_tensor_get_values", "scalar_add", "scalar_cast", "scalar_div", "scalar_eq",
+    "scalar_floordiv", "scalar_ge", "scalar_gt", "scalar_le", "scalar_log", "scalar_lt",
+    "scalar_max", "scalar_min", "scalar_mod", "scalar_mul", "scalar_ne", "scalar_pow", "scalar_sub",
+    "scalar_uadd", "scalar_usub", "shape_mul", "sparse_tensor_get_dense_shape",
     "sparse_tensor_get_indices", "sparse_tensor_get_values", "string_concat", "string_eq", "switch",
     "switch_layer", "tail", "tuple_div", "tuple_equal", "tuple_getitem", "tuple_len",
     "tuple_reversed", "tuple_setitem", "typeof", "zip_operation",
@@ -36,6 +37,7 @@ scalar_eq = string_eq = bool_eq = tuple_equal = list_equal = operator.eq
 scalar_ne, is_, is_not = operator.ne, operator.is_, operator.is_not
 bool_not, bool_and, bool_or = operator.not_, operator.and_, operator.or_
 tuple_getitem = list_getitem = dict_getitem = operator.getitem
+scalar_max, scalar_min = max, min
 list_len, make_slice, shape_mul = len, slice, math.prod
 
 
@@ -131,19 +133,16 @@ def hastype(value: object, type_: mstype.Type) -> bool:
     return mstype.issubclass_(typeof(value), type_)
 
 
-def isconstant(value: object) -> bool:
+def is_sequence_value_unknown(seq: Sequence[Any]) -> bool:
     """Every value is known when code runs, as in PyNative mode."""
-    return True
+    return False
+
+
+is_sequence_shape_unknown = is_dynamic_sequence_element_unknown = is_sequence_value_unknown
 
 
 def is_tensor(obj: object) -> bool:
     return isinstance(obj, Tensor)
-
-
-def mixed_precision_cast(dtype: mstype.Type, value: object) -> Any:
-    """Casts the float Tensors in `value`, and leaves the rest."""
-    assert dtype.torch is not None
-    return cast_floats(value, dtype.torch)
 
 
 def row_tensor_get_values(x: Tensor) -> Any:
@@ -169,3 +168,10 @@ scalar_cast, check_bprop = structural.ScalarCast(), structural.CheckBprop()
 
 
 depend, partial, print_ = structural.Depend(), structural.Partial(), structural.Print()
+
+
+isconstant, mixed_precision_cast = structural.IsConstant(), structural.MixedPrecisionCast()
+
+
+def move_to(input: Tensor, to: str = "CPU", blocking: bool = True) -> Tensor:
+    return structural.MoveTo()(input, to, blocking)

@@ -7,6 +7,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Int, Ints, Operand
 from ms2torch.core.methods.shapes import given_sizes
+from ms2torch.core.primitive import Primitive
 from ms2torch.core.random.seeding import seeded_primitives
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
@@ -173,3 +174,14 @@ def log_uniform_candidate_sampler(
     return P.LogUniformCandidateSampler(num_true, num_sampled, unique, range_max, seed)(
         true_classes
     )
+
+
+def _get_seed(op_seed: int | None, kernel_name: str) -> tuple[int, int]:
+    """The two seeds of a random primitive. With no `op_seed` it follows the program's stream."""
+    return (
+        (0, 0) if op_seed is None else (argument(kernel_name, "seed", op_seed, NonNegativeInt), 1)
+    )
+
+
+def _set_prim_op_user_data(prim: Primitive, key: str, value: object) -> Primitive:
+    return prim.add_prim_attr(key, value)

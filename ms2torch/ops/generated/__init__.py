@@ -5,6 +5,7 @@ from ms2torch.ops.generated.image_ops import *
 from ms2torch.ops.generated.linalg_ops import *
 from ms2torch.ops.generated.math_ops import *
 from ms2torch.ops.generated.nn_ops import *
+from ms2torch.ops.generated.numpy_ops import *
 from ms2torch.ops.generated.optim_ops import *
 from ms2torch.ops.generated.quantization_ops import *
 from ms2torch.ops.generated.random_ops import *

@@ -32,35 +32,38 @@ import ops_map.arrays.shapes
 import ops_map.arrays.slicing
 
 __all__ = [
-    "Assign", "AssignAdd", "AssignSub", "BatchToSpace", "BatchToSpaceND", "Bincount",
-    "BroadcastTo", "Bucketize", "Cast", "Concat", "ConcatOffset", "ConfusionMatrix", "DType",
-    "DataFormatDimMap", "DepthToSpace", "Diag", "DiagPart", "DynamicAssign",
+    "Assign", "AssignAdd", "AssignSub", "BatchToSpace", "BatchToSpaceND", "BatchToSpaceNDV2",
+    "Bincount", "BroadcastTo", "Bucketize", "Cast", "Concat", "ConcatOffset", "ConcatOffsetV1",
+    "ConfusionMatrix", "ConvertToDynamic", "CopyWithSlice", "DType", "DataFormatDimMap",
+    "DataFormatVecPermute", "DepthToSpace", "Diag", "DiagPart", "Diagonal", "DynamicAssign",
     "DynamicBroadcastGradientArgs", "DynamicBroadcastTo", "DynamicShape", "DynamicStitch",
     "EditDistance", "EmbeddingLookup", "ErrorOnDynamicShapeInput", "Expand", "ExpandDims", "Eye",
-    "Fill", "FillV2", "Flatten", "FlattenGrad", "Gather", "GatherD", "GatherDGrad", "GatherNd",
-    "GatherV2", "GpuConvertToDynamicShape", "Identity", "IdentityN", "InTopK", "IndexAdd",
-    "IndexFill", "InnerRange", "InplaceAdd", "InplaceSub", "InplaceUpdate", "InplaceUpdateV2",
-    "InvertPermutation", "ListDiff", "LowerBound", "MapUniform", "MaskedFill", "MaskedScatter",
-    "MaskedSelect", "MaskedSelectGrad", "MatrixBandPart", "MatrixDiag", "MatrixDiagPart",
-    "MatrixDiagPartV3", "MatrixDiagV3", "MatrixSetDiag", "MatrixSetDiagV3", "Meshgrid",
-    "MirrorPad", "MirrorPadGrad", "NonZero", "NthElement", "OneHot", "Ones", "OnesLike",
-    "OnesLikeExt", "Pack", "Pad", "PadAndShift", "PadV3", "PadV3Grad", "Padding", "ParallelConcat",
-    "RaggedRange", "Range", "Rank", "Reshape", "ReverseSequence", "ReverseV2", "Roll",
-    "SameTypeShape", "ScalarToArray", "ScalarToTensor", "Scatter", "ScatterAdd", "ScatterDiv",
-    "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNd", "ScatterNdAdd", "ScatterNdDiv",
-    "ScatterNdMax", "ScatterNdMin", "ScatterNdMul", "ScatterNdSub", "ScatterNdUpdate",
-    "ScatterNonAliasingAdd", "ScatterSub", "ScatterUpdate", "ScatterValue", "SearchSorted",
-    "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "SequenceMask",
-    "Shape", "Shift", "Size", "Slice", "SliceGrad", "Sort", "SpaceToBatch", "SpaceToBatchND",
-    "SpaceToDepth", "SparseGatherV2", "SparseTensorDenseMatmul", "SparseToDense", "Split",
-    "SplitV", "Squeeze", "Stack", "StopGradient", "StridedSlice", "StridedSliceGrad",
-    "SubAndFilter", "TensorCopySlices", "TensorScatterAdd", "TensorScatterDiv",
+    "Fill", "FillDiagonal", "FillV2", "Fills", "Flatten", "FlattenConcat", "FlattenGrad", "Gather",
+    "GatherD", "GatherDGrad", "GatherDGradV2", "GatherNd", "GatherV2", "GpuConvertToDynamicShape",
+    "Identity", "IdentityN", "InTopK", "IndexAdd", "IndexFill", "IndexPut", "InnerRange",
+    "InplaceAdd", "InplaceSub", "InplaceUpdate", "InplaceUpdateV2", "InvertPermutation",
+    "ListDiff", "LowerBound", "MapUniform", "MaskedFill", "MaskedScatter", "MaskedSelect",
+    "MaskedSelectGrad", "MatrixBandPart", "MatrixDiag", "MatrixDiagPart", "MatrixDiagPartV3",
+    "MatrixDiagV3", "MatrixSetDiag", "MatrixSetDiagV3", "Meshgrid", "MirrorPad", "MirrorPadGrad",
+    "NonZero", "NonZeroWithValue", "NonZeroWithValueShape", "NthElement", "OneHot", "Ones",
+    "OnesLike", "OnesLikeExt", "Pack", "Pad", "PadAndShift", "PadV3", "PadV3Grad", "Padding",
+    "ParallelConcat", "RaggedRange", "Range", "RangeV2", "Rank", "Reshape", "ReverseSequence",
+    "ReverseV2", "Roll", "SameTypeShape", "ScalarToArray", "ScalarToTensor", "Scatter",
+    "ScatterAdd", "ScatterDiv", "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNd",
+    "ScatterNdAdd", "ScatterNdDiv", "ScatterNdMax", "ScatterNdMin", "ScatterNdMul", "ScatterNdSub",
+    "ScatterNdUpdate", "ScatterNonAliasingAdd", "ScatterSub", "ScatterUpdate", "ScatterValue",
+    "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum",
+    "SelectView", "SequenceMask", "Shape", "Shift", "Size", "Slice", "SliceGrad", "Sort",
+    "SpaceToBatch", "SpaceToBatchND", "SpaceToDepth", "SparseGatherV2", "SparseTensorDenseMatmul",
+    "SparseToDense", "Split", "SplitV", "Squeeze", "Stack", "StopGradient", "StridedSlice",
+    "StridedSliceGrad", "SubAndFilter", "TensorCopySlices", "TensorScatterAdd", "TensorScatterDiv",
     "TensorScatterElements", "TensorScatterMax", "TensorScatterMin", "TensorScatterMul",
-    "TensorScatterSub", "TensorScatterUpdate", "TensorShape", "Tile", "TraceGrad", "TransShape",
-    "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices", "TupleToArray", "Unique",
-    "UniqueGrad", "UniqueWithPad", "Unpack", "UnravelIndex", "UnsortedSegmentMax",
-    "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum", "Unstack", "UpdateCache",
-    "UpperBound", "Zeros", "ZerosLike", "ZerosLikeExt"
+    "TensorScatterSub", "TensorScatterUpdate", "TensorShape", "Tile", "TraceGrad", "TraceV2",
+    "TraceV2Grad", "TransShape", "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices",
+    "TupleToArray", "Unique", "UniqueConsecutive", "UniqueGrad", "UniqueWithPad", "Unpack",
+    "UnravelIndex", "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd",
+    "UnsortedSegmentSum", "Unsqueeze", "Unstack", "UpdateCache", "UpperBound", "Zeros",
+    "ZerosLike", "ZerosLikeExt"
 ]
 
 
@@ -122,6 +125,16 @@ class BatchToSpaceND(Primitive):
             block_shape=self._checked["block_shape"],
             crops=self._checked["crops"],
         )
+
+
+class BatchToSpaceNDV2(Primitive):
+    _spec = PRIMITIVES["BatchToSpaceNDV2"]
+
+    def __init__(self) -> None:
+        self._configure("BatchToSpaceNDV2")
+
+    def __call__(self, input_x: Tensor, block_shape: Ints, crops: Tensor | Sequence[Any]) -> Tensor:
+        return call(ops_map.arrays.rearranging.batch_to_space_nd_v2, input_x, block_shape, crops)
 
 
 class Bincount(Primitive):
@@ -189,6 +202,16 @@ class ConcatOffset(Primitive):
         )
 
 
+class ConcatOffsetV1(Primitive):
+    _spec = PRIMITIVES["ConcatOffsetV1"]
+
+    def __init__(self) -> None:
+        self._configure("ConcatOffsetV1")
+
+    def __call__(self, axis: int | Tensor, x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return call(ops_map.arrays.joining.concat_offset_v1, axis, x)
+
+
 class ConfusionMatrix(Primitive):
     _spec = PRIMITIVES["ConfusionMatrix"]
 
@@ -211,6 +234,30 @@ class ConfusionMatrix(Primitive):
         )
 
 
+class ConvertToDynamic(Primitive):
+    _spec = PRIMITIVES["ConvertToDynamic"]
+
+    def __init__(self, is_dynamic_rank: bool = False) -> None:
+        self._configure("ConvertToDynamic", is_dynamic_rank=is_dynamic_rank)
+
+    def __call__(self, input: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.shapes.convert_to_dynamic,
+            input,
+            is_dynamic_rank=self._checked["is_dynamic_rank"],
+        )
+
+
+class CopyWithSlice(Primitive):
+    _spec = PRIMITIVES["CopyWithSlice"]
+
+    def __init__(self) -> None:
+        self._configure("CopyWithSlice")
+
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor:
+        return call(ops_map.arrays.assignment.copy_with_slice, x, y)
+
+
 class DType(Primitive):
     _spec = PRIMITIVES["DType"]
 
@@ -231,6 +278,21 @@ class DataFormatDimMap(Primitive):
         return call(
             ops_map.arrays.shapes.data_format_dim_map,
             x,
+            src_format=self._checked["src_format"],
+            dst_format=self._checked["dst_format"],
+        )
+
+
+class DataFormatVecPermute(Primitive):
+    _spec = PRIMITIVES["DataFormatVecPermute"]
+
+    def __init__(self, src_format: str = "NHWC", dst_format: str = "NCHW") -> None:
+        self._configure("DataFormatVecPermute", src_format=src_format, dst_format=dst_format)
+
+    def __call__(self, input_x: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.shapes.data_format_vec_permute,
+            input_x,
             src_format=self._checked["src_format"],
             dst_format=self._checked["dst_format"],
         )
@@ -270,6 +332,22 @@ class DiagPart(Primitive):
         return call(ops_map.arrays.diagonals.diag_part, x)
 
 
+class Diagonal(Primitive):
+    _spec = PRIMITIVES["Diagonal"]
+
+    def __init__(self, offset: int = 0, dim1: int = 0, dim2: int = 1) -> None:
+        self._configure("Diagonal", offset=offset, dim1=dim1, dim2=dim2)
+
+    def __call__(self, input: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.diagonals.diagonal_by_attributes,
+            input,
+            offset=self._checked["offset"],
+            dim1=self._checked["dim1"],
+            dim2=self._checked["dim2"],
+        )
+
+
 class DynamicAssign(Primitive):
     _spec = PRIMITIVES["DynamicAssign"]
 
@@ -303,11 +381,11 @@ class DynamicBroadcastTo(Primitive):
 class DynamicShape(Primitive):
     _spec = PRIMITIVES["DynamicShape"]
 
-    def __init__(self) -> None:
-        self._configure("DynamicShape")
+    def __init__(self, dtype: int = 9) -> None:
+        self._configure("DynamicShape", dtype=dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return call(ops_map.arrays.shapes.dynamic_shape, x)
+        return call(ops_map.arrays.shapes.dynamic_shape, x, dtype=self._checked["dtype"])
 
 
 class DynamicStitch(Primitive):
@@ -407,6 +485,21 @@ class Fill(Primitive):
         return call(ops_map.arrays.creation.fill, dtype, shape, value)
 
 
+class FillDiagonal(Primitive):
+    _spec = PRIMITIVES["FillDiagonal"]
+
+    def __init__(self, fill_value: Operand, wrap: bool = False) -> None:
+        self._configure("FillDiagonal", fill_value=fill_value, wrap=wrap)
+
+    def __call__(self, input_x: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.diagonals.fill_diagonal,
+            input_x,
+            fill_value=self._checked["fill_value"],
+            wrap=self._checked["wrap"],
+        )
+
+
 class FillV2(Primitive):
     _spec = PRIMITIVES["FillV2"]
 
@@ -417,6 +510,16 @@ class FillV2(Primitive):
         return call(ops_map.arrays.creation.fill_v2, shape, value)
 
 
+class Fills(Primitive):
+    _spec = PRIMITIVES["Fills"]
+
+    def __init__(self) -> None:
+        self._configure("Fills")
+
+    def __call__(self, x: Tensor, value: Operand) -> Tensor:
+        return call(ops_map.arrays.creation.fills, x, value)
+
+
 class Flatten(Primitive):
     _spec = PRIMITIVES["Flatten"]
 
@@ -425,6 +528,20 @@ class Flatten(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.arrays.shapes.flatten, x)
+
+
+class FlattenConcat(Primitive):
+    _spec = PRIMITIVES["FlattenConcat"]
+
+    def __init__(self, fusion_size: int = 0) -> None:
+        self._configure("FlattenConcat", fusion_size=fusion_size)
+
+    def __call__(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.arrays.joining.flatten_concat,
+            tensors,
+            fusion_size=self._checked["fusion_size"],
+        )
 
 
 class FlattenGrad(Primitive):
@@ -477,6 +594,16 @@ class GatherDGrad(Primitive):
             dim=self._checked["dim"],
             shape=self._checked["shape"],
         )
+
+
+class GatherDGradV2(Primitive):
+    _spec = PRIMITIVES["GatherDGradV2"]
+
+    def __init__(self) -> None:
+        self._configure("GatherDGradV2")
+
+    def __call__(self, x: Tensor, dim: int | Tensor, index: Tensor, dout: Tensor) -> Tensor:
+        return call(ops_map.arrays.gathering.gather_d_grad_v2, x, dim, index, dout)
 
 
 class GatherNd(Primitive):
@@ -576,6 +703,22 @@ class IndexFill(Primitive):
 
     def __call__(self, x: Tensor, dim: int | Tensor, index: Tensor, value: Operand) -> Tensor:
         return call(ops_map.arrays.masking.index_fill, x, dim, index, value)
+
+
+class IndexPut(Primitive):
+    _spec = PRIMITIVES["IndexPut"]
+
+    def __init__(self, accumulate: int | bool = 0) -> None:
+        self._configure("IndexPut", accumulate=accumulate)
+
+    def __call__(self, x1: Tensor, x2: Tensor, indices: Sequence[Tensor]) -> Tensor:
+        return call(
+            ops_map.arrays.masking.index_put_by_flag,
+            x1,
+            x2,
+            indices,
+            accumulate=self._checked["accumulate"],
+        )
 
 
 class InnerRange(Primitive):
@@ -871,6 +1014,30 @@ class NonZero(Primitive):
         return call(ops_map.arrays.searching.nonzero, x)
 
 
+class NonZeroWithValue(Primitive):
+    _spec = PRIMITIVES["NonZeroWithValue"]
+
+    def __init__(self, transpose: bool = False) -> None:
+        self._configure("NonZeroWithValue", transpose=transpose)
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.arrays.searching.non_zero_with_value,
+            x,
+            transpose=self._checked["transpose"],
+        )
+
+
+class NonZeroWithValueShape(Primitive):
+    _spec = PRIMITIVES["NonZeroWithValueShape"]
+
+    def __init__(self) -> None:
+        self._configure("NonZeroWithValueShape")
+
+    def __call__(self, value: Tensor, index: Tensor, count: int | Tensor) -> tuple[Tensor, ...]:
+        return call(ops_map.arrays.searching.non_zero_with_value_shape, value, index, count)
+
+
 class NthElement(Primitive):
     _spec = PRIMITIVES["NthElement"]
 
@@ -1042,6 +1209,22 @@ class Range(Primitive):
     def __call__(self, start: Operand, limit: Operand, delta: Operand) -> Tensor:
         return call(
             ops_map.arrays.creation.range_,
+            start,
+            limit,
+            delta,
+            maxlen=self._checked["maxlen"],
+        )
+
+
+class RangeV2(Primitive):
+    _spec = PRIMITIVES["RangeV2"]
+
+    def __init__(self, maxlen: int = 1000000) -> None:
+        self._configure("RangeV2", maxlen=maxlen)
+
+    def __call__(self, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.creation.range_v2,
             start,
             limit,
             delta,
@@ -1493,6 +1676,21 @@ class SegmentSum(Primitive):
         return call(ops_map.arrays.segments.segment_sum, x, segment_ids)
 
 
+class SelectView(Primitive):
+    _spec = PRIMITIVES["SelectView"]
+
+    def __init__(self) -> None:
+        self._configure("SelectView")
+
+    def __call__(
+        self,
+        input_tensor: Tensor,
+        input_indices: int | Tensor,
+        axis: int | Tensor,
+    ) -> Tensor:
+        return call(ops_map.arrays.slicing.select_view, input_tensor, input_indices, axis)
+
+
 class SequenceMask(Primitive):
     _spec = PRIMITIVES["SequenceMask"]
 
@@ -1909,11 +2107,11 @@ class TensorScatterUpdate(Primitive):
 class TensorShape(Primitive):
     _spec = PRIMITIVES["TensorShape"]
 
-    def __init__(self) -> None:
-        self._configure("TensorShape")
+    def __init__(self, dtype: int = 9) -> None:
+        self._configure("TensorShape", dtype=dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return call(ops_map.arrays.shapes.dynamic_shape, x)
+        return call(ops_map.arrays.shapes.dynamic_shape, x, dtype=self._checked["dtype"])
 
 
 class Tile(Primitive):
@@ -1934,6 +2132,40 @@ class TraceGrad(Primitive):
 
     def __call__(self, dy: Tensor, x_shape: Ints) -> Tensor:
         return call(ops_map.arrays.diagonals.trace_grad, dy, x_shape)
+
+
+class TraceV2(Primitive):
+    _spec = PRIMITIVES["TraceV2"]
+
+    def __init__(self) -> None:
+        self._configure("TraceV2")
+
+    def __call__(
+        self,
+        input: Tensor,
+        offset: int = 0,
+        axis1: int = 1,
+        axis2: int = 0,
+        dtype: mstype.Type | None = None,
+    ) -> Tensor:
+        return call(ops_map.arrays.diagonals.trace_v2, input, offset, axis1, axis2, dtype)
+
+
+class TraceV2Grad(Primitive):
+    _spec = PRIMITIVES["TraceV2Grad"]
+
+    def __init__(self) -> None:
+        self._configure("TraceV2Grad")
+
+    def __call__(
+        self,
+        dout: Tensor,
+        shape: Ints,
+        offset: int = 0,
+        axis1: int = 1,
+        axis2: int = 0,
+    ) -> Tensor:
+        return call(ops_map.arrays.diagonals.trace_v2_grad, dout, shape, offset, axis1, axis2)
 
 
 class TransShape(Primitive):
@@ -2040,6 +2272,33 @@ class Unique(Primitive):
         return call(ops_map.arrays.ordering.unique, x)
 
 
+class UniqueConsecutive(Primitive):
+    _spec = PRIMITIVES["UniqueConsecutive"]
+
+    @also(return_idx="return_inverse", axis="dim")
+    def __init__(
+        self,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        dim: int | None = None,
+    ) -> None:
+        self._configure(
+            "UniqueConsecutive",
+            return_idx=return_inverse,
+            return_counts=return_counts,
+            axis=dim,
+        )
+
+    def __call__(self, input: Tensor) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.arrays.ordering.runs_by_flags,
+            input,
+            return_idx=self._checked["return_idx"],
+            return_counts=self._checked["return_counts"],
+            axis=self._checked["axis"],
+        )
+
+
 class UniqueGrad(Primitive):
     _spec = PRIMITIVES["UniqueGrad"]
 
@@ -2123,6 +2382,16 @@ class UnsortedSegmentSum(Primitive):
 
     def __call__(self, x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor:
         return call(ops_map.arrays.segments.unsorted_segment_sum, x, segment_ids, num_segments)
+
+
+class Unsqueeze(Primitive):
+    _spec = PRIMITIVES["Unsqueeze"]
+
+    def __init__(self, axis: Sizes) -> None:
+        self._configure("Unsqueeze", axis=axis)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(ops_map.arrays.shapes.unsqueeze_axes, x, axis=self._checked["axis"])
 
 
 class Unstack(Primitive):

@@ -9,19 +9,25 @@ from ms2torch.core.hints import Sizes
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
+from typing import Any
 import ops_map.linalg.contractions
+import ops_map.linalg.eigenproblems
 import ops_map.linalg.factoring
+import ops_map.linalg.least_squares
 import ops_map.linalg.norms
 import ops_map.linalg.products
 import ops_map.linalg.solving
 
 __all__ = [
-    "BatchMatMul", "BiasAdd", "BiasAddGrad", "Cdist", "CdistGrad", "Cholesky", "CholeskyInverse",
-    "CholeskySolve", "CholeskyTrsm", "ConjugateTranspose", "Cross", "Dense", "DetTriangle",
-    "Einsum", "EinsumGrad", "EuclideanNorm", "Geqrf", "Ger", "LogMatrixDeterminant", "LpNorm",
-    "Lstsq", "Lu", "LuSolve", "LuUnpack", "LuUnpackGrad", "MatMul", "MatrixDeterminant",
-    "MatrixExp", "MatrixInverse", "MatrixPower", "MatrixSolve", "MatrixTriangularSolve", "Orgqr",
-    "Ormqr", "Pdist", "PdistGrad", "QR", "Qr", "Renorm", "Svd", "Trace", "UpdateThorGradient"
+    "BatchMatMul", "BiasAdd", "BiasAddGrad", "Cdist", "CdistGrad", "Cholesky", "CholeskyGrad",
+    "CholeskyInverse", "CholeskySolve", "CholeskyTrsm", "ConjugateTranspose", "Cross", "Dense",
+    "DetTriangle", "Eig", "Eigh", "Einsum", "EinsumGrad", "EuclideanNorm", "Geqrf", "Ger",
+    "KMeansCentroids", "LU", "LogMatrixDeterminant", "LpNorm", "Lstsq", "LstsqV2", "LstsqV2Grad",
+    "Lu", "LuSolve", "LuUnpack", "LuUnpackGrad", "MatMul", "MatrixDeterminant", "MatrixExp",
+    "MatrixInverse", "MatrixLogarithm", "MatrixPower", "MatrixSolve", "MatrixSolveLs",
+    "MatrixTriangularSolve", "NuclearNorm", "Orgqr", "Ormqr", "Pdist", "PdistGrad", "QR", "Qr",
+    "Renorm", "SelfAdjointEig", "SolveTriangular", "Svd", "Trace", "TridiagonalMatMul",
+    "TridiagonalSolve", "UpdateThorGradient"
 ]
 
 
@@ -105,6 +111,16 @@ class Cholesky(Primitive):
         )
 
 
+class CholeskyGrad(Primitive):
+    _spec = PRIMITIVES["CholeskyGrad"]
+
+    def __init__(self) -> None:
+        self._configure("CholeskyGrad")
+
+    def __call__(self, x: Tensor, grad: Tensor) -> Tensor:
+        return call(ops_map.linalg.factoring.cholesky_grad, x, grad)
+
+
 class CholeskyInverse(Primitive):
     _spec = PRIMITIVES["CholeskyInverse"]
 
@@ -175,6 +191,35 @@ class DetTriangle(Primitive):
         return call(ops_map.linalg.products.det_triangle, x, fill_mode=self._checked["fill_mode"])
 
 
+class Eig(Primitive):
+    _spec = PRIMITIVES["Eig"]
+
+    def __init__(self, compute_v: bool = False) -> None:
+        self._configure("Eig", compute_v=compute_v)
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.linalg.eigenproblems.eig_or_values,
+            x,
+            compute_v=self._checked["compute_v"],
+        )
+
+
+class Eigh(Primitive):
+    _spec = PRIMITIVES["Eigh"]
+
+    def __init__(self, compute_eigenvectors: bool = True, lower: bool = True) -> None:
+        self._configure("Eigh", compute_eigenvectors=compute_eigenvectors, lower=lower)
+
+    def __call__(self, A: Tensor) -> Any:
+        return call(
+            ops_map.linalg.eigenproblems.eigh,
+            A,
+            compute_eigenvectors=self._checked["compute_eigenvectors"],
+            lower=self._checked["lower"],
+        )
+
+
 class Einsum(Primitive):
     _spec = PRIMITIVES["Einsum"]
 
@@ -235,6 +280,39 @@ class Ger(Primitive):
         return call(ops_map.linalg.contractions.ger, x1, x2)
 
 
+class KMeansCentroids(Primitive):
+    _spec = PRIMITIVES["KMeansCentroids"]
+
+    def __init__(self, use_actual_distance: bool) -> None:
+        self._configure("KMeansCentroids", use_actual_distance=use_actual_distance)
+
+    def __call__(
+        self,
+        x: Tensor,
+        y: Tensor,
+        sum_square_y: Tensor,
+        sum_square_x: Tensor,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.linalg.norms.k_means_centroids,
+            x,
+            y,
+            sum_square_y,
+            sum_square_x,
+            use_actual_distance=self._checked["use_actual_distance"],
+        )
+
+
+class LU(Primitive):
+    _spec = PRIMITIVES["LU"]
+
+    def __init__(self) -> None:
+        self._configure("LU")
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
+        return call(ops_map.linalg.factoring.lu_with_permutation, x)
+
+
 class LogMatrixDeterminant(Primitive):
     _spec = PRIMITIVES["LogMatrixDeterminant"]
 
@@ -282,6 +360,26 @@ class Lstsq(Primitive):
             fast=self._checked["fast"],
             l2_regularizer=self._checked["l2_regularizer"],
         )
+
+
+class LstsqV2(Primitive):
+    _spec = PRIMITIVES["LstsqV2"]
+
+    def __init__(self) -> None:
+        self._configure("LstsqV2")
+
+    def __call__(self, A: Tensor, B: Tensor, driver: str | None = None) -> tuple[Tensor, ...]:
+        return call(ops_map.linalg.least_squares.lstsq_v2, A, B, driver)
+
+
+class LstsqV2Grad(Primitive):
+    _spec = PRIMITIVES["LstsqV2Grad"]
+
+    def __init__(self) -> None:
+        self._configure("LstsqV2Grad")
+
+    def __call__(self, gX: Tensor, A: Tensor, B: Tensor) -> tuple[Tensor, ...]:
+        return call(ops_map.linalg.least_squares.lstsq_v2_grad, gX, A, B)
 
 
 class Lu(Primitive):
@@ -387,6 +485,16 @@ class MatrixInverse(Primitive):
         return call(ops_map.linalg.products.matrix_inverse, x, adjoint=self._checked["adjoint"])
 
 
+class MatrixLogarithm(Primitive):
+    _spec = PRIMITIVES["MatrixLogarithm"]
+
+    def __init__(self) -> None:
+        self._configure("MatrixLogarithm")
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(ops_map.linalg.eigenproblems.matrix_logarithm, x)
+
+
 class MatrixPower(Primitive):
     _spec = PRIMITIVES["MatrixPower"]
 
@@ -412,6 +520,22 @@ class MatrixSolve(Primitive):
         )
 
 
+class MatrixSolveLs(Primitive):
+    _spec = PRIMITIVES["MatrixSolveLs"]
+
+    def __init__(self, fast: bool = True) -> None:
+        self._configure("MatrixSolveLs", fast=fast)
+
+    def __call__(self, matrix: Tensor, rhs: Tensor, l2_regularizer: Tensor) -> Tensor:
+        return call(
+            ops_map.linalg.least_squares.matrix_solve_ls,
+            matrix,
+            rhs,
+            l2_regularizer,
+            fast=self._checked["fast"],
+        )
+
+
 class MatrixTriangularSolve(Primitive):
     _spec = PRIMITIVES["MatrixTriangularSolve"]
 
@@ -425,6 +549,21 @@ class MatrixTriangularSolve(Primitive):
             rhs,
             lower=self._checked["lower"],
             adjoint=self._checked["adjoint"],
+        )
+
+
+class NuclearNorm(Primitive):
+    _spec = PRIMITIVES["NuclearNorm"]
+
+    def __init__(self, dim: Sequence[int] | None = None, keepdim: bool = False) -> None:
+        self._configure("NuclearNorm", dim=dim, keepdim=keepdim)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.linalg.norms.nuclear_norm,
+            x,
+            dim=self._checked["dim"],
+            keepdim=self._checked["keepdim"],
         )
 
 
@@ -516,6 +655,37 @@ class Renorm(Primitive):
         )
 
 
+class SelfAdjointEig(Primitive):
+    _spec = PRIMITIVES["SelfAdjointEig"]
+
+    def __init__(self, compute_v: bool = True) -> None:
+        self._configure("SelfAdjointEig", compute_v=compute_v)
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.linalg.eigenproblems.self_adjoint_eig,
+            x,
+            compute_v=self._checked["compute_v"],
+        )
+
+
+class SolveTriangular(Primitive):
+    _spec = PRIMITIVES["SolveTriangular"]
+
+    def __init__(self) -> None:
+        self._configure("SolveTriangular")
+
+    def __call__(
+        self,
+        a: Tensor,
+        b: Tensor,
+        trans: int | str = 0,
+        lower: bool = False,
+        unit_diagonal: bool = False,
+    ) -> Tensor:
+        return call(ops_map.linalg.solving.solve_triangular, a, b, trans, lower, unit_diagonal)
+
+
 class Svd(Primitive):
     _spec = PRIMITIVES["Svd"]
 
@@ -539,6 +709,31 @@ class Trace(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.linalg.factoring.trace, x)
+
+
+class TridiagonalMatMul(Primitive):
+    _spec = PRIMITIVES["TridiagonalMatMul"]
+
+    def __init__(self) -> None:
+        self._configure("TridiagonalMatMul")
+
+    def __call__(self, superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs: Tensor) -> Tensor:
+        return call(ops_map.linalg.solving.tridiagonal_mat_mul, superdiag, maindiag, subdiag, rhs)
+
+
+class TridiagonalSolve(Primitive):
+    _spec = PRIMITIVES["TridiagonalSolve"]
+
+    def __init__(self, partial_pivoting: bool = True) -> None:
+        self._configure("TridiagonalSolve", partial_pivoting=partial_pivoting)
+
+    def __call__(self, diagonals: Tensor, rhs: Tensor) -> Tensor:
+        return call(
+            ops_map.linalg.solving.tridiagonal_solve,
+            diagonals,
+            rhs,
+            partial_pivoting=self._checked["partial_pivoting"],
+        )
 
 
 class UpdateThorGradient(Primitive):

@@ -13,8 +13,10 @@ from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ops_map.registry import PRIMITIVES
 import ops_map.math.arithmetic
+import ops_map.math.clipping
 import ops_map.math.comparison
 import ops_map.math.complex_numbers
+import ops_map.math.dct
 import ops_map.math.fft
 import ops_map.math.finiteness
 import ops_map.math.reductions
@@ -25,25 +27,27 @@ import ops_map.math.window_functions
 
 __all__ = [
     "ACos", "Abs", "AccumulateNV2", "Acosh", "Add", "AddExt", "AddN", "AddV2", "Addcdiv",
-    "Addcmul", "Angle", "ApproximateEqual", "ArgMaxWithValue", "ArgMinWithValue", "Argmax",
-    "Argmin", "Asin", "Asinh", "Atan", "Atan2", "Atanh", "BartlettWindow", "BesselI0", "BesselI0e",
-    "BesselI1", "BesselI1e", "BesselJ0", "BesselJ1", "BesselK0", "BesselK0e", "BesselK1",
-    "BesselK1e", "BesselY0", "BesselY1", "Betainc", "BitwiseAnd", "BitwiseOr", "BitwiseXor",
-    "BlackmanWindow", "Ceil", "Centralization", "CheckNumerics", "Complex", "ComplexAbs",
-    "ConfusionMulGrad", "Conj", "Cos", "Cosh", "CountNonZero", "CumProd", "CumSum", "Cummax",
-    "Cummin", "CumulativeLogsumexp", "Digamma", "Div", "DivNoNan", "Eps", "Equal", "EqualCount",
-    "Erf", "Erfc", "Erfinv", "Exp", "Expm1", "FFTWithSize", "FloatStatus", "Floor", "FloorDiv",
+    "Addcmul", "AllFinite", "Angle", "ApproximateEqual", "ArgMaxWithValue", "ArgMinWithValue",
+    "Argmax", "Argmin", "ArgminV2", "Asin", "Asinh", "Atan", "Atan2", "Atanh", "BartlettWindow",
+    "BesselI0", "BesselI0e", "BesselI1", "BesselI1e", "BesselJ0", "BesselJ1", "BesselK0",
+    "BesselK0e", "BesselK1", "BesselK1e", "BesselY0", "BesselY1", "Betainc", "BitwiseAnd",
+    "BitwiseOr", "BitwiseXor", "BlackmanWindow", "Ceil", "Centralization", "CheckNumerics",
+    "ClipByNorm", "CompareAndBitpack", "Complex", "ComplexAbs", "ConfusionMulGrad", "Conj", "Cos",
+    "Cosh", "CountNonZero", "CumProd", "CumSum", "Cummax", "Cummin", "CumulativeLogsumexp", "DCT",
+    "DCTN", "Digamma", "Div", "DivNoNan", "Eps", "Equal", "EqualCount", "Erf", "Erfc", "Erfinv",
+    "Exp", "Expm1", "FFTOrtho", "FFTShapeCopy", "FFTWithSize", "FloatStatus", "Floor", "FloorDiv",
     "FloorMod", "Fmax", "Fmin", "Gcd", "Greater", "GreaterEqual", "HammingWindow", "Heaviside",
-    "HistogramFixedWidth", "Hypot", "Igamma", "Igammac", "Imag", "Inv", "Invert", "IsClose",
-    "IsFinite", "IsInf", "IsNan", "Lcm", "LeftShift", "Lerp", "Less", "LessEqual", "Lgamma",
-    "LinSpace", "Log", "Log1p", "LogSpace", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor",
-    "Logit", "LogitGrad", "Maximum", "Median", "Minimum", "Mod", "Mul", "MulNoNan", "Mvlgamma",
-    "NanToNum", "Neg", "NextAfter", "NotEqual", "Polar", "Polygamma", "PopulationCount", "Pow",
-    "Real", "RealDiv", "Reciprocal", "ReduceAll", "ReduceAny", "ReduceMax", "ReduceMean",
-    "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum", "RightShift", "Rint", "Round", "Rsqrt",
-    "Select", "Sign", "Sin", "Sinc", "Sinh", "Sqrt", "Square", "SquareSumAll", "SquaredDifference",
-    "Sub", "SubExt", "SumExt", "Tan", "TensorAdd", "TopK", "Trunc", "TruncateDiv", "TruncateMod",
-    "Xdivy", "Xlogy", "Zeta"
+    "Histogram", "HistogramFixedWidth", "Hypot", "IDCT", "IDCTN", "IRFFTDouble", "Igamma",
+    "IgammaGradA", "Igammac", "Imag", "Inv", "Invert", "IsClose", "IsFinite", "IsInf", "IsNan",
+    "Lcm", "LeftShift", "Lerp", "Less", "LessEqual", "Lgamma", "LinSpace", "Log", "Log1p",
+    "LogSpace", "LogicalAnd", "LogicalNot", "LogicalOr", "LogicalXor", "Logit", "LogitGrad",
+    "Maximum", "Median", "MedianGrad", "Minimum", "Mod", "Mul", "MulNoNan", "Mvlgamma",
+    "MvlgammaGrad", "NanToNum", "Neg", "NextAfter", "NotEqual", "Polar", "Polygamma",
+    "PopulationCount", "Pow", "Quantile", "Real", "RealDiv", "Reciprocal", "ReduceAll",
+    "ReduceAny", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceStd", "ReduceSum",
+    "RightShift", "Rint", "Round", "Rsqrt", "STFT", "ScaleGrad", "Select", "Sign", "Sin", "Sinc",
+    "Sinh", "Sqrt", "Square", "SquareSumAll", "SquaredDifference", "Sub", "SubExt", "SumExt",
+    "Tan", "TensorAdd", "TopK", "Trunc", "TruncateDiv", "TruncateMod", "Xdivy", "Xlogy", "Zeta"
 ]
 
 
@@ -147,6 +151,16 @@ class Addcmul(Primitive):
         return call(ops_map.math.arithmetic.addcmul, x, x1, x2, value)
 
 
+class AllFinite(Primitive):
+    _spec = PRIMITIVES["AllFinite"]
+
+    def __init__(self) -> None:
+        self._configure("AllFinite")
+
+    def __call__(self, tensors: Sequence[Tensor]) -> Tensor:
+        return call(ops_map.math.finiteness.all_finite, tensors)
+
+
 class Angle(Primitive):
     _spec = PRIMITIVES["Angle"]
 
@@ -230,6 +244,16 @@ class Argmin(Primitive):
             axis=self._checked["axis"],
             output_type=self._checked["output_type"],
         )
+
+
+class ArgminV2(Primitive):
+    _spec = PRIMITIVES["ArgminV2"]
+
+    def __init__(self) -> None:
+        self._configure("ArgminV2")
+
+    def __call__(self, x: Tensor, axis: int | Tensor = -1) -> Tensor:
+        return call(ops_map.math.reductions.argmin_v2, x, axis)
 
 
 class Asin(Primitive):
@@ -502,6 +526,26 @@ class CheckNumerics(Primitive):
         return call(ops_map.math.finiteness.check_numerics, x)
 
 
+class ClipByNorm(Primitive):
+    _spec = PRIMITIVES["ClipByNorm"]
+
+    def __init__(self, axis: Sizes | None = None) -> None:
+        self._configure("ClipByNorm", axis=axis)
+
+    def __call__(self, x: Tensor, clip_norm: Operand) -> Tensor:
+        return call(ops_map.math.clipping.limit_norm, x, clip_norm, axis=self._checked["axis"])
+
+
+class CompareAndBitpack(Primitive):
+    _spec = PRIMITIVES["CompareAndBitpack"]
+
+    def __init__(self) -> None:
+        self._configure("CompareAndBitpack")
+
+    def __call__(self, x: Tensor, threshold: Tensor) -> Tensor:
+        return call(ops_map.math.comparison.compare_and_bitpack, x, threshold)
+
+
 class Complex(Primitive):
     _spec = PRIMITIVES["Complex"]
 
@@ -647,6 +691,40 @@ class CumulativeLogsumexp(Primitive):
         )
 
 
+class DCT(Primitive):
+    _spec = PRIMITIVES["DCT"]
+
+    def __init__(self) -> None:
+        self._configure("DCT")
+
+    def __call__(
+        self,
+        x: Tensor,
+        type: int = 2,
+        n: int | Tensor | None = None,
+        axis: int | Tensor = -1,
+        norm: str | None = None,
+    ) -> Tensor:
+        return call(ops_map.math.dct.dct, x, type, n, axis, norm)
+
+
+class DCTN(Primitive):
+    _spec = PRIMITIVES["DCTN"]
+
+    def __init__(self) -> None:
+        self._configure("DCTN")
+
+    def __call__(
+        self,
+        x: Tensor,
+        type: int = 2,
+        s: Ints | None = None,
+        axes: Ints | None = None,
+        norm: str | None = None,
+    ) -> Tensor:
+        return call(ops_map.math.dct.dctn, x, type, s, axes, norm)
+
+
 class Digamma(Primitive):
     _spec = PRIMITIVES["Digamma"]
 
@@ -755,6 +833,26 @@ class Expm1(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.math.unary.expm1, x)
+
+
+class FFTOrtho(Primitive):
+    _spec = PRIMITIVES["FFTOrtho"]
+
+    def __init__(self) -> None:
+        self._configure("FFTOrtho")
+
+    def __call__(self, input: Tensor, axes: Ints | None = None, forward: bool = True) -> Tensor:
+        return call(ops_map.math.fft.fft_ortho, input, axes, forward)
+
+
+class FFTShapeCopy(Primitive):
+    _spec = PRIMITIVES["FFTShapeCopy"]
+
+    def __init__(self) -> None:
+        self._configure("FFTShapeCopy")
+
+    def __call__(self, dout: Tensor, shape: Ints) -> Tensor:
+        return call(ops_map.math.fft.fft_shape_copy, dout, shape)
 
 
 class FFTWithSize(Primitive):
@@ -915,6 +1013,22 @@ class Heaviside(Primitive):
         return call(ops_map.math.arithmetic.heaviside, x, values)
 
 
+class Histogram(Primitive):
+    _spec = PRIMITIVES["Histogram"]
+
+    def __init__(self, bins: int = 100, min: float = 0.0, max: float = 0.0) -> None:
+        self._configure("Histogram", bins=bins, min=min, max=max)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return call(
+            ops_map.math.statistics.bin_counts,
+            x,
+            bins=self._checked["bins"],
+            min=self._checked["min"],
+            max=self._checked["max"],
+        )
+
+
 class HistogramFixedWidth(Primitive):
     _spec = PRIMITIVES["HistogramFixedWidth"]
 
@@ -941,6 +1055,50 @@ class Hypot(Primitive):
         return call(ops_map.math.arithmetic.hypot, x, y)
 
 
+class IDCT(Primitive):
+    _spec = PRIMITIVES["IDCT"]
+
+    def __init__(self) -> None:
+        self._configure("IDCT")
+
+    def __call__(
+        self,
+        x: Tensor,
+        type: int = 2,
+        n: int | Tensor | None = None,
+        axis: int | Tensor = -1,
+        norm: str | None = None,
+    ) -> Tensor:
+        return call(ops_map.math.dct.idct, x, type, n, axis, norm)
+
+
+class IDCTN(Primitive):
+    _spec = PRIMITIVES["IDCTN"]
+
+    def __init__(self) -> None:
+        self._configure("IDCTN")
+
+    def __call__(
+        self,
+        x: Tensor,
+        type: int = 2,
+        s: Ints | None = None,
+        axes: Ints | None = None,
+        norm: str | None = None,
+    ) -> Tensor:
+        return call(ops_map.math.dct.idctn, x, type, s, axes, norm)
+
+
+class IRFFTDouble(Primitive):
+    _spec = PRIMITIVES["IRFFTDouble"]
+
+    def __init__(self) -> None:
+        self._configure("IRFFTDouble")
+
+    def __call__(self, input: Tensor, n: int, dim: int = -1) -> Tensor:
+        return call(ops_map.math.fft.irfft_double, input, n, dim)
+
+
 class Igamma(Primitive):
     _spec = PRIMITIVES["Igamma"]
 
@@ -949,6 +1107,16 @@ class Igamma(Primitive):
 
     def __call__(self, a: Tensor, x: Tensor) -> Tensor:
         return call(ops_map.math.special_functions.igamma, a, x)
+
+
+class IgammaGradA(Primitive):
+    _spec = PRIMITIVES["IgammaGradA"]
+
+    def __init__(self) -> None:
+        self._configure("IgammaGradA")
+
+    def __call__(self, a: Tensor, x: Tensor) -> Tensor:
+        return call(ops_map.math.special_functions.igamma_grad_a, a, x)
 
 
 class Igammac(Primitive):
@@ -1254,6 +1422,31 @@ class Median(Primitive):
         )
 
 
+class MedianGrad(Primitive):
+    _spec = PRIMITIVES["MedianGrad"]
+
+    def __init__(self, global_median: bool = False, axis: int = 0, keep_dims: bool = False) -> None:
+        self._configure("MedianGrad", global_median=global_median, axis=axis, keep_dims=keep_dims)
+
+    def __call__(
+        self,
+        y_grad: Tensor,
+        x: Tensor,
+        y: Tensor,
+        indices: Tensor | None = None,
+    ) -> Tensor:
+        return call(
+            ops_map.math.statistics.median_grad,
+            y_grad,
+            x,
+            y,
+            indices,
+            global_median=self._checked["global_median"],
+            axis=self._checked["axis"],
+            keep_dims=self._checked["keep_dims"],
+        )
+
+
 class Minimum(Primitive):
     _spec = PRIMITIVES["Minimum"]
 
@@ -1302,6 +1495,16 @@ class Mvlgamma(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.math.special_functions.mvlgamma, x, p=self._checked["p"])
+
+
+class MvlgammaGrad(Primitive):
+    _spec = PRIMITIVES["MvlgammaGrad"]
+
+    def __init__(self, p: int) -> None:
+        self._configure("MvlgammaGrad", p=p)
+
+    def __call__(self, y_grad: Tensor, x: Tensor) -> Tensor:
+        return call(ops_map.math.special_functions.mvlgamma_grad, y_grad, x, p=self._checked["p"])
 
 
 class NanToNum(Primitive):
@@ -1393,6 +1596,28 @@ class Pow(Primitive):
 
     def __call__(self, x: Operand, y: Operand) -> Tensor:
         return call(ops_map.math.arithmetic.pow_, x, y)
+
+
+class Quantile(Primitive):
+    _spec = PRIMITIVES["Quantile"]
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        keep_dims: bool | None = False,
+        ignore_nan: bool | None = False,
+    ) -> None:
+        self._configure("Quantile", dim=dim, keep_dims=keep_dims, ignore_nan=ignore_nan)
+
+    def __call__(self, input: Tensor, q: Operand) -> Tensor:
+        return call(
+            ops_map.math.statistics.quantile_by_flags,
+            input,
+            q,
+            dim=self._checked["dim"],
+            keep_dims=self._checked["keep_dims"],
+            ignore_nan=self._checked["ignore_nan"],
+        )
 
 
 class Real(Primitive):
@@ -1585,6 +1810,52 @@ class Rsqrt(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.math.unary.rsqrt, x)
+
+
+class STFT(Primitive):
+    _spec = PRIMITIVES["STFT"]
+
+    def __init__(
+        self,
+        n_fft: int,
+        hop_length: int,
+        win_length: int,
+        normalized: bool,
+        onesided: bool,
+        return_complex: bool,
+    ) -> None:
+        self._configure(
+            "STFT",
+            n_fft=n_fft,
+            hop_length=hop_length,
+            win_length=win_length,
+            normalized=normalized,
+            onesided=onesided,
+            return_complex=return_complex,
+        )
+
+    def __call__(self, x: Tensor, window: Tensor) -> Tensor:
+        return call(
+            ops_map.math.fft.uncentred_stft,
+            x,
+            window,
+            n_fft=self._checked["n_fft"],
+            hop_length=self._checked["hop_length"],
+            win_length=self._checked["win_length"],
+            normalized=self._checked["normalized"],
+            onesided=self._checked["onesided"],
+            return_complex=self._checked["return_complex"],
+        )
+
+
+class ScaleGrad(Primitive):
+    _spec = PRIMITIVES["ScaleGrad"]
+
+    def __init__(self) -> None:
+        self._configure("ScaleGrad")
+
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return call(ops_map.math.clipping.scale_grad, *inputs)
 
 
 class Select(Primitive):

@@ -20,7 +20,7 @@ __all__ = [
     "LogUniformCandidateSampler", "Multinomial", "MultinomialWithReplacement",
     "NonDeterministicInts", "ParameterizedTruncatedNormal", "Poisson", "RandomCategorical",
     "RandomChoiceWithMask", "RandomGamma", "RandomGammaGrad", "RandomPoisson", "RandomShuffle",
-    "Randperm", "StandardLaplace", "StandardNormal", "TruncatedNormal", "Uniform",
+    "Randperm", "RandpermV2", "StandardLaplace", "StandardNormal", "TruncatedNormal", "Uniform",
     "UniformCandidateSampler", "UniformInt", "UniformReal"
 ]
 
@@ -387,6 +387,27 @@ class Randperm(Primitive):
             n,
             max_length=self._checked["max_length"],
             pad=self._checked["pad"],
+            dtype=self._checked["dtype"],
+        )
+
+
+class RandpermV2(Primitive):
+    _spec = PRIMITIVES["RandpermV2"]
+
+    def __init__(
+        self,
+        seed: int | Tensor = 0,
+        offset: int | Tensor = 0,
+        dtype: mstype.Type = mstype.int64,
+    ) -> None:
+        self._configure("RandpermV2", seed=seed, offset=offset, dtype=dtype)
+
+    def __call__(self, n: int | Tensor) -> Tensor:
+        return call(
+            ops_map.random.variates.randperm_v2,
+            n,
+            seed=self._checked["seed"],
+            offset=self._checked["offset"],
             dtype=self._checked["dtype"],
         )
 

@@ -10,21 +10,26 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import overflow
+from ms2torch.core.hints import ArrayLike
 from ms2torch.core.methods.printing import describe
 from ms2torch.core.parameter import Parameter
+from ms2torch.core.precision import cast_floats
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.tracing.deferring import after_graph
+from ms2torch.ops.operations.instances import NamedPrimitive
 from ms2torch.ops.operations.stacks import StackDestroy, StackInit, StackPop, StackPush
 from ops_map.arrays import shapes
 from ops_map.arrays.assignment import assign
+from ops_map.checks import expect_device
 
 __all__ = [
     "Assert", "CheckBprop", "Depend", "HistogramSummary", "HookBackward", "ImageSummary",
-    "InplaceAssign", "InsertGradientOf", "IsInstance", "IsSubClass", "Load", "Partial", "Print",
-    "ReduceOp", "ScalarCast", "ScalarSummary", "StackDestroy", "StackInit", "StackPop", "StackPush",
-    "TensorSummary", "TensorToList", "TensorToScalar", "TensorToTuple", "UpdateState",
+    "InplaceAssign", "InsertGradientOf", "IsConstant", "IsInstance", "IsParameter", "IsSubClass",
+    "Load", "MixedPrecisionCast", "MoveTo", "Partial", "Print", "ReduceOp", "ScalarCast",
+    "ScalarSummary", "StackDestroy", "StackInit", "StackPop", "StackPush", "TensorSummary",
+    "TensorToList", "TensorToScalar", "TensorToTuple", "UpdateState",
 ]  # fmt: skip
 
 
@@ -127,8 +132,36 @@ class ScalarCast(Primitive):
     def __init__(self) -> None:
         super().__init__("ScalarCast")
 
-    def __call__(self, value: object, dtype: mstype.Type) -> Any:
-        return mstype.dtype_to_pytype(dtype)(value)
+    def __call__(self, input_x: object, input_y: mstype.Type) -> Any:
+        return mstype.dtype_to_pytype(input_y)(input_x)
+
+
+class MoveTo(NamedPrimitive):
+    """A copy on the one device that the program computes on."""
+
+    def __call__(self, input: ArrayLike, to: str = "CPU", blocking: bool = True) -> Tensor:
+        expect_device(to)
+        return (input if isinstance(input, Tensor) else Tensor(input)).copy()
+
+
+class MixedPrecisionCast(NamedPrimitive):
+    """Casts the float Tensors in a value, and leaves the rest."""
+
+    def __call__(self, dst_dtype: mstype.Type, x: object) -> Any:
+        assert dst_dtype.torch is not None
+        return cast_floats(x, dst_dtype.torch)
+
+
+class IsParameter(NamedPrimitive):
+    def __call__(self, x: object) -> bool:
+        return isinstance(x, Parameter)
+
+
+class IsConstant(NamedPrimitive):
+    """Every value is known when code runs, as in PyNative mode."""
+
+    def __call__(self, x: object) -> bool:
+        return True
 
 
 class TensorToList(Primitive):

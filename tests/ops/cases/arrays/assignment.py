@@ -1,6 +1,13 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    fixed,
+    floats,
+    ints,
+)
 
 
 def assignment(name, combine, slope):
@@ -25,3 +32,11 @@ CASES = [
     assignment("AssignAdd", np.add, 1),
     assignment("AssignSub", np.subtract, -1),
 ]
+
+
+def copied(x, y):
+    x[...] = y
+    return x
+
+
+CASES += [fixed("CopyWithSlice", copied, floats(2, 3), floats(3))]

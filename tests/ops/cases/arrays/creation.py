@@ -2,7 +2,16 @@ import numpy as np
 
 import ms2torch as ms
 from tests.ops.cases.math.reductions import in_numpy
-from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats, ints, no_gradient, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    fixed,
+    floats,
+    ints,
+    no_gradient,
+    one,
+)
 
 
 def filled(value):
@@ -137,4 +146,15 @@ CASES += [
     one("mint.linspace", lambda *given: np.linspace(*given, dtype="f"), -1, 2, 4),
     one("mint.ones", lambda size: np.ones(size, "f"), (2, 3)),
     one("mint.zeros", lambda size, dtype: np.zeros(size, "i4"), (2, 3), dtype=ms.int32),
+]
+
+
+CASES += [
+    fixed("Fills", np.full_like, floats(2, 3), 1.5),
+    one(
+        "RangeV2",
+        lambda *bounds: np.arange(*bounds, dtype="i4"),
+        *np.int32([1, 8, 3]),
+        reads_data="the bounds give the length",
+    ),
 ]

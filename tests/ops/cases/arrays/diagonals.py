@@ -1,6 +1,13 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    ints,
+    one,
+)
 
 
 def eyes(*shape):
@@ -89,4 +96,47 @@ CASES += [
     one("mint.triu", np.triu, floats(3, 4), -1),
     one("ops.tril_indices", lambda n, m, k: np.stack(np.tril_indices(n, k, m)), 3, 4, 1),
     one("ops.triu_indices", lambda n, m, k: np.stack(np.triu_indices(n, k, m)), 3, 4, 1),
+]
+
+
+def filled(x, fill_value, wrap=False):
+    x = x.copy()
+    np.fill_diagonal(x, fill_value, wrap)
+    return x
+
+
+CASES += [
+    one(
+        "Diagonal",
+        lambda x, offset, dim1, dim2: x.diagonal(offset, dim1, dim2),
+        floats(3, 2, 4),
+        offset=1,
+        dim1=0,
+        dim2=2,
+    ),
+    OpCase(
+        "TraceV2",
+        lambda x, offset=0: np.trace(x, offset, 1, 0),
+        [Sample("offset", floats(3, 3, 2), 1), Sample("ints", ints(2, 2))],
+    ),
+    one(
+        "TraceV2Grad",
+        lambda dy, shape, offset: np.eye(*shape, -offset, dtype=dy.dtype) * dy,
+        floats(),
+        (3, 2),
+        1,
+    ),
+    OpCase(
+        "FillDiagonal",
+        filled,
+        [
+            Sample("tall", floats(5, 2), fill_value=9.0),
+            Sample("wrapped", floats(5, 2), fill_value=9.0, wrap=True),
+            Sample("wide", ints(2, 5), fill_value=9.0),
+            Sample("cube", floats(3, 3, 3), fill_value=9.0),
+        ],
+        errors=[
+            Rejects(floats(2, 2, 3), fill_value=1.0, raises=ValueError, match="must all be equal")
+        ],
+    ),
 ]

@@ -2,7 +2,14 @@ import itertools
 
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    ints,
+    one,
+)
 
 
 def gather(x, indices, axis, batch_dims=0):
@@ -138,4 +145,16 @@ CASES += [
         1,
     ),
     one("ops.take", np.take, floats(2, 3), np.int64([5, 0, 5])),
+]
+
+
+CASES += [
+    one(
+        "GatherDGradV2",
+        lambda x, dim, index, dy: (np.eye(3, dtype=dy.dtype)[index] * dy[..., None]).sum(1),
+        floats(2, 3),
+        1,
+        np.int32([[0, 0], [2, 1]]),
+        floats(2, 2),
+    ),
 ]

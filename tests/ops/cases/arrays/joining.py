@@ -3,7 +3,14 @@ import itertools
 import numpy as np
 from scipy import linalg
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    ints,
+    one,
+)
 
 
 def slice_(x, begin, size):
@@ -166,4 +173,25 @@ CASES += [
     one("ops.tensor_split", np.array_split, floats(2, 5), (1, 3), 1),
     one("mint.tile", np.tile, floats(2, 3), (2, 1, 2)),
     one("mint.unbind", lambda x, dim: list(x.T), floats(2, 3), 1),
+]
+
+
+CASES += [
+    one(
+        "ConcatOffsetV1",
+        lambda *_: tuple(np.int32([[0, 0], [0, 2], [0, 7]])),
+        1,
+        tuple(np.int32([[1, 2], [1, 5], [1, 4]])),
+    ),
+    OpCase(
+        "FlattenConcat",
+        lambda xs, fusion_size: (np.append(xs[0], xs[2]), xs[3].ravel(), xs[1].copy()),
+        [
+            Sample(
+                "by dtype and size",
+                [floats(1, 2), ints(2), floats(1), floats(2, 2)],
+                fusion_size=12,
+            )
+        ],
+    ),
 ]

@@ -1,6 +1,10 @@
 import numpy as np
 
-from tests.ops.harness import bools, floats, one
+from tests.ops.harness import (
+    bools,
+    floats,
+    one,
+)
 
 CASES = [
     one(
@@ -78,4 +82,16 @@ CASES += [
         floats(2),
     ),
     one("mint.scatter_add", lambda x, dim, at, y: added(x, at, y), floats(3), 0, TWICE, floats(3)),
+]
+
+
+CASES += [
+    one(
+        "IndexPut",
+        lambda x, values, at, accumulate: x + np.eye(3, dtype=x.dtype)[at[0]].T @ values,
+        floats(3),
+        floats(3),
+        [TWICE],
+        accumulate=1,
+    ),
 ]

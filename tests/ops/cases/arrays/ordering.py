@@ -1,6 +1,13 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    ints,
+    one,
+)
 
 
 def sort(x, axis=-1, descending=False):
@@ -143,4 +150,15 @@ CASES += [
         )
         for home in ("ops", "mint")
     ],
+]
+
+
+CASES += [
+    one(
+        "UniqueConsecutive",
+        lambda x, **_: (x[[0, 2, 3]], np.int64(0), np.int64([2, 1, 1])),
+        np.int32([1, 1, 2, 1]),
+        return_counts=True,
+        reads_data="the runs give the length",
+    ),
 ]

@@ -1,6 +1,13 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    ints,
+    one,
+)
 
 
 def reverse_sequence(x, lengths, seq_dim, batch_dim=0):
@@ -143,4 +150,15 @@ CASES += [
         [Sample("flat", floats(2, 3), 2), Sample("along an axis", floats(2, 3), 1, 1)],
     ),
     one("ops.rot90", np.rot90, floats(2, 3), 3, (0, 1)),
+]
+
+
+CASES += [
+    one(
+        "BatchToSpaceNDV2",
+        lambda x, *_: x.reshape(1, 1, 2, 2)[..., 1:].copy(),
+        floats(4, 1, 1, 1),
+        (2, 2),
+        [[0, 0], [1, 0]],
+    ),
 ]

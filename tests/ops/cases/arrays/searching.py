@@ -1,6 +1,12 @@
 import numpy as np
 
-from tests.ops.harness import ints, no_gradient, one
+from tests.ops.harness import (
+    fixed,
+    floats,
+    ints,
+    no_gradient,
+    one,
+)
 
 CASES = [
     one(
@@ -61,5 +67,21 @@ CASES += [
         np.float32([1, 2, 4]),
         np.float32([2, 0]),
         right=True,
+    ),
+]
+
+
+CASES += [
+    fixed(
+        "NonZeroWithValue",
+        lambda x: (np.float32([5, 7, 0, 0]), np.int32([0, 1, 0, 0, 1, 0, 0, 0]), np.int32([2])),
+        np.float32([[0, 5], [7, 0]]),
+    ),
+    fixed(
+        "NonZeroWithValueShape",
+        lambda x, at, count: (x[:count], at.reshape(2, 3)[:, :count]),
+        floats(3),
+        ints(6),
+        2,
     ),
 ]

@@ -1,7 +1,16 @@
 import numpy as np
 
 import ms2torch as ms
-from tests.ops.harness import OpCase, Rejects, Sample, bools, floats, ints, no_gradient, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    bools,
+    floats,
+    ints,
+    no_gradient,
+    one,
+)
 
 
 def cast(x, dtype):
@@ -146,4 +155,11 @@ CASES += [
     one("mint.t", np.transpose, floats(2, 3)),
     one("mint.transpose", np.swapaxes, floats(2, 3, 1), -1, 1),
     one("mint.unsqueeze", np.expand_dims, floats(2, 3), -1),
+]
+
+
+CASES += [
+    one("Unsqueeze", np.expand_dims, floats(2, 3), axis=(-1, 1)),
+    one("DataFormatVecPermute", lambda x: x[[0, 3, 1, 2]], ints(4, 2)),
+    one("ConvertToDynamic", np.copy, floats(2)),
 ]

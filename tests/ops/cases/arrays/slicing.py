@@ -1,6 +1,12 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    floats,
+    one,
+)
 
 #: Bounds and masks, with the subscript that each stands for, on a tensor of shape (3, 4, 2).
 SLICES = {
@@ -95,3 +101,6 @@ CASES += [
         1,
     ),
 ]
+
+
+CASES += [one("SelectView", np.take, floats(2, 3), -1, 1)]

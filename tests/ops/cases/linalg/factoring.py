@@ -2,7 +2,13 @@ import numpy as np
 from scipy import linalg
 
 import ms2torch as ms
-from tests.ops.harness import OpCase, Sample, fixed, floats, one
+from tests.ops.harness import (
+    fixed,
+    floats,
+    no_gradient,
+    one,
+    slopes,
+)
 
 SQUARE = floats(3, 3) + np.eye(3, dtype=np.float32)[::-1] * 5
 
@@ -55,18 +61,6 @@ def packed(matrix):
 
 CASES += [
     one("ops.cond", lambda a, p: np.linalg.cond(a, p).astype(a.dtype), SQUARE, 1),
-    OpCase(
-        "ops.eig",
-        None,
-        [Sample("plain", SQUARE)],
-        holds=lambda found, a: np.allclose(a @ found[1], found[1] * found[0], atol=1e-4),
-    ),
-    OpCase(
-        "ops.eigvals",
-        None,
-        [Sample("plain", SQUARE)],
-        holds=lambda found, a: np.allclose(np.poly(found), np.poly(a), atol=1e-3),
-    ),
     fixed(
         "ops.geqrf",
         lambda a: linalg.qr(a, mode="raw")[0],
@@ -82,4 +76,20 @@ CASES += [
         floats(3, 2),
     ),
     one("ops.qr", lambda a: tuple(np.linalg.qr(a)), SQUARE),
+]
+
+
+def cholesky_slope(factor, dy):
+    (slope,) = slopes(lambda a: np.linalg.cholesky((a + a.T) / 2), dy, factor @ factor.T)
+    return slope
+
+
+def with_permutation(a):
+    factors, pivots = linalg.lu_factor(a)
+    return factors, pivots, linalg.lu(a)[0].astype(np.int32)
+
+
+CASES += [
+    one("CholeskyGrad", cholesky_slope, LOWER, floats(3, 3), grad=no_gradient),
+    fixed("LU", with_permutation, np.float32([[1, 2, 0], [0, 1, 7], [5, 1, 1]])),
 ]

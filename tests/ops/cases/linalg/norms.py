@@ -2,7 +2,15 @@ import numpy as np
 from scipy import spatial
 
 from tests.ops.cases.nn.batch_norm import BATCH
-from tests.ops.harness import OpCase, Sample, fixed, floats, no_gradient, one, slopes
+from tests.ops.harness import (
+    OpCase,
+    Sample,
+    fixed,
+    floats,
+    no_gradient,
+    one,
+    slopes,
+)
 
 CASES = [
     OpCase(
@@ -77,4 +85,31 @@ CASES += [
     ),
     one("ops.renorm", renormed, floats(3, 4), 2, 0, 2.0),
     one("ops.vector_norm", np.linalg.norm, floats(2, 3), 1, 1),
+]
+
+
+def clustered(x, y, *_, use_actual_distance):
+    distances = spatial.distance.cdist(x, y, "sqeuclidean").astype("f")
+    members = np.eye(len(y), dtype="f")[distances.argmin(1)]
+    return members.T @ x, members.sum(0)[:, None], distances.min(1).sum(keepdims=True)
+
+
+POINTS, CENTRES = floats(6, 2), floats(3, 2)
+CASES += [
+    one(
+        "NuclearNorm",
+        lambda x, dim, keepdim: np.linalg.norm(x, "nuc", dim, keepdim),
+        floats(2, 2, 3),
+        dim=(0, 2),
+        keepdim=True,
+    ),
+    fixed(
+        "KMeansCentroids",
+        clustered,
+        POINTS,
+        CENTRES,
+        (CENTRES**2).sum(1)[None],
+        (POINTS**2).sum(1)[:, None],
+        use_actual_distance=True,
+    ),
 ]

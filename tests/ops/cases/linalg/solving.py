@@ -1,7 +1,16 @@
 import numpy as np
+from scipy import linalg
 
 from tests.ops.cases.linalg.factoring import packed
-from tests.ops.harness import fixed, floats, one, positives
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    fixed,
+    floats,
+    one,
+    positives,
+)
 
 CASES = [
     one("MatrixDeterminant", np.linalg.det, floats(2, 3, 3)),
@@ -46,5 +55,40 @@ CASES += [
         lambda b, a: (np.linalg.solve(a, b), a),
         floats(3, 2),
         np.triu(DOMINANT),
+    ),
+]
+
+
+def banded(above, main, below):
+    return np.diag(above[:-1], 1) + np.diag(main) + np.diag(below[1:], -1)
+
+
+def substitute(a, b, trans=0, lower=False, unit=False):
+    return linalg.solve_triangular(a, b, trans, lower, unit).astype(np.result_type(a, "f"))
+
+
+CASES += [
+    OpCase(
+        "SolveTriangular",
+        substitute,
+        [
+            Sample("vector", DOMINANT, floats(3)),
+            Sample("transposed", DOMINANT, floats(3, 2), "T", True),
+            Sample("unit", DOMINANT, floats(3, 1), 0, False, True),
+            Sample("ints", np.int64([[1, 2], [0, 4]]), np.int64([1, 2])),
+        ],
+        errors=[Rejects(DOMINANT, floats(2), raises=ValueError, match="no linear system")],
+    ),
+    one(
+        "TridiagonalMatMul",
+        lambda a, b, c, x: banded(a[0], b[0], c[0]) @ x,
+        *floats(3, 1, 4),
+        floats(4, 2),
+    ),
+    one(
+        "TridiagonalSolve",
+        lambda rows, b: np.linalg.solve(banded(*rows), b),
+        floats(3, 4) + np.float32([[0], [6], [0]]),
+        floats(4, 2),
     ),
 ]

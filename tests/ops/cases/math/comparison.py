@@ -1,7 +1,16 @@
 import numpy as np
 
 from tests.ops.cases.math.arithmetic import GAPS
-from tests.ops.harness import OpCase, Rejects, Sample, bools, fixed, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    bools,
+    fixed,
+    floats,
+    ints,
+    one,
+)
 
 
 def comparison(name, reference):
@@ -114,4 +123,19 @@ CASES += [
     ),
     fixed("ops.is_nonzero", lambda x: bool(x[0]), np.int32([4]), reads_data="it gives a bool"),
     fixed("mint.isclose", np.isclose, np.float32([1, 2, np.nan]), np.float32([1, 2.01, np.nan])),
+]
+
+
+CASES += [
+    OpCase(
+        "CompareAndBitpack",
+        lambda x, limit: (
+            np.packbits(x, -1, "little") if x.dtype == bool else np.packbits(x > limit, -1)
+        ),
+        [
+            Sample("floats", floats(2, 16), floats(), check_grad=False),
+            Sample("bools", bools(8), bools()),
+        ],
+        errors=[Rejects(floats(7), floats(), raises=ValueError, match="multiple of 8")],
+    ),
 ]

@@ -1,7 +1,13 @@
 import numpy as np
 
 from tests.ops.cases.math.arithmetic import GAPS
-from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    fixed,
+    floats,
+)
 
 KINDS = [
     Sample("floats", np.float32([1, np.nan, np.inf, -np.inf]), check_grad=False),
@@ -45,4 +51,16 @@ CASES += [
         fixed(name, getattr(np, name.partition(".")[2]), np.float32([1, np.nan, np.inf, -np.inf]))
         for name in ("ops.isneginf", "ops.isposinf", "mint.nan_to_num")
     ],
+]
+
+
+CASES += [
+    OpCase(
+        "AllFinite",
+        lambda xs: ~np.isfinite(np.concatenate(xs)).all(),
+        [
+            Sample("finite", [floats(2), floats(1)], check_grad=False),
+            Sample("overflow", [floats(2), np.float32([np.inf])], check_grad=False),
+        ],
+    ),
 ]

@@ -1,7 +1,16 @@
 import numpy as np
 
 import ms2torch as ms
-from tests.ops.harness import OpCase, Rejects, Sample, bools, fixed, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    bools,
+    fixed,
+    floats,
+    ints,
+    one,
+)
 
 
 def reduction(name, reference, *more, x=floats, errors=()):
@@ -171,3 +180,6 @@ CASES += [
         dx=0.5,
     ),
 ]
+
+
+CASES += [fixed("ArgminV2", lambda x, axis: x.argmin(axis).astype("i4"), floats(2, 3), 0)]

@@ -1,7 +1,13 @@
 import numpy as np
 from scipy import special
 
-from tests.ops.harness import fixed, floats, one, positives
+from tests.ops.harness import (
+    fixed,
+    floats,
+    one,
+    positives,
+    slopes,
+)
 
 BESSEL = {"I0": "i0", "I1": "i1", "J0": "j0", "J1": "j1", "Y0": "y0", "Y1": "y1"}
 
@@ -23,8 +29,8 @@ CASES += [
         "Logit", lambda x, eps: special.logit(x.clip(eps, 1 - eps)), np.float32([0, 0.4]), eps=0.25
     ),
     fixed("LogitGrad", lambda dy, x: dy / x / (1 - x), floats(2), np.float32([0.1, 0.4])),
-    fixed("Igamma", special.gammainc, *positives(2, 3)),
-    fixed("Igammac", special.gammaincc, *positives(2, 3)),
+    one("Igamma", special.gammainc, *positives(2, 3)),
+    one("Igammac", special.gammaincc, *positives(2, 3)),
     fixed("Zeta", special.zeta, *positives(2, 3) + 1),
     fixed(
         "Betainc",
@@ -47,4 +53,16 @@ CASES += [
     ),
     one("ops.polygamma", lambda n, x: special.polygamma(n, x).astype(x.dtype), 2, positives(3)),
     fixed("ops.zeta", special.zeta, positives(3) + 1, positives(3)),
+]
+
+
+CASES += [
+    fixed(
+        "MvlgammaGrad",
+        lambda dy, x, p: dy * (special.psi(x) + special.psi(x - 0.5)),
+        floats(3),
+        positives(3) + 1,
+        p=2,
+    ),
+    fixed("IgammaGradA", lambda a, x: slopes(special.gammainc, 1, a, x)[0], *positives(2, 4)),
 ]

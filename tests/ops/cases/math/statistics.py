@@ -1,7 +1,15 @@
 import numpy as np
 
 from tests.ops.cases.math.arithmetic import GAPS
-from tests.ops.harness import OpCase, Sample, fixed, floats, ints, one
+from tests.ops.harness import (
+    OpCase,
+    Sample,
+    fixed,
+    floats,
+    ints,
+    no_gradient,
+    one,
+)
 
 
 def running(accumulate, dtype):
@@ -82,4 +90,38 @@ CASES += [
     one("mint.var", lambda x, dim, correction: x.var(dim), floats(2, 3), 1, correction=0),
     one("mint.std_mean", lambda x, dim: (x.std(dim, ddof=1), x.mean(dim)), floats(2, 3), 1),
     one("mint.var_mean", lambda x: (x.var(ddof=1), x.mean()), floats(2, 3)),
+]
+
+
+def median_slope(dy, x, y, indices=None, global_median=False, axis=0):
+    return dy * (x == y) / 2 if global_median else np.eye(3, dtype="f")[indices] * dy[:, None]
+
+
+CASES += [
+    OpCase(
+        "MedianGrad",
+        median_slope,
+        [
+            Sample("along", floats(2), floats(2, 3), floats(2), np.int64([2, 0]), axis=1),
+            Sample(
+                "tied", np.float32(3), np.float32([1, 2, 2, 5]), np.float32(2), global_median=True
+            ),
+        ],
+        grad=no_gradient,
+    ),
+    one(
+        "Quantile",
+        lambda x, q, dim, keep_dims: np.quantile(x, q, dim, keepdims=keep_dims),
+        floats(2, 5),
+        0.3,
+        dim=1,
+        keep_dims=True,
+    ),
+    fixed(
+        "Histogram",
+        lambda x, **_: np.histogram(x, 3, (0, 3))[0].astype("f"),
+        np.float32([1, 2, 1, 7]),
+        bins=3,
+        max=3.0,
+    ),
 ]

@@ -1,7 +1,13 @@
 import numpy as np
 from scipy import stats
 
-from tests.ops.harness import OpCase, Sample, no_gradient, one, positives
+from tests.ops.harness import (
+    OpCase,
+    Sample,
+    no_gradient,
+    one,
+    positives,
+)
 
 
 def drawn(name, holds, *inputs, reads_data=None, **attributes):
@@ -71,3 +77,6 @@ CASES += [
     drawn("mint.randn_like", lambda y: abs(y.std() - 1) < 0.1, MANY),
     drawn("mint.randperm", lambda y: sorted(y) == list(range(30)) != list(y), 30),
 ]
+
+
+CASES += [drawn("RandpermV2", lambda y: sorted(y) == [*range(50)] != [*y], 50)]

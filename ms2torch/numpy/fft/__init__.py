@@ -1,0 +1,3 @@
+"""`mindspore.numpy.fft`."""
+
+from ms2torch.numpy.fft.generated import *

@@ -1,0 +1,3 @@
+"""`mindspore.scipy.fft`."""
+
+from ms2torch.scipy.fft.generated import *
