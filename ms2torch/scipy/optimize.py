@@ -11,7 +11,7 @@ from ms2torch.autodiff import grad, value_and_grad
 from ms2torch.core import dtype as mstype
 from ms2torch.core import notices
 from ms2torch.core.errors import located
-from ms2torch.core.hints import Int, Operand
+from ms2torch.core.hints import Int
 from ms2torch.core.tensor import Tensor
 from ops_map.torch_private import leave_graph
 
@@ -82,8 +82,8 @@ def line_search(
     pk: Tensor,
     jac: Callable[[Tensor], Tensor] | None = None,
     gfk: Tensor | None = None,
-    old_fval: Operand | None = None,
-    old_old_fval: Operand | None = None,
+    old_fval: Tensor | float | None = None,
+    old_old_fval: Tensor | float | None = None,
     c1: float = 1e-4,
     c2: float = 0.9,
     maxiter: int = 20,

@@ -162,7 +162,8 @@ def expand_dims(x: Tensor, axis: Int) -> Tensor:
 @primitive("Unsqueeze", view=True)
 def unsqueeze_axes(x: Tensor, *, axis: AxisTuple) -> Tensor:
     """The axes are those of the result."""
-    for one in sorted([normalize_axis(one, x, added=len(axis)) for one in axis]):
+    axes = as_ints(axis, "axis")
+    for one in sorted([normalize_axis(one, x, added=len(axes)) for one in axes]):
         x = torch.unsqueeze(x, one)
     return x
 

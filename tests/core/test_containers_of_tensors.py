@@ -80,6 +80,10 @@ def test_functions_that_differ_from_their_namesakes():
     assert plain(ops.hsplit(x, 2)) == ([[1, 2]], [[3]])
     assert x.sum(1, True, dtype=ms.int32).tolist() == [[6]]
     assert plain(ops.PyFunc(np.add, [], [], [ms.float32], [(1, 3)])((x, x))) == ([[2, 4, 6]],)
+    assert plain(ops.PyFunc(np.add, [], [], [ms.float32], [(1, 3)])(x, x)) == ([[2, 4, 6]],)
+    is_int = ops.PyFunc(lambda n: type(n) is int, [ms.int64], [()], [ms.bool_], [()])
+    assert plain(is_int(ms.Tensor([1]))) == (True,)
+    assert plain(ops.PyFunc(lambda: 7, [], [], [ms.int32], [()])()) == (7,)
     offsets = f32([[[[1, 1, 1]], [[0, 0, 0]], [[1, 1, 1]]]])
     window = ((1, 1), (1, 1, 1, 1), (0, 0, 0, 0))
     moved = ops.deformable_conv2d(x[None, None], f32([[[[2]]]]), offsets, *window)

@@ -68,6 +68,12 @@ ToOther()(x / 2, i) | np.trunc(x / 2)
 InplaceAddExt()(x, v, 2) * x | (x + 2 * v) ** 2
 InplaceDivMods()(x, 2, "trunc") + x | np.trunc(x / 2) * 2
 InplaceScatterValueReduce()(x, 1, at, 3, "add") * 0 + x | x + 3 * np.eye(3)[[1, 0]]
+Conv1DPadding()(x[None], x[None, :, :1], None, 1, "same") | 3 * x[None, :1]
+AvgPool2D()(x[None], 2, 1) | x[None, :1, :2] * 0 + [x[:, :2].mean(), x[:, 1:].mean()]
+LogSoftmaxExt()(v, 0) | v - np.log(np.exp(v).sum())
+Threshold()(x, 1.0, 9.0) | np.where(x > 1, x, 9)
+InplaceReLU()(x) + x | 2 * x.clip(0)
+MSELossExt()(x, -x, "sum") | (4 * x * x).sum()
 InplaceAddr()(x, v[:2], v, 0, 2) * 0 + x | 2 * np.outer(v[:2], v)
 """
 #: These read their data.

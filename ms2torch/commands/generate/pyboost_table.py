@@ -209,4 +209,41 @@ _RANDOM = {
     "kernels.random_": "InplaceRandom",
     "kernels.uniform_": "InplaceUniform",
 }
-CLASSES = _ELEMENTWISE | _REDUCTIONS | _ARRAYS | _LINEAR_ALGEBRA | _IN_PLACE | _RANDOM
+_LAYERS = {
+    "mint.nn.functional.conv1d": "Conv1DExt; Conv1DPadding(input, weight, bias=None, stride=1, "
+    "padding='valid', dilation=1, groups=1)",
+    "mint.nn.functional.conv2d": "Conv2DExt; Conv2DPadding(input, weight, bias=None, stride=1, "
+    "padding='valid', dilation=1, groups=1)",
+    "mint.nn.functional.conv3d": "Conv3DExt; Conv3DPadding(input, weight, bias=None, stride=1, "
+    "padding='valid', dilation=1, groups=1)",
+    "mint.nn.functional.conv_transpose2d": "ConvTranspose2D",
+    "mint.nn.functional.adaptive_avg_pool1d": "AdaptiveAvgPool1D",
+    "mint.nn.functional.adaptive_avg_pool2d": "AdaptiveAvgPool2DExt",
+    "mint.nn.functional.adaptive_avg_pool3d": "AdaptiveAvgPool3DExt",
+    "mint.nn.functional.avg_pool1d": "AvgPool1D",
+    "mint.nn.functional.avg_pool2d": "AvgPool2D(input, kernel_size, stride, padding=0, "
+    "ceil_mode=False, count_include_pad=True, divisor_override=None)",
+    "mint.nn.functional.avg_pool3d": "AvgPool3DExt",
+    "mint.nn.functional.max_unpool2d": "MaxUnpool2DExt",
+    "mint.nn.functional.fold": "Col2ImExt",
+    "mint.nn.functional.unfold": "Im2ColExt Col2ImGrad",
+    "mint.nn.functional.pixel_shuffle": "PixelShuffle",
+    "mint.nn.functional.embedding": "Embedding",
+    "mint.nn.functional.gelu": "GeluExt",
+    "mint.nn.functional.hardtanh": "Hardtanh(input, min_val=-1, max_val=1)",
+    "mint.nn.functional.leaky_relu": "LeakyReLUExt",
+    "mint.nn.functional.log_softmax": "LogSoftmaxExt",
+    "mint.nn.functional.mish": "MishExt",
+    "mint.nn.functional.selu": "SeLUExt",
+    "mint.nn.functional.softplus": "SoftplusExt",
+    "mint.nn.functional.threshold": "Threshold(input, threshold, value)",
+    "mint.nn.functional.elu_": "InplaceElu",
+    "mint.nn.functional.hardtanh_": "InplaceHardtanh(input, min_val=-1, max_val=1)",
+    "mint.nn.functional.relu_": "InplaceReLU",
+    "mint.nn.functional.silu_": "InplaceSiLU",
+    "mint.nn.functional.threshold_": "InplaceThreshold",
+    "mint.nn.functional.kl_div": "KLDiv",
+    "mint.nn.functional.l1_loss": "L1LossExt",
+    "mint.nn.functional.mse_loss": "MSELossExt",
+}
+CLASSES = _LAYERS | _ELEMENTWISE | _REDUCTIONS | _ARRAYS | _LINEAR_ALGEBRA | _IN_PLACE | _RANDOM

@@ -19,6 +19,7 @@ import ops_map.arrays.rearranging
 import ops_map.arrays.shapes
 import ops_map.arrays.slicing
 import ops_map.linalg.contractions
+import ops_map.linalg.eigenproblems
 import ops_map.linalg.factoring
 import ops_map.linalg.norms
 import ops_map.linalg.products
@@ -86,6 +87,15 @@ class DeclaredMethods(TensorBase):
 
     def angle(self) -> Tensor:
         return call(ops_map.math.complex_numbers.angle, self)
+
+    @also(y="other")
+    def approximate_equal(self, other: Tensor, tolerance: float = 1e-05) -> Tensor:
+        return call(
+            ops_map.math.comparison.approximate_equal,
+            self,
+            other,
+            tolerance=unwrap(tolerance),
+        )
 
     def asin(self) -> Tensor:
         return call(ops_map.math.unary.asin, self)
@@ -238,7 +248,7 @@ class DeclaredMethods(TensorBase):
         return call(ops_map.arrays.joining.dsplit, self, indices_or_sections)
 
     def eigvals(self) -> Tensor:
-        return call(ops_map.linalg.factoring.eigvals, self)
+        return call(ops_map.linalg.eigenproblems.eigvals, self)
 
     def equal(self, other: Operand) -> Tensor:
         return call(ops_map.math.comparison.equal, self, other)
@@ -266,15 +276,23 @@ class DeclaredMethods(TensorBase):
     def expm1(self) -> Tensor:
         return call(ops_map.math.unary.expm1, self)
 
+    def fill_diagonal(self, fill_value: Operand, wrap: bool = False) -> Tensor:
+        return call(
+            ops_map.arrays.diagonals.fill_diagonal,
+            self,
+            fill_value=unwrap(fill_value),
+            wrap=wrap,
+        )
+
     def fliplr(self) -> Tensor:
         return call(ops_map.arrays.rearranging.fliplr, self)
 
     def flipud(self) -> Tensor:
         return call(ops_map.arrays.rearranging.flipud, self)
 
-    @also(other="exponent")
-    def float_power(self, exponent: Operand) -> Tensor:
-        return call(ops_map.math.arithmetic.float_power, self, exponent)
+    @also(exponent="other")
+    def float_power(self, other: Operand) -> Tensor:
+        return call(ops_map.math.arithmetic.float_power, self, other)
 
     def floor(self) -> Tensor:
         return call(ops_map.math.unary.floor, self)
@@ -482,7 +500,9 @@ class DeclaredMethods(TensorBase):
     def mul(self, other: Operand) -> Tensor:
         return call(ops_map.math.arithmetic.mul, self, other)
 
-    multiply = mul
+    @also(other="value")
+    def multiply(self, value: Operand) -> Tensor:
+        return call(ops_map.math.arithmetic.mul, self, value)
 
     def mv(self, vec: Tensor) -> Tensor:
         return call(ops_map.linalg.contractions.mv, self, vec)
@@ -505,15 +525,14 @@ class DeclaredMethods(TensorBase):
     def nanquantile(self, q: Operand, axis: int | None = None, keepdims: bool = False) -> Tensor:
         return call(ops_map.math.statistics.nanquantile, self, q, axis, keepdims)
 
-    @also(dim="axis", keepdim="keepdims")
+    @also(axis="dim", keepdims="keepdim")
     def nansum(
         self,
-        axis: Ints | None = None,
-        keepdims: bool = False,
-        *,
+        dim: Ints | None = None,
+        keepdim: bool = False,
         dtype: mstype.Type | None = None,
     ) -> Tensor:
-        return call(ops_map.math.reductions.nansum, self, axis, keepdims, dtype=unwrap(dtype))
+        return call(ops_map.math.reductions.nansum, self, dim, keepdim, dtype=unwrap(dtype))
 
     def neg(self) -> Tensor:
         return call(ops_map.math.unary.neg, self)
@@ -531,15 +550,15 @@ class DeclaredMethods(TensorBase):
     def orgqr(self, input2: Tensor) -> Tensor:
         return call(ops_map.linalg.factoring.orgqr_ext, self, input2)
 
-    @also(input2="tau", input3="other")
+    @also(tau="input2", other="input3")
     def ormqr(
         self,
-        tau: Tensor,
-        other: Tensor,
+        input2: Tensor,
+        input3: Tensor,
         left: bool = True,
         transpose: bool = False,
     ) -> Tensor:
-        return call(ops_map.linalg.factoring.ormqr_ext, self, tau, other, left, transpose)
+        return call(ops_map.linalg.factoring.ormqr_ext, self, input2, input3, left, transpose)
 
     def positive(self) -> Tensor:
         return call(ops_map.math.unary.positive, self)
@@ -650,6 +669,7 @@ class DeclaredMethods(TensorBase):
     def sum_to_size(self, *size: int) -> Tensor:
         return call(ops_map.arrays.shapes.sum_to_size, self, size)
 
+    @also(index="indices")
     def take(self, indices: Tensor, axis: int | Tensor | None = None, mode: str = "clip") -> Tensor:
         return call(ops_map.arrays.gathering.take, self, indices, axis, mode=mode)
 
@@ -661,6 +681,22 @@ class DeclaredMethods(TensorBase):
 
     def tensor_split(self, indices_or_sections: Ints, axis: int = 0) -> tuple[Tensor, ...]:
         return call(ops_map.arrays.joining.tensor_split, self, indices_or_sections, axis)
+
+    def triangular_solve(
+        self,
+        A: Tensor,
+        upper: bool = True,
+        transpose: bool = False,
+        unitriangular: bool = False,
+    ) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.linalg.solving.triangular_solve,
+            self,
+            A,
+            upper,
+            transpose,
+            unitriangular,
+        )
 
     @also(value="other")
     def true_divide(self, other: Operand) -> Tensor:
@@ -706,9 +742,9 @@ class DeclaredMethods(TensorBase):
     def vsplit(self, indices_or_sections: Ints) -> tuple[Tensor, ...]:
         return call(ops_map.arrays.joining.vsplit, self, indices_or_sections)
 
-    @also(y="other")
-    def xdivy(self, other: Operand) -> Tensor:
-        return call(ops_map.math.arithmetic.xdivy, self, other)
+    @also(other="y")
+    def xdivy(self, y: Operand) -> Tensor:
+        return call(ops_map.math.arithmetic.xdivy, self, y)
 
     @also(y="other")
     def xlogy(self, other: Operand) -> Tensor:

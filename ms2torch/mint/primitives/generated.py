@@ -16,48 +16,54 @@ from ms2torch.ops.operations.instances import NamedPrimitive
 from typing import Any
 
 __all__ = [
-    "AcosExt", "AcoshExt", "AddScalar", "Addbmm", "AddcdivExt", "AddcmulExt", "Addmm", "Addmv",
-    "AnyExt", "Arange", "ArgMaxExt", "ArgMinExt", "ArgSort", "AsStrided", "AsinExt", "AsinhExt",
-    "Atan2Ext", "AtanExt", "Baddbmm", "BatchMatMulExt", "BernoulliExt", "BincountExt",
-    "BitwiseAndScalar", "BitwiseAndTensor", "BitwiseNot", "BitwiseOrScalar", "BitwiseOrTensor",
-    "BitwiseXorScalar", "BitwiseXorTensor", "BroadcastToView", "Chunk", "ChunkView", "ClampScalar",
-    "ClampTensor", "Clone", "ConstantPadND", "Contiguous", "Copy", "CopyExt", "CumminExt",
-    "CumsumExt", "DiagExt", "DiagonalView", "DivMod", "DivMods", "Divs", "Dot", "EinsumExt",
-    "Empty", "EmptyLike", "EqScalar", "EqualExt", "Exp2", "ExpandAs", "ExpandDimsView", "FFT",
-    "FFT2", "FFTFreq", "FFTN", "FFTShift", "FillScalar", "FillTensor", "FlattenExt",
-    "FloorDivScalar", "FmodScalar", "FmodTensor", "Frac", "FullLike", "GatherNdExt",
-    "GreaterEqualScalar", "HFFT", "HFFT2", "HFFTN", "HistcExt", "IFFT", "IFFT2", "IFFTN",
-    "IFFTShift", "IHFFT", "IHFFT2", "IHFFTN", "IRFFT", "IRFFT2", "IRFFTN", "ImagView", "Index",
+    "AcosExt", "AcoshExt", "AdaptiveAvgPool1D", "AdaptiveAvgPool2DExt", "AdaptiveAvgPool3DExt",
+    "AddScalar", "Addbmm", "AddcdivExt", "AddcmulExt", "Addmm", "Addmv", "AnyExt", "Arange",
+    "ArgMaxExt", "ArgMinExt", "ArgSort", "AsStrided", "AsinExt", "AsinhExt", "Atan2Ext", "AtanExt",
+    "AvgPool1D", "AvgPool2D", "AvgPool3DExt", "Baddbmm", "BatchMatMulExt", "BernoulliExt",
+    "BincountExt", "BitwiseAndScalar", "BitwiseAndTensor", "BitwiseNot", "BitwiseOrScalar",
+    "BitwiseOrTensor", "BitwiseXorScalar", "BitwiseXorTensor", "BroadcastToView", "Chunk",
+    "ChunkView", "ClampScalar", "ClampTensor", "Clone", "Col2ImExt", "Col2ImGrad", "ConstantPadND",
+    "Contiguous", "Conv1DExt", "Conv1DPadding", "Conv2DExt", "Conv2DPadding", "Conv3DExt",
+    "Conv3DPadding", "ConvTranspose2D", "Copy", "CopyExt", "CumminExt", "CumsumExt", "DiagExt",
+    "DiagonalView", "DivMod", "DivMods", "Divs", "Dot", "EinsumExt", "Embedding", "Empty",
+    "EmptyLike", "EqScalar", "EqualExt", "Exp2", "ExpandAs", "ExpandDimsView", "FFT", "FFT2",
+    "FFTFreq", "FFTN", "FFTShift", "FillScalar", "FillTensor", "FlattenExt", "FloorDivScalar",
+    "FmodScalar", "FmodTensor", "Frac", "FullLike", "GatherNdExt", "GeluExt", "GreaterEqualScalar",
+    "HFFT", "HFFT2", "HFFTN", "Hardtanh", "HistcExt", "IFFT", "IFFT2", "IFFTN", "IFFTShift",
+    "IHFFT", "IHFFT2", "IHFFTN", "IRFFT", "IRFFT2", "IRFFTN", "Im2ColExt", "ImagView", "Index",
     "IndexAddExt", "IndexFillScalar", "IndexFillTensor", "IndexSelect", "InnerIndex",
     "InnerInplaceIndexPut", "InnerNonZero", "InnerUnique", "InplaceAddExt", "InplaceAddmm",
     "InplaceAddr", "InplaceAddsExt", "InplaceBernoulliScalar", "InplaceBernoulliTensor",
     "InplaceClampScalar", "InplaceClampTensor", "InplaceCopy", "InplaceDiv", "InplaceDivMod",
-    "InplaceDivMods", "InplaceDivs", "InplaceErfinv", "InplaceExp", "InplaceExponential",
-    "InplaceFillDiagonal", "InplaceFillScalar", "InplaceFillTensor", "InplaceFloor",
-    "InplaceFloorDivide", "InplaceFloorDivides", "InplaceIndexAddExt", "InplaceIndexCopy",
-    "InplaceIndexFillScalar", "InplaceIndexFillTensor", "InplaceIndexPut", "InplaceLog",
-    "InplaceMaskedFillScalar", "InplaceMaskedFillTensor", "InplaceMaskedScatter", "InplaceMul",
-    "InplaceMuls", "InplaceNormal", "InplacePut", "InplaceRandom", "InplaceRemainderTensorScalar",
-    "InplaceRemainderTensorTensor", "InplaceScatterAdd", "InplaceScatterSrc",
-    "InplaceScatterSrcReduce", "InplaceScatterValue", "InplaceScatterValueReduce",
-    "InplaceSigmoid", "InplaceSign", "InplaceStopGradient", "InplaceSubExt", "InplaceSubScalar",
-    "InplaceTanh", "InplaceUniform", "InplaceZero", "IsNegInf", "Kthvalue", "LerpScalar",
-    "LessScalar", "LinSpaceExt", "LinalgQr", "LinalgVectorNorm", "Log10", "Log2", "LogAddExp",
-    "LogAddExp2", "LogSumExp", "LpNormV2", "MaskedFillScalar", "MatMulExt", "MatrixInverseExt",
-    "Max", "MaxDim", "MeanExt", "MedianDim", "MedianExt", "Min", "MinDim", "Mm", "Muls",
+    "InplaceDivMods", "InplaceDivs", "InplaceElu", "InplaceErfinv", "InplaceExp",
+    "InplaceExponential", "InplaceFillDiagonal", "InplaceFillScalar", "InplaceFillTensor",
+    "InplaceFloor", "InplaceFloorDivide", "InplaceFloorDivides", "InplaceHardtanh",
+    "InplaceIndexAddExt", "InplaceIndexCopy", "InplaceIndexFillScalar", "InplaceIndexFillTensor",
+    "InplaceIndexPut", "InplaceLog", "InplaceMaskedFillScalar", "InplaceMaskedFillTensor",
+    "InplaceMaskedScatter", "InplaceMul", "InplaceMuls", "InplaceNormal", "InplacePut",
+    "InplaceRandom", "InplaceReLU", "InplaceRemainderTensorScalar", "InplaceRemainderTensorTensor",
+    "InplaceScatterAdd", "InplaceScatterSrc", "InplaceScatterSrcReduce", "InplaceScatterValue",
+    "InplaceScatterValueReduce", "InplaceSiLU", "InplaceSigmoid", "InplaceSign",
+    "InplaceStopGradient", "InplaceSubExt", "InplaceSubScalar", "InplaceTanh", "InplaceThreshold",
+    "InplaceUniform", "InplaceZero", "IsNegInf", "KLDiv", "Kthvalue", "L1LossExt", "LeakyReLUExt",
+    "LerpScalar", "LessScalar", "LinSpaceExt", "LinalgQr", "LinalgVectorNorm", "Log10", "Log2",
+    "LogAddExp", "LogAddExp2", "LogSoftmaxExt", "LogSumExp", "LpNormV2", "MSELossExt",
+    "MaskedFillScalar", "MatMulExt", "MatrixInverseExt", "Max", "MaxDim", "MaxUnpool2DExt",
+    "MeanExt", "MedianDim", "MedianExt", "Min", "MinDim", "MishExt", "Mm", "Muls",
     "MultinomialExt", "Mv", "Nansum", "Narrow", "NarrowView", "NewEmpty", "NewFull", "NewOnes",
     "NewZeros", "NonZeroExt", "Norm", "NormalFloatFloat", "NormalFloatTensor", "NormalTensorFloat",
-    "NormalTensorTensor", "OneHotExt", "Outer", "PowScalarTensor", "PowTensorScalar", "ProdExt",
-    "RFFT", "RFFT2", "RFFTFreq", "RFFTN", "RandExt", "RandInt", "RandIntLike", "RandLikeExt",
-    "Randn", "RandnLike", "RandpermExt", "RealView", "RemainderScalarTensor",
-    "RemainderTensorScalar", "RemainderTensorTensor", "Repeat", "RepeatInterleaveGrad",
-    "RepeatInterleaveInt", "RepeatInterleaveTensor", "ScatterAddExt", "SelectExt", "SelectExtView",
-    "SelectV2", "SequenceConcat", "SliceExt", "SliceExtView", "SortExt", "SplitTensor",
-    "SplitTensorView", "SplitWithSize", "SplitWithSizeView", "StackExt", "Std", "StdMean",
-    "SubScalar", "TExt", "Take", "ToDtype", "ToOther", "TopkExt", "TraceExt", "TransposeExt",
-    "TransposeExtView", "TransposeView", "TriangularSolve", "TrilExt", "TypeAs", "UniformExt",
-    "Unique2", "UniqueDim", "UnstackExt", "UnstackExtView", "Var", "VarMean", "Vdot", "View",
-    "ViewAs", "ViewDtype", "XLogYScalarOther", "XLogYScalarSelf"
+    "NormalTensorTensor", "OneHotExt", "Outer", "PixelShuffle", "PowScalarTensor",
+    "PowTensorScalar", "ProdExt", "RFFT", "RFFT2", "RFFTFreq", "RFFTN", "RandExt", "RandInt",
+    "RandIntLike", "RandLikeExt", "Randn", "RandnLike", "RandpermExt", "RealView",
+    "RemainderScalarTensor", "RemainderTensorScalar", "RemainderTensorTensor", "Repeat",
+    "RepeatInterleaveGrad", "RepeatInterleaveInt", "RepeatInterleaveTensor", "ScatterAddExt",
+    "SeLUExt", "SelectExt", "SelectExtView", "SelectV2", "SequenceConcat", "SliceExt",
+    "SliceExtView", "SoftplusExt", "SortExt", "SplitTensor", "SplitTensorView", "SplitWithSize",
+    "SplitWithSizeView", "StackExt", "Std", "StdMean", "SubScalar", "TExt", "Take", "Threshold",
+    "ToDtype", "ToOther", "TopkExt", "TraceExt", "TransposeExt", "TransposeExtView",
+    "TransposeView", "TriangularSolve", "TrilExt", "TypeAs", "UniformExt", "Unique2", "UniqueDim",
+    "UnstackExt", "UnstackExtView", "Var", "VarMean", "Vdot", "View", "ViewAs", "ViewDtype",
+    "XLogYScalarOther", "XLogYScalarSelf"
 ]
 
 
@@ -69,6 +75,21 @@ class AcosExt(NamedPrimitive):
 class AcoshExt(NamedPrimitive):
     def __call__(self, input: Tensor) -> Tensor:
         return mint.acosh(input)
+
+
+class AdaptiveAvgPool1D(NamedPrimitive):
+    def __call__(self, input: Tensor, output_size: Sizes) -> Tensor:
+        return mint.nn.functional.adaptive_avg_pool1d(input, output_size)
+
+
+class AdaptiveAvgPool2DExt(NamedPrimitive):
+    def __call__(self, input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+        return mint.nn.functional.adaptive_avg_pool2d(input, output_size)
+
+
+class AdaptiveAvgPool3DExt(NamedPrimitive):
+    def __call__(self, input: Tensor, output_size: Sizes) -> Tensor:
+        return mint.nn.functional.adaptive_avg_pool3d(input, output_size)
 
 
 class AddScalar(NamedPrimitive):
@@ -184,6 +205,70 @@ class AtanExt(NamedPrimitive):
         return mint.atan(input)
 
 
+class AvgPool1D(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> Tensor:
+        return mint.nn.functional.avg_pool1d(
+            input,
+            kernel_size,
+            stride,
+            padding,
+            ceil_mode,
+            count_include_pad,
+        )
+
+
+class AvgPool2D(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        return mint.nn.functional.avg_pool2d(
+            input,
+            kernel_size,
+            stride,
+            padding,
+            ceil_mode,
+            count_include_pad,
+            divisor_override,
+        )
+
+
+class AvgPool3DExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        return mint.nn.functional.avg_pool3d(
+            input,
+            kernel_size,
+            stride,
+            padding,
+            ceil_mode,
+            count_include_pad,
+            divisor_override,
+        )
+
+
 class Baddbmm(NamedPrimitive):
     def __call__(
         self,
@@ -286,6 +371,31 @@ class Clone(NamedPrimitive):
         return Tensor.clone(input)
 
 
+class Col2ImExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        output_size: Sizes,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
+    ) -> Tensor:
+        return mint.nn.functional.fold(input, output_size, kernel_size, dilation, padding, stride)
+
+
+class Col2ImGrad(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
+    ) -> Tensor:
+        return mint.nn.functional.unfold(input, kernel_size, dilation, padding, stride)
+
+
 class ConstantPadND(NamedPrimitive):
     def __call__(self, input: Tensor, padding: Ints, value: Operand = 0.0) -> Tensor:
         return kernels.constant_pad(input, padding, value)
@@ -294,6 +404,114 @@ class ConstantPadND(NamedPrimitive):
 class Contiguous(NamedPrimitive):
     def __call__(self, input: Tensor) -> Any:
         return Tensor.contiguous(input)
+
+
+class Conv1DExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: int | str | Sequence[int] = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv1d(input, weight, bias, stride, padding, dilation, groups)
+
+
+class Conv1DPadding(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: int | str | Sequence[int] = "valid",
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv1d(input, weight, bias, stride, padding, dilation, groups)
+
+
+class Conv2DExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: int | str | Sequence[int] = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv2d(input, weight, bias, stride, padding, dilation, groups)
+
+
+class Conv2DPadding(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: int | str | Sequence[int] = "valid",
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv2d(input, weight, bias, stride, padding, dilation, groups)
+
+
+class Conv3DExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: int | str | Sequence[int] = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv3d(input, weight, bias, stride, padding, dilation, groups)
+
+
+class Conv3DPadding(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: int | str | Sequence[int] = "valid",
+        dilation: Sizes = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv3d(input, weight, bias, stride, padding, dilation, groups)
+
+
+class ConvTranspose2D(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+    ) -> Tensor:
+        return mint.nn.functional.conv_transpose2d(
+            input,
+            weight,
+            bias,
+            stride,
+            padding,
+            output_padding,
+            groups,
+            dilation,
+        )
 
 
 class Copy(NamedPrimitive):
@@ -349,6 +567,26 @@ class Dot(NamedPrimitive):
 class EinsumExt(NamedPrimitive):
     def __call__(self, equation: str, operands: Sequence[Tensor]) -> Tensor:
         return kernels.einsum(equation, operands)
+
+
+class Embedding(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+    ) -> Tensor:
+        return mint.nn.functional.embedding(
+            input,
+            weight,
+            padding_idx,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+        )
 
 
 class Empty(NamedPrimitive):
@@ -491,6 +729,11 @@ class GatherNdExt(NamedPrimitive):
         return ops.gather_nd(input, indices)
 
 
+class GeluExt(NamedPrimitive):
+    def __call__(self, input: Tensor, approximate: str = "none") -> Any:
+        return mint.nn.functional.gelu(input, approximate=approximate)
+
+
 class GreaterEqualScalar(NamedPrimitive):
     def __call__(self, input: Operand, other: Operand) -> Tensor:
         return mint.greater_equal(input, other)
@@ -527,6 +770,11 @@ class HFFTN(NamedPrimitive):
         norm: str | None = None,
     ) -> Tensor:
         return ops.hfftn(input, s, dim, norm)
+
+
+class Hardtanh(NamedPrimitive):
+    def __call__(self, input: Tensor, min_val: float = -1, max_val: float = 1) -> Any:
+        return mint.nn.functional.hardtanh(input, min_val, max_val)
 
 
 class HistcExt(NamedPrimitive):
@@ -636,6 +884,18 @@ class IRFFTN(NamedPrimitive):
         norm: str | None = None,
     ) -> Tensor:
         return ops.irfftn(input, s, dim, norm)
+
+
+class Im2ColExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        kernel_size: Sizes,
+        dilation: Sizes = 1,
+        padding: Sizes = 0,
+        stride: Sizes = 1,
+    ) -> Tensor:
+        return mint.nn.functional.unfold(input, kernel_size, dilation, padding, stride)
 
 
 class ImagView(NamedPrimitive):
@@ -795,6 +1055,11 @@ class InplaceDivs(NamedPrimitive):
         return Tensor.div_(input, other)
 
 
+class InplaceElu(NamedPrimitive):
+    def __call__(self, input: Tensor, alpha: float = 1.0) -> Tensor:
+        return mint.nn.functional.elu_(input, alpha)
+
+
 class InplaceErfinv(NamedPrimitive):
     def __call__(self, input: Tensor) -> Tensor:
         return Tensor.erfinv_(input)
@@ -838,6 +1103,11 @@ class InplaceFloorDivide(NamedPrimitive):
 class InplaceFloorDivides(NamedPrimitive):
     def __call__(self, input: Tensor, other: Operand) -> Tensor:
         return Tensor.floor_divide_(input, other)
+
+
+class InplaceHardtanh(NamedPrimitive):
+    def __call__(self, input: Tensor, min_val: float = -1, max_val: float = 1) -> Tensor:
+        return mint.nn.functional.hardtanh_(input, min_val, max_val)
 
 
 class InplaceIndexAddExt(NamedPrimitive):
@@ -936,6 +1206,11 @@ class InplaceRandom(NamedPrimitive):
         return kernels.random_(input, from_, to, seed, offset)
 
 
+class InplaceReLU(NamedPrimitive):
+    def __call__(self, input: Tensor) -> Tensor:
+        return mint.nn.functional.relu_(input)
+
+
 class InplaceRemainderTensorScalar(NamedPrimitive):
     def __call__(self, input: Tensor, other: Operand) -> Tensor:
         return Tensor.remainder_(input, other)
@@ -978,6 +1253,11 @@ class InplaceScatterValueReduce(NamedPrimitive):
         return kernels.scatter_(input, dim, index, value, reduce)
 
 
+class InplaceSiLU(NamedPrimitive):
+    def __call__(self, input: Tensor) -> Tensor:
+        return mint.nn.functional.silu_(input)
+
+
 class InplaceSigmoid(NamedPrimitive):
     def __call__(self, input: Tensor) -> Tensor:
         return Tensor.sigmoid_(input)
@@ -1008,6 +1288,11 @@ class InplaceTanh(NamedPrimitive):
         return Tensor.tanh_(input)
 
 
+class InplaceThreshold(NamedPrimitive):
+    def __call__(self, input: Tensor, threshold: float, value: float) -> Tensor:
+        return mint.nn.functional.threshold_(input, threshold, value)
+
+
 class InplaceUniform(NamedPrimitive):
     def __call__(self, input: Tensor, from_: float, to: float, seed: Int, offset: Int) -> Tensor:
         return kernels.uniform_(input, from_, to, seed, offset)
@@ -1023,6 +1308,17 @@ class IsNegInf(NamedPrimitive):
         return mint.isneginf(input)
 
 
+class KLDiv(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        target: Tensor,
+        reduction: str = "mean",
+        log_target: bool = False,
+    ) -> Tensor:
+        return mint.nn.functional.kl_div(input, target, reduction, log_target)
+
+
 class Kthvalue(NamedPrimitive):
     def __call__(
         self,
@@ -1032,6 +1328,16 @@ class Kthvalue(NamedPrimitive):
         keepdim: bool = False,
     ) -> tuple[Tensor, Tensor]:
         return mint.kthvalue(input, k, dim, keepdim)
+
+
+class L1LossExt(NamedPrimitive):
+    def __call__(self, input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+        return mint.nn.functional.l1_loss(input, target, reduction)
+
+
+class LeakyReLUExt(NamedPrimitive):
+    def __call__(self, input: Tensor, negative_slope: float = 0.01) -> Tensor:
+        return mint.nn.functional.leaky_relu(input, negative_slope)
 
 
 class LerpScalar(NamedPrimitive):
@@ -1092,6 +1398,16 @@ class LogAddExp2(NamedPrimitive):
         return mint.logaddexp2(input, other)
 
 
+class LogSoftmaxExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        dim: int | None = None,
+        dtype: mstype.Type | None = None,
+    ) -> Tensor:
+        return mint.nn.functional.log_softmax(input, dim, dtype=dtype)
+
+
 class LogSumExp(NamedPrimitive):
     def __call__(self, input: Tensor, dim: Sizes, keepdim: bool = False) -> Tensor:
         return mint.logsumexp(input, dim, keepdim)
@@ -1107,6 +1423,11 @@ class LpNormV2(NamedPrimitive):
         epsilon: float = 1e-12,
     ) -> Tensor:
         return kernels.floored_norm(input, p, dim, keepdim, epsilon)
+
+
+class MSELossExt(NamedPrimitive):
+    def __call__(self, input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+        return mint.nn.functional.mse_loss(input, target, reduction)
 
 
 class MaskedFillScalar(NamedPrimitive):
@@ -1132,6 +1453,26 @@ class Max(NamedPrimitive):
 class MaxDim(NamedPrimitive):
     def __call__(self, input: Tensor, dim: Any, keepdim: bool = False) -> Any:
         return mint.max(input, dim, keepdim)
+
+
+class MaxUnpool2DExt(NamedPrimitive):
+    def __call__(
+        self,
+        input: Tensor,
+        indices: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        output_size: Sizes | None = None,
+    ) -> Tensor:
+        return mint.nn.functional.max_unpool2d(
+            input,
+            indices,
+            kernel_size,
+            stride,
+            padding,
+            output_size,
+        )
 
 
 class MeanExt(NamedPrimitive):
@@ -1163,6 +1504,11 @@ class Min(NamedPrimitive):
 class MinDim(NamedPrimitive):
     def __call__(self, input: Tensor, dim: Any, keepdim: bool = False) -> Any:
         return mint.min(input, dim, keepdim)
+
+
+class MishExt(NamedPrimitive):
+    def __call__(self, input: Tensor) -> Tensor:
+        return mint.nn.functional.mish(input)
 
 
 class Mm(NamedPrimitive):
@@ -1299,6 +1645,11 @@ class OneHotExt(NamedPrimitive):
 class Outer(NamedPrimitive):
     def __call__(self, input: Tensor, vec2: Tensor) -> Tensor:
         return mint.outer(input, vec2)
+
+
+class PixelShuffle(NamedPrimitive):
+    def __call__(self, input: Tensor, upscale_factor: int) -> Tensor:
+        return mint.nn.functional.pixel_shuffle(input, upscale_factor)
 
 
 class PowScalarTensor(NamedPrimitive):
@@ -1498,6 +1849,11 @@ class ScatterAddExt(NamedPrimitive):
         return mint.scatter_add(input, dim, index, src)
 
 
+class SeLUExt(NamedPrimitive):
+    def __call__(self, input: Tensor) -> Tensor:
+        return mint.nn.functional.selu(input)
+
+
 class SelectExt(NamedPrimitive):
     def __call__(self, input: Tensor, dim: int, index: int) -> Tensor:
         return mint.select(input, dim, index)
@@ -1529,6 +1885,11 @@ class SliceExt(NamedPrimitive):
 class SliceExtView(NamedPrimitive):
     def __call__(self, input: Tensor, dim: int, start: int, end: int, step: int) -> Tensor:
         return kernels.slice_along(input, dim, start, end, step)
+
+
+class SoftplusExt(NamedPrimitive):
+    def __call__(self, input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+        return mint.nn.functional.softplus(input, beta, threshold)
 
 
 class SortExt(NamedPrimitive):
@@ -1605,6 +1966,11 @@ class TExt(NamedPrimitive):
 class Take(NamedPrimitive):
     def __call__(self, input: Tensor, index: Tensor) -> Tensor:
         return mint.take(input, index)
+
+
+class Threshold(NamedPrimitive):
+    def __call__(self, input: Tensor, threshold: float, value: float) -> Any:
+        return mint.nn.functional.threshold(input, threshold, value)
 
 
 class ToDtype(NamedPrimitive):

@@ -65,7 +65,7 @@ _FUNCTIONS = {
     "unfold_ext": "im2col_ext",
 }
 #: Only earlier releases give these an attribute.
-_WITH_OLDER_ATTRIBUTES = ("CountNonZero",)
+_WITH_OLDER_ATTRIBUTES = ("CountNonZero", "TensorShape")
 _SPELLINGS = {name.replace("_", ""): name for name in _IRREGULAR.split()}
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z][a-z]+(?:\d[dD](?![a-z])|\d*)")
 

@@ -36,6 +36,7 @@ import ops_map.image.grid_sampling
 import ops_map.image.rotated_boxes
 import ops_map.image.upsampling
 import ops_map.linalg.contractions
+import ops_map.linalg.eigenproblems
 import ops_map.linalg.factoring
 import ops_map.linalg.norms
 import ops_map.linalg.products
@@ -74,79 +75,79 @@ __all__ = [
     "abs", "absolute", "accumulate_n", "acos", "acosh", "adaptive_avg_pool1d",
     "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d",
     "add", "add_layer_norm", "add_rms_norm", "addbmm", "addn", "adjoint", "affine_grid", "angle",
-    "apply_rotary_pos_emb_", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
-    "arctanh", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan", "atan2", "atanh",
-    "atleast_1d", "atleast_2d", "atleast_3d", "bartlett_window", "batch_dot", "batch_norm_elemt",
-    "batch_norm_gather_stats_with_counts", "batch_norm_stats", "batch_to_space_nd", "bessel_i0",
-    "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0", "bessel_j1", "bessel_k0", "bessel_k0e",
-    "bessel_k1", "bessel_k1e", "bessel_y0", "bessel_y1", "bias_add", "bidense",
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "bincount", "bitwise_and",
-    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
-    "blackman_window", "block_diag", "bounding_box_decode", "bounding_box_encode", "bucketize",
-    "cartesian_prod", "cast", "cdist", "ceil", "celu", "channel_shuffle", "check_valid",
-    "cholesky", "cholesky_inverse", "cholesky_solve", "coalesce", "col2im", "column_stack",
-    "combinations", "cond", "conj", "conv_transpose2d", "coo2csr", "coo_abs", "coo_acos",
-    "coo_acosh", "coo_asin", "coo_asinh", "coo_atan", "coo_atanh", "coo_ceil", "coo_cos",
-    "coo_cosh", "coo_exp", "coo_expm1", "coo_floor", "coo_inv", "coo_isfinite", "coo_isinf",
-    "coo_isnan", "coo_log", "coo_log1p", "coo_neg", "coo_relu", "coo_relu6", "coo_round",
-    "coo_sigmoid", "coo_sin", "coo_sinh", "coo_softsign", "coo_sqrt", "coo_square", "coo_tan",
-    "coo_tanh", "copysign", "cos", "cosh", "cov", "crop_and_resize", "cross", "csr2coo", "csr_abs",
-    "csr_acos", "csr_acosh", "csr_asin", "csr_asinh", "csr_atan", "csr_atanh", "csr_ceil",
-    "csr_cos", "csr_cosh", "csr_exp", "csr_expm1", "csr_floor", "csr_gather", "csr_inv",
-    "csr_isfinite", "csr_isinf", "csr_isnan", "csr_log", "csr_log1p", "csr_neg", "csr_relu",
-    "csr_relu6", "csr_round", "csr_sigmoid", "csr_sin", "csr_sinh", "csr_softsign", "csr_sqrt",
-    "csr_square", "csr_tan", "csr_tanh", "ctc_greedy_decoder", "deepcopy", "deg2rad", "dense",
-    "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "dist", "dot",
-    "dropout1d", "dropout2d", "dropout3d", "dsplit", "dstack", "dtype", "dyn_shape", "eig",
-    "eigvals", "embedding", "eps", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand",
-    "expand_dims", "expm1", "fast_gelu", "ffn_ext", "fft", "fft2", "fftfreq", "fftn", "fftshift",
-    "flash_attention_score", "fliplr", "flipud", "float_power", "floor", "floor_div",
-    "floor_divide", "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod", "fold", "frac",
-    "fused_add_topk_div", "fused_infer_attention_score", "gather_d", "gather_nd", "gcd", "ge",
-    "geqrf", "gmm", "gmm_backward", "greater", "greater_equal", "group_norm", "group_topk",
-    "grouped_matmul", "grouped_matmul_add_", "grouped_matmul_v2", "grouped_matmul_v4", "gt",
-    "gumbel_softmax", "hamming_window", "hann_window", "hardsigmoid", "hardswish", "hardtanh",
-    "heaviside", "hfft", "hfft2", "hfftn", "histc", "hsplit", "huber_loss", "hypot", "i0", "ifft",
-    "ifft2", "ifftn", "ifftshift", "igamma", "igammac", "ihfft", "ihfft2", "ihfftn", "imag",
-    "incre_flash_attention", "index_add", "inner", "inplace_add", "inplace_sub", "intopk", "inv",
-    "invert", "iou", "irfft", "irfft2", "irfftn", "is_nonzero", "isfinite", "isinf", "isnan",
-    "isneginf", "isposinf", "isreal", "kaiser_window", "kron", "kv_cache_scatter_update",
-    "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "less", "less_equal", "lgamma",
-    "lightning_indexer", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2",
-    "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logsigmoid", "logspace", "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve",
-    "lu_unpack", "matrix_band_part", "matrix_diag", "matrix_diag_part", "matrix_exp",
-    "matrix_norm", "matrix_power", "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d",
-    "max_unpool2d", "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish",
-    "moe_compute_expert_tokens", "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2",
-    "moe_token_permute", "moe_token_unpermute", "msort", "mul",
-    "multi_scale_deformable_attn_function", "multilabel_margin_loss",
-    "multinomial_with_replacement", "multiply", "mv", "mvlgamma", "nanmean", "nanmedian",
-    "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative", "nextafter", "nll_loss",
-    "not_equal", "nsa_compress", "nsa_compress_attention", "nsa_select_attention", "ones", "orgqr",
-    "ormqr", "padding", "pdist", "pinv", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma",
-    "population_count", "positive", "pow", "pows", "prelu", "prompt_flash_attention", "qr",
-    "quant_batch_matmul", "quantile", "rad2deg", "random_categorical", "rank", "real",
-    "reciprocal", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "relu",
-    "relu6", "remainder", "renorm", "repeat_elements", "repeat_interleave", "reshape",
-    "reshape_and_cache", "reverse_sequence", "rfft", "rfft2", "rfftfreq", "rfftn",
-    "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding", "rotated_iou",
-    "rsqrt", "same_type_shape", "scalar_to_array", "scalar_to_tensor", "scatter_add",
-    "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add",
-    "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub",
-    "scatter_nd_update", "scatter_update", "select", "select_scatter", "selu", "sgn", "shape",
-    "sigmoid", "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice", "slice_scatter",
-    "slogdet", "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus", "softsign",
-    "space_to_batch_nd", "sparse_flash_attention", "sparse_segment_mean", "speed_fusion_attention",
-    "sqrt", "square", "stft", "sub", "swiglu", "take", "tan", "tanh", "tanhshrink", "tensor_add",
-    "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1", "tensor_floordiv", "tensor_ge",
-    "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod", "tensor_mul", "tensor_pow",
-    "tensor_scatter_add", "tensor_scatter_elements", "tensor_scatter_update", "tensor_slice",
-    "tensor_split", "tensor_sub", "threshold", "tile", "transpose", "trapz", "tril_indices",
-    "triu_indices", "true_divide", "trunc", "truncate_div", "truncate_mod", "tuple_to_array",
-    "unfold", "unique_consecutive", "unsorted_segment_sum", "vecdot", "vector_norm",
-    "view_as_real", "vsplit", "weight_quant_batch_matmul", "where", "xdivy", "xlogy", "zeros",
-    "zeta"
+    "apply_rotary_pos_emb_", "approximate_equal", "arccos", "arccosh", "arcsin", "arcsinh",
+    "arctan", "arctan2", "arctanh", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan",
+    "atan2", "atanh", "atleast_1d", "atleast_2d", "atleast_3d", "bartlett_window", "batch_dot",
+    "batch_norm_elemt", "batch_norm_gather_stats_with_counts", "batch_norm_stats",
+    "batch_to_space_nd", "bessel_i0", "bessel_i0e", "bessel_i1", "bessel_i1e", "bessel_j0",
+    "bessel_j1", "bessel_k0", "bessel_k0e", "bessel_k1", "bessel_k1e", "bessel_y0", "bessel_y1",
+    "bias_add", "bidense", "binary_cross_entropy", "binary_cross_entropy_with_logits", "bincount",
+    "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift",
+    "bitwise_xor", "blackman_window", "block_diag", "bounding_box_decode", "bounding_box_encode",
+    "bucketize", "cartesian_prod", "cast", "cdist", "ceil", "celu", "channel_shuffle",
+    "check_valid", "cholesky", "cholesky_inverse", "cholesky_solve", "coalesce", "col2im",
+    "column_stack", "combinations", "cond", "conj", "conv_transpose2d", "coo2csr", "coo_abs",
+    "coo_acos", "coo_acosh", "coo_asin", "coo_asinh", "coo_atan", "coo_atanh", "coo_ceil",
+    "coo_cos", "coo_cosh", "coo_exp", "coo_expm1", "coo_floor", "coo_inv", "coo_isfinite",
+    "coo_isinf", "coo_isnan", "coo_log", "coo_log1p", "coo_neg", "coo_relu", "coo_relu6",
+    "coo_round", "coo_sigmoid", "coo_sin", "coo_sinh", "coo_softsign", "coo_sqrt", "coo_square",
+    "coo_tan", "coo_tanh", "copysign", "cos", "cosh", "cov", "crop_and_resize", "cross", "csr2coo",
+    "csr_abs", "csr_acos", "csr_acosh", "csr_asin", "csr_asinh", "csr_atan", "csr_atanh",
+    "csr_ceil", "csr_cos", "csr_cosh", "csr_exp", "csr_expm1", "csr_floor", "csr_gather",
+    "csr_inv", "csr_isfinite", "csr_isinf", "csr_isnan", "csr_log", "csr_log1p", "csr_neg",
+    "csr_relu", "csr_relu6", "csr_round", "csr_sigmoid", "csr_sin", "csr_sinh", "csr_softsign",
+    "csr_sqrt", "csr_square", "csr_tan", "csr_tanh", "ctc_greedy_decoder", "deepcopy", "deg2rad",
+    "dense", "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma",
+    "dist", "dot", "dropout1d", "dropout2d", "dropout3d", "dsplit", "dstack", "dtype", "dyn_shape",
+    "eig", "eigvals", "embedding", "eps", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2",
+    "expand", "expand_dims", "expm1", "fast_gelu", "ffn_ext", "fft", "fft2", "fftfreq", "fftn",
+    "fftshift", "fills", "flash_attention_score", "fliplr", "flipud", "float_power", "floor",
+    "floor_div", "floor_divide", "floor_mod", "floordiv", "floormod", "fmax", "fmin", "fmod",
+    "fold", "frac", "fused_add_topk_div", "fused_infer_attention_score", "gather_d", "gather_nd",
+    "gcd", "ge", "geqrf", "gmm", "gmm_backward", "greater", "greater_equal", "group_norm",
+    "group_topk", "grouped_matmul", "grouped_matmul_add_", "grouped_matmul_v2",
+    "grouped_matmul_v4", "gt", "gumbel_softmax", "hamming_window", "hann_window", "hardsigmoid",
+    "hardswish", "hardtanh", "heaviside", "hfft", "hfft2", "hfftn", "histc", "hsplit",
+    "huber_loss", "hypot", "i0", "ifft", "ifft2", "ifftn", "ifftshift", "igamma", "igammac",
+    "ihfft", "ihfft2", "ihfftn", "imag", "incre_flash_attention", "index_add", "inner",
+    "inplace_add", "inplace_sub", "intopk", "inv", "invert", "iou", "irfft", "irfft2", "irfftn",
+    "is_nonzero", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "kaiser_window",
+    "kron", "kv_cache_scatter_update", "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "less",
+    "less_equal", "lgamma", "lightning_indexer", "log", "log10", "log1p", "log2",
+    "log_matrix_determinant", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logdet",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid", "logspace",
+    "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve", "lu_unpack", "matrix_band_part",
+    "matrix_diag", "matrix_diag_part", "matrix_exp", "matrix_norm", "matrix_power",
+    "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d", "max_unpool2d",
+    "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish", "moe_compute_expert_tokens",
+    "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2", "moe_token_permute",
+    "moe_token_unpermute", "msort", "mul", "multi_scale_deformable_attn_function",
+    "multilabel_margin_loss", "multinomial_with_replacement", "multiply", "mv", "mvlgamma",
+    "nanmean", "nanmedian", "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative",
+    "nextafter", "nll_loss", "not_equal", "nsa_compress", "nsa_compress_attention",
+    "nsa_select_attention", "ones", "orgqr", "ormqr", "padding", "pdist", "pinv", "pixel_shuffle",
+    "pixel_unshuffle", "polar", "polygamma", "population_count", "positive", "pow", "pows",
+    "prelu", "prompt_flash_attention", "qr", "quant_batch_matmul", "quantile", "rad2deg",
+    "random_categorical", "rank", "real", "reciprocal", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_prod", "reduce_sum", "relu", "relu6", "remainder", "renorm", "repeat_elements",
+    "repeat_interleave", "reshape", "reshape_and_cache", "reverse_sequence", "rfft", "rfft2",
+    "rfftfreq", "rfftn", "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding",
+    "rotated_iou", "rsqrt", "same_type_shape", "scalar_to_array", "scalar_to_tensor",
+    "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
+    "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
+    "scatter_nd_sub", "scatter_nd_update", "scatter_update", "select", "select_scatter", "selu",
+    "sgn", "shape", "sigmoid", "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice",
+    "slice_scatter", "slogdet", "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus",
+    "softsign", "space_to_batch_nd", "sparse_flash_attention", "sparse_segment_mean",
+    "speed_fusion_attention", "sqrt", "square", "stft", "sub", "swiglu", "take", "tan", "tanh",
+    "tanhshrink", "tensor_add", "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1",
+    "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod",
+    "tensor_mul", "tensor_pow", "tensor_scatter_add", "tensor_scatter_elements",
+    "tensor_scatter_update", "tensor_slice", "tensor_split", "tensor_sub", "threshold", "tile",
+    "transpose", "trapz", "tril_indices", "triu_indices", "true_divide", "trunc", "truncate_div",
+    "truncate_mod", "tuple_to_array", "unfold", "unique_consecutive", "unsorted_segment_sum",
+    "vecdot", "vector_norm", "view_as_real", "vsplit", "weight_quant_batch_matmul", "where",
+    "xdivy", "xlogy", "zeros", "zeta"
 ]
 
 
@@ -339,6 +340,11 @@ def apply_rotary_pos_emb_(
     return P.ApplyRotaryPosEmb(cos_format=cos_format)(query, key, cos, sin, position_ids)
 
 
+@also(input="x", other="y")
+def approximate_equal(x: Tensor, y: Tensor, tolerance: float = 1e-05) -> Tensor:
+    return P.ApproximateEqual(tolerance=tolerance)(x, y)
+
+
 def arccos(input: Tensor) -> Tensor:
     return call(ops_map.math.unary.acos, input)
 
@@ -347,9 +353,9 @@ def arccosh(input: Tensor) -> Tensor:
     return call(ops_map.math.unary.acosh, input)
 
 
-@also(x="input")
-def arcsin(input: Tensor) -> Tensor:
-    return call(ops_map.math.unary.asin, input)
+@also(input="x")
+def arcsin(x: Tensor) -> Tensor:
+    return call(ops_map.math.unary.asin, x)
 
 
 def arcsinh(input: Tensor) -> Tensor:
@@ -948,9 +954,9 @@ def coo2csr(row_indices: Tensor, height: int | Tensor) -> Tensor:
     return call(ops_map.sparse.csr.pointers_of, row_indices, height)
 
 
-@also(x="input")
-def copysign(input: Operand, other: Operand) -> Tensor:
-    return call(ops_map.math.arithmetic.copysign, input, other)
+@also(input="x")
+def copysign(x: Operand, other: Operand) -> Tensor:
+    return call(ops_map.math.arithmetic.copysign, x, other)
 
 
 class _cos(P.Cos, Instance):
@@ -1050,13 +1056,18 @@ class _deepcopy(P.Identity, Instance):
 deepcopy = _deepcopy()
 
 
-@also(x="input")
-def deg2rad(input: Tensor) -> Tensor:
-    return call(ops_map.math.unary.deg2rad, input)
+@also(input="x")
+def deg2rad(x: Tensor) -> Tensor:
+    return call(ops_map.math.unary.deg2rad, x)
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return call(ops_map.linalg.products.dense, input, weight, bias)
+
+
+@also(input_x="input")
+def diag(input: Tensor) -> Tensor:
+    return call(ops_map.arrays.diagonals.diag, input)
 
 
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
@@ -1147,18 +1158,18 @@ class _dyn_shape(P.DynamicShape, Instance):
 
     @also(x="input_x")
     def __call__(self, input_x: Tensor) -> Tensor:
-        return call(ops_map.arrays.shapes.dynamic_shape, input_x)
+        return call(ops_map.arrays.shapes.dynamic_shape, input_x, dtype=self._checked["dtype"])
 
 
 dyn_shape = _dyn_shape()
 
 
 def eig(A: Tensor) -> tuple[Tensor, Tensor]:
-    return call(ops_map.linalg.factoring.eig, A)
+    return call(ops_map.linalg.eigenproblems.eig, A)
 
 
 def eigvals(A: Tensor) -> Tensor:
-    return call(ops_map.linalg.factoring.eigvals, A)
+    return call(ops_map.linalg.eigenproblems.eigvals, A)
 
 
 def embedding(
@@ -1357,6 +1368,10 @@ def fftshift(input: Tensor, dim: Sizes | None = None) -> Tensor:
     return call(ops_map.math.fft.fftshift, input, dim)
 
 
+def fills(x: Tensor, value: Operand) -> Tensor:
+    return call(ops_map.arrays.creation.fills, x, value)
+
+
 def flash_attention_score(
     query: Tensor,
     key: Tensor,
@@ -1433,6 +1448,17 @@ def csr_floor(x: CSRTensor) -> CSRTensor:
     return x._with_values(P.Floor()(values))
 
 
+class _floor_div(P.FloorDiv, Instance):
+    _public_name = "floor_div"
+
+    @also(input="x", other="y")
+    def __call__(self, x: Operand, y: Operand) -> Tensor:
+        return call(ops_map.math.arithmetic.floor_div, x, y)
+
+
+floor_div = _floor_div()
+
+
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     return call(ops_map.math.arithmetic.floor_div, input, other)
 
@@ -1445,7 +1471,7 @@ class _floordiv(P.FloorDiv, Instance):
         return call(ops_map.math.arithmetic.floor_div, input, other)
 
 
-floordiv = floor_div = tensor_floordiv = _floordiv()
+floordiv = tensor_floordiv = _floordiv()
 
 
 class _floormod(P.FloorMod, Instance):
@@ -1481,9 +1507,9 @@ def fold(
     return call(ops_map.nn.patches.fold, input, output_size, kernel_size, dilation, padding, stride)
 
 
-@also(x="input")
-def frac(input: Tensor) -> Tensor:
-    return call(ops_map.math.unary.frac, input)
+@also(input="x")
+def frac(x: Tensor) -> Tensor:
+    return call(ops_map.math.unary.frac, x)
 
 
 def fused_add_topk_div(
@@ -2018,9 +2044,9 @@ def intopk(x1: Tensor, x2: Tensor, k: int) -> Tensor:
     return P.InTopK(k=k)(x1, x2)
 
 
-@also(x="input")
-def inv(input: Tensor) -> Tensor:
-    return call(ops_map.math.unary.inv, input)
+@also(input="x")
+def inv(x: Tensor) -> Tensor:
+    return call(ops_map.math.unary.inv, x)
 
 
 def coo_inv(x: COOTensor) -> COOTensor:
@@ -3121,9 +3147,9 @@ def quantile(input: Tensor, q: Operand, axis: int | None = None, keepdims: bool 
     return call(ops_map.math.statistics.quantile, input, q, axis, keepdims)
 
 
-@also(x="input")
-def rad2deg(input: Tensor) -> Tensor:
-    return call(ops_map.math.unary.rad2deg, input)
+@also(input="x")
+def rad2deg(x: Tensor) -> Tensor:
+    return call(ops_map.math.unary.rad2deg, x)
 
 
 def random_categorical(
@@ -3444,8 +3470,9 @@ same_type_shape = _same_type_shape()
 class _scalar_to_array(P.ScalarToTensor, Instance):
     _public_name = "scalar_to_array"
 
-    def __call__(self, x: Number, dtype: mstype.Type = mstype.float32) -> Tensor:
-        return call(ops_map.arrays.creation.scalar_to_tensor, x, dtype)
+    @also(x="input_x")
+    def __call__(self, input_x: Number, dtype: mstype.Type = mstype.float32) -> Tensor:
+        return call(ops_map.arrays.creation.scalar_to_tensor, input_x, dtype)
 
 
 scalar_to_array = _scalar_to_array()
@@ -3823,6 +3850,9 @@ def slice_scatter(
 
 def slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
     return call(ops_map.linalg.solving.log_matrix_determinant, input)
+
+
+log_matrix_determinant = slogdet
 
 
 @also(logits="input", labels="target", label="target")
@@ -4226,9 +4256,9 @@ def triu_indices(
     return call(ops_map.arrays.diagonals.triu_indices_ext, row, col, offset, dtype=unwrap(dtype))
 
 
-@also(dividend="input", divisor="other")
-def true_divide(input: Operand, other: Operand) -> Tensor:
-    return call(ops_map.math.arithmetic.div, input, other)
+@also(input="dividend", other="divisor")
+def true_divide(dividend: Operand, divisor: Operand) -> Tensor:
+    return call(ops_map.math.arithmetic.div, dividend, divisor)
 
 
 @also(input_x="input")
@@ -4350,9 +4380,9 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     return call(ops_map.math.comparison.select, condition, input, other)
 
 
-@also(x="input", y="other")
-def xdivy(input: Operand, other: Operand) -> Tensor:
-    return call(ops_map.math.arithmetic.xdivy, input, other)
+@also(input="x", other="y")
+def xdivy(x: Operand, y: Operand) -> Tensor:
+    return call(ops_map.math.arithmetic.xdivy, x, y)
 
 
 @also(x="input", y="other")

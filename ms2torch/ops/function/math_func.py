@@ -101,10 +101,12 @@ def _subscripts(labels: Sequence[Any]) -> str:
 def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
     """In place of an equation, each operand may be followed by the numbers of its axes."""
     if isinstance(equation, Tensor):
-        given, result = (equation, *operands), ""
+        given: Sequence[Any] = (equation, *operands)
+        result = ""
         if len(given) % 2:
             given, result = given[:-1], "->" + _subscripts(given[-1])
-        operands, equation = given[::2], ",".join([_subscripts(s) for s in given[1::2]]) + result
+        operands = tuple(given[::2])
+        equation = ",".join([_subscripts(labels) for labels in given[1::2]]) + result
     if len(operands) == 1 and isinstance(operands[0], (tuple, list)):
         operands = tuple(operands[0])
     return call(contractions.einsum, operands, equation=equation)

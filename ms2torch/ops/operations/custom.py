@@ -1,6 +1,6 @@
 """`ops.Custom`, for a function written in Python over NumPy arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,21 +67,30 @@ class Custom(Primitive):
 
 
 class PyFunc(Custom):
-    """Custom's older form, whose inputs come as one tuple and whose results go as one."""
+    """Custom's older form, whose inputs may come as one tuple and whose results go as one.
+
+    The function sees each input in its declared shape, and as a number if that is empty.
+    """
 
     def __init__(
         self,
         fn: Callable[..., Any],
         in_types: object,
-        in_shapes: object,
+        in_shapes: Sequence[Sequence[int]],
         out_types: Any,
         out_shapes: Any,
         stateful: bool = True,
     ) -> None:
-        super().__init__(fn, tuple(out_shapes), tuple(out_types))
+        super().__init__(self._as_declared, tuple(out_shapes), tuple(out_types))
+        self.fn, self.in_shapes = fn, in_shapes
+
+    def _as_declared(self, *arrays: np.ndarray) -> object:
+        pairs = zip(arrays, self.in_shapes or [x.shape for x in arrays], strict=True)
+        return self.fn(*[x.reshape(shape) if shape else x.item() for x, shape in pairs])
 
     def __call__(self, *args: Any) -> Any:
-        return super().__call__(*args[0])
+        is_packed = len(args) == 1 and isinstance(args[0], (tuple, list))
+        return super().__call__(*(args[0] if is_packed else args))
 
 
 def _declared(declaration: object, of_inputs: list[Any]) -> Any:
