@@ -126,6 +126,19 @@ class _Elements(Sparse):
 class COOTensor(SparseTensor, _Elements):
     """2.x's SparseTensor, with arithmetic against dense tensors."""
 
+    def __init__(
+        self,
+        indices: Tensor | None = None,
+        values: Tensor | None = None,
+        shape: Ints | None = None,
+        coo_tensor: COOTensor | None = None,
+        *,
+        dense_shape: Ints | None = None,
+    ) -> None:
+        if coo_tensor is not None:
+            indices, values, shape = coo_tensor.to_tuple()
+        super().__init__(indices, values, shape, dense_shape=dense_shape)
+
     def to_tuple(self) -> tuple[Any, Any, tuple[int, ...]]:
         return self.indices, self.values, self.dense_shape
 
@@ -179,7 +192,10 @@ class CSRTensor(_Elements):
         indices: Tensor | None = None,
         values: Tensor | None = None,
         shape: Any = None,
+        csr_tensor: CSRTensor | None = None,
     ) -> None:
+        if csr_tensor is not None:
+            indptr, indices, values, shape = csr_tensor.to_tuple()
         super().__init__(indices, values, shape)
         if not isinstance(indptr, Tensor) or indptr._t.dtype not in INTEGERS:
             raise located(TypeError, "CSRTensor: 'indptr' must be a Tensor of integers.")

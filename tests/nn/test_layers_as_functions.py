@@ -89,3 +89,34 @@ def test_sizes_for_interpolation():
     x = ops.zeros((1, 1, 3, 5))
     factors = nn_func._interploate_ext_make_tuple(x, 1.5)
     assert nn_func._interpolate_ext_scale_factor_convert_size(x, factors) == (4, 7)
+
+
+def test_relu_in_place():
+    x = ms.Tensor([-1.0, 2.0])
+    assert ops.relu(input=x).tolist() != x.tolist()
+    assert ops.relu(x, inplace=True).tolist() == x.tolist() == [0, 2]
+
+
+def test_fractional_pooling_by_a_ratio():
+    x, samples = ops.arange(24).reshape(1, 4, 6), ms.Tensor([[[0.9, 0.0]]])
+    pooled = ops.fractional_max_pool2d(x, 2, output_ratio=0.5, _random_samples=samples)
+    assert pooled.tolist() == [[[7, 9, 11], [19, 21, 23]]]
+    assert ops.fractional_max_pool3d(x[None], 1, (1, 2, 2)).shape == (1, 1, 2, 2)
+    with pytest.raises(ValueError, match="do not fit"):
+        ops.fractional_max_pool2d(x, 2, 4)
+
+
+def test_a_transposed_convolution_of_volumes():
+    x, weight = tensor(1, 1, 1, 1, 2), ops.ones((1, 1, 1, 1, 2))
+    assert_close(ops.conv3d_transpose(x, weight, stride=(1, 1, 2)), x.repeat_interleave(2, 4))
+
+
+def test_the_parts_of_sparse_tensors():
+    dense = ms.Tensor([[0.0, 2.0], [3.0, 0.0]])
+    coo, csr = ms.COOTensor(coo_tensor=dense.to_coo()), ms.CSRTensor(csr_tensor=dense.to_csr())
+    assert ops.coo_tensor_get_indices(coo).tolist() == [[0, 1], [1, 0]]
+    assert ops.coo_tensor_get_values(coo).tolist() == [2, 3]
+    assert ops.coo_tensor_get_dense_shape(coo) == (2, 2)
+    assert ops.csr_tensor_get_indptr(csr).tolist() == [0, 1, 2]
+    rows = ops.make_row_tensor(ms.Tensor([1]), dense[:1], (2, 2))
+    assert ops.row_tensor_add(rows, dense).tolist() == [[0, 2], [3, 2]]

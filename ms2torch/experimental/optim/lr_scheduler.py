@@ -290,6 +290,9 @@ class CyclicLR(_OnTorch):
             last_epoch=last_epoch,
         )
 
+    def scale_fn(self, x: float) -> float:
+        return self._native.scale_fn(x)
+
 
 class ReduceLROnPlateau(_OnTorch):
     _name = "ReduceLROnPlateau"
@@ -317,6 +320,10 @@ class ReduceLROnPlateau(_OnTorch):
             min_lr=min_lr,
             eps=eps,
         )
+
+    @property
+    def in_cooldown(self) -> bool:
+        return self._native.in_cooldown
 
 
 class SequentialLR(_OnTorch):

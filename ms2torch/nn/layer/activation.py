@@ -10,6 +10,7 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located, unsupported
 from ms2torch.core.hints import Activation, Ints
+from ms2torch.core.old_keywords import also
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
@@ -31,6 +32,7 @@ class ReLU(Cell):
         super().__init__()
         self.relu = P.ReLU()
 
+    @also(input="x")
     def construct(self, x: Tensor) -> Tensor:
         return self.relu(x)
 
@@ -58,6 +60,7 @@ class Softmax(Cell):
         super().__init__()
         self.softmax = P.Softmax(axis)
 
+    @also(input="x")
     def construct(self, x: Tensor) -> Tensor:
         return self.softmax(x)
 
@@ -94,6 +97,7 @@ class HSwish(Cell):
         super().__init__()
         self.hswish = P.HSwish()
 
+    @also(input="x")
     def construct(self, x: Tensor) -> Tensor:
         return self.hswish(x)
 
@@ -103,6 +107,7 @@ class HSigmoid(Cell):
         super().__init__()
         self.hsigmoid = P.HSigmoid()
 
+    @also(input="x")
     def construct(self, x: Tensor) -> Tensor:
         return self.hsigmoid(x)
 

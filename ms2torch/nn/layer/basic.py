@@ -10,6 +10,7 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Activation, Init
+from ms2torch.core.old_keywords import also
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.random.initializers import HeUniform, Uniform, initializer, layer_defaults
 from ms2torch.core.tensor import Tensor
@@ -245,5 +246,6 @@ class Identity(Cell):
     def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
+    @also(input="x")
     def construct(self, x: Tensor) -> Tensor:
         return x

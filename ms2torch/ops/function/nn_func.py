@@ -11,7 +11,7 @@ from ms2torch.core.hints import Operand
 from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
-from ms2torch.ops.function.generated import cast
+from ms2torch.ops.function.generated import _relu, cast
 from ms2torch.ops.function.multihead_func import (  # noqa: F401 (programs import them from here)
     _check_attn_mask_shape,
     _check_kpm_shape,
@@ -30,7 +30,7 @@ from ops_map.nn import activations
 
 __all__ = [
     "batch_norm", "cosine_similarity", "dropout", "elu",
-    "gelu", "glu", "pad", "rrelu", "softmax",
+    "gelu", "glu", "pad", "relu", "rrelu", "softmax",
 ]  # fmt: skip
 
 
@@ -39,6 +39,18 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     if approximate not in ("none", "tanh"):
         raise located(ValueError, f"gelu: 'approximate' is 'none' or 'tanh', not {approximate!r}.")
     return call(activations.gelu if approximate == "tanh" else activations.exact_gelu, input)
+
+
+class _ReLU(_relu):
+    """Still a primitive, as in 1.x, which can also write to its input."""
+
+    @also(x="input")
+    def __call__(self, input: Tensor, inplace: bool = False) -> Tensor:
+        result = call(activations.relu, input)
+        return input.copy_(result) if inplace else result
+
+
+relu = _ReLU()
 
 
 def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:

@@ -1,5 +1,6 @@
 """mint's activations."""
 
+from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.mint.nn import functional as F
 from ms2torch.mint.nn.layer.basic import Stateless
@@ -95,6 +96,7 @@ class LogSoftmax(Stateless):
         super().__init__()
         self.dim = dim
 
+    @also(x="input")
     def construct(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, dim=self.dim)
 
@@ -128,6 +130,7 @@ class SiLU(Stateless):
         super().__init__()
         self.inplace = inplace
 
+    @also(x="input")
     def construct(self, input: Tensor) -> Tensor:
         return F.silu(input, inplace=self.inplace)
 

@@ -1,5 +1,6 @@
 """mint's losses."""
 
+from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.mint.nn import functional as F
 from ms2torch.mint.nn.layer.basic import Stateless
@@ -98,6 +99,7 @@ class L1Loss(Stateless):
         super().__init__()
         self.reduction = reduction
 
+    @also(logits="input", labels="target")
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
@@ -145,5 +147,6 @@ class SoftMarginLoss(Stateless):
         super().__init__()
         self.reduction = reduction
 
+    @also(logits="input", labels="target")
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         return F.soft_margin_loss(input, target, reduction=self.reduction)
