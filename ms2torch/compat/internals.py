@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+from ms2torch import mint
 from ms2torch.autodiff.executor import EagerExecutor
 from ms2torch.capture import jit
 from ms2torch.core.cell import Cell
 from ms2torch.core.parameter import LIVE
 from ms2torch.core.random.seeding import get_seed
+from ms2torch.core.tensor import Tensor
 from ms2torch.core.user_primitives import checking_only
-from ms2torch.core.wrapping import TensorBase
 from ms2torch.options import options
 
-Tensor = TensorPy = TensorBase
+TensorPy = Tensor
 ms_len = len
 #: A Parameter is filled when it is made, so there is nothing to put off.
 no_init_parameters = nullcontext
@@ -27,6 +28,12 @@ def _framework_profiler_step_start() -> None:
 
 
 _framework_profiler_step_end = _framework_profiler_step_start
+
+
+def pyboost_empty(arguments: Sequence[Any]) -> Tensor:
+    """`mint.empty`, with its size, dtype and device in one list."""
+    size, dtype, *_ = arguments
+    return mint.empty(size, dtype=dtype)
 
 
 def enable_security() -> bool:

@@ -99,11 +99,8 @@ def _each(parent: str, children: str, *sources: str) -> dict[str, tuple[str, ...
 
 MODULES: dict[str, tuple[str, ...]] = {
     "_c_expression": (
-        "compat.internals:Tensor",
-        "compat.internals:TensorPy",
-        "compat.internals:MSContext",
-        "compat.internals:_framework_profiler_step_start",
-        "compat.internals:_framework_profiler_step_end",
+        *_some("compat.internals", "Tensor TensorPy MSContext pyboost_empty"),
+        *_some("compat.internals", "_framework_profiler_step_start _framework_profiler_step_end"),
         "core.gradients.parameter_info:ParamInfo",
         "core.placeholders:Placeholder as MetaTensor",
     ),
