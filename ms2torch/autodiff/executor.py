@@ -27,9 +27,7 @@ class _Span:
     def __init__(self) -> None:
         self.caller = sys._getframe(2)
         alive = [*LIVE.values(), *DECLARED.values()]
-        self.weights = [
-            w for w in alive if getattr(w, "requires_grad", False) and w.is_floating_point()
-        ]
+        self.weights = [w for w in alive if w.requires_grad and w.is_floating_point()]
         self.tape, self.had_gradients = Tape(), torch.is_grad_enabled()
         self.has_ended = False
         state.tape = self.tape

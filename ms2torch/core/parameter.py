@@ -115,14 +115,6 @@ class Parameter(Tensor):
         self._name = (name or "").strip() or UNNAMED
 
     @property
-    def requires_grad(self) -> bool:
-        return self._requires_grad
-
-    @requires_grad.setter
-    def requires_grad(self, value: bool) -> None:
-        self._requires_grad = argument("Parameter", "requires_grad", value, bool)
-
-    @property
     def param_info(self) -> ParamInfo:
         return InfoOf(self)
 

@@ -69,6 +69,10 @@ class Tensor(
     const_arg = False
     virtual_flag = False
     _requires_grad = False
+    #: Places that 2.3 to 2.6 keep for a library's own use. Nothing of MindSpore's fills them.
+    grad: Any = None
+    grad_fn: Any = None
+    is_leaf = True
 
     def __init__(
         self,
@@ -191,9 +195,17 @@ class Tensor(
         self._take_copy_of(self)
         DECLARED[id(self)] = self
 
-    def requires_grad_(self, requires_grad: bool = True) -> None:
+    @property
+    def requires_grad(self) -> bool:
         """Only a weight's matters: a gradient for an input is asked for by its position."""
-        self._requires_grad = argument("Tensor", "requires_grad", requires_grad, bool)
+        return (self if self._data_of is None else self._data_of)._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        self.requires_grad_(value)
+
+    def requires_grad_(self, requires_grad: bool = True) -> None:
+        self._requires_grad = argument(self, "requires_grad", requires_grad, bool)
 
     def set_const_arg(self, const_arg: bool = True) -> Tensor:
         self.const_arg = argument("Tensor", "const_arg", const_arg, bool)
