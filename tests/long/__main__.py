@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 RUNS = (
-    "ascend catalog differential fused-sweep gpu official-models planted-faults ported-networks "
-    "public-projects release-names reported-faults tutorials zoo"
+    "ascend catalog differential fused-sweep gpu libraries official-models planted-faults "
+    "ported-networks public-projects release-names reported-faults tutorials zoo"
 )
 
 

@@ -1,7 +1,8 @@
 """mindnlp, beside Hugging Face's transformers on the same tiny random weights.
 
     pip install --no-deps mindnlp==0.4.1
-    pip install transformers==4.44.2 pytest==7.2.0 addict datasets evaluate pyctcdecode sentencepiece
+    pip install transformers==4.44.2 pytest==7.2.0 addict datasets evaluate sentencepiece
+    pip install --no-deps pyctcdecode pygtrie
     ms2torch run --api 2.5 tests/long/libraries/run_mindnlp.py [NAME ...]
 
 Logits, greedy and beam tokens, and the losses of three steps of AdamW are compared. Its Trainer

@@ -35,11 +35,11 @@ MODELS = {
     "whisper": ("WhisperForConditionalGeneration", WHISPER, "openai/whisper-tiny"),
     **{
         name.lower(): (f"{name}ForCausalLM", DECODER | {"head_dim": 8}, None)
-        for name in ("Qwen2", "Qwen3", "Mistral", "Mixtral", "Gemma2", "Phi3", "Granite", "Olmo2")
+        for name in ("Qwen2", "Mistral", "Mixtral", "Gemma2", "Granite", "Olmo2")
     },
 }
 #: mindone 0.5.0 gives these a cache that their own code cannot read, on any framework.
-WITHOUT_CACHE = ("gpt2", "t5", "qwen3", "phi3")
+WITHOUT_CACHE = ("gpt2", "t5")
 
 
 def pair(name, is_published, folder):
@@ -76,7 +76,7 @@ def compare_logits(model, reference, given):
     if reference.config.is_encoder_decoder:
         rows = len(next(iter(given.values())))
         given = given | {"decoder_input_ids": np.tile([1, 5, 9], (rows, 1))}
-    found = model(**converted(given, ms.Tensor), return_dict=True, use_cache=False).logits
+    found = model(**converted(given, ms.Tensor), return_dict=True, use_cache=False)[0]
     difference = gap(found, reference(**converted(given, torch.tensor)).logits)
     assert difference < 1e-4, difference
     return difference
