@@ -82,3 +82,9 @@ def test_transforms_run_in_a_map_and_pickle(scope):
     rows = rows.map([lambda sound: sound.tolist(), *pickle.loads(pickle.dumps(steps))])
     found = [row[0] for row in rows.create_tuple_iterator(output_numpy=True)]
     np.testing.assert_allclose(found, steps[1](steps[0](scope["w"])), rtol=1e-3)
+
+
+def test_the_spellings_of_1_6(scope):
+    old = audio.FrequencyMasking(frequency_mask_param=3)(scope["s"])
+    assert np.array_equal(old, audio.FrequencyMasking(False, 3)(scope["s"]))
+    assert audio.FadeShape.HALFSINE is audio.FadeShape.HALF_SINE

@@ -26,8 +26,8 @@ from ms2torch.dataset.audio.spectrograms import Spectrogram
 from ops_map.signatures import NonNegativeInt, PositiveInt
 
 __all__ = [
-    "LFCC", "MFCC", "InverseMelScale", "MelScale", "MelSpectrogram", "create_dct", "linear_fbanks",
-    "melscale_fbanks",
+    "LFCC", "MFCC", "CreateDct", "InverseMelScale", "MelScale", "MelSpectrogram", "create_dct",
+    "linear_fbanks", "melscale_fbanks",
 ]  # fmt: skip
 
 #: Slaney's scale is linear up to 15 mels, at 1 kHz, and then logarithmic.
@@ -112,6 +112,10 @@ def create_dct(n_mfcc: int, n_mels: int, norm: NormMode = NormMode.NONE) -> np.n
         return 2 * matrix
     matrix[:, 0] *= math.sqrt(0.5)
     return matrix * math.sqrt(2 / n_mels)
+
+
+#: Its name in 1.6.
+CreateDct = create_dct
 
 
 class _OnMels(AudioTensorOperation):

@@ -1,6 +1,6 @@
 """SpecAugment's masks. All the channels of an input are masked alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -65,12 +65,15 @@ class FrequencyMasking(_Mask):
     freq_mask_param: NonNegativeInt = 0
     mask_start: NonNegativeInt = 0
     mask_value: NonNegative = 0.0
+    #: The name of `freq_mask_param` in 1.5 and 1.6.
+    frequency_mask_param: NonNegativeInt = field(default=0, kw_only=True)
 
     random = True
 
     def _apply(self, array: np.ndarray) -> np.ndarray:
         start = None if self.iid_masks else self.mask_start
-        return self._masked(array, _FREQUENCY, start, self.freq_mask_param, self.mask_value)
+        width = self.freq_mask_param or self.frequency_mask_param
+        return self._masked(array, _FREQUENCY, start, width, self.mask_value)
 
 
 @dataclass(eq=False)

@@ -29,6 +29,8 @@ class FadeShape(str, Enum):
     LINEAR = "linear"
     LOGARITHMIC = "logarithmic"
     EXPONENTIAL = "exponential"
+    # The spellings of 1.5 and 1.6.
+    QUARTERSINE, HALFSINE = QUARTER_SINE, HALF_SINE
 
 
 class GainType(str, Enum):

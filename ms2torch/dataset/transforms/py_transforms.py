@@ -7,9 +7,10 @@ from ms2torch.dataset.transforms.composing import (
     RandomApply,
     RandomChoice,
     RandomOrder,
+    not_random,
 )
 
-__all__ = ["Compose", "OneHotOp", "PyTensorOperation", "RandomApply", "RandomChoice", "RandomOrder"]
+__all__ = ["Compose", "OneHotOp", "PyTensorOperation", "RandomApply", "RandomChoice", "RandomOrder", "not_random"]
 
 
 class Compose(composing.Compose):
