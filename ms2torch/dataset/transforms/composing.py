@@ -10,6 +10,7 @@ import numpy as np
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.dataset import draws
+from ms2torch.dataset.remembering import Remembered
 from ops_map.signatures import PositiveInt, Probability
 
 __all__ = [
@@ -44,7 +45,7 @@ def is_pil(image: object) -> bool:
     return "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image)
 
 
-class Transform:
+class Transform(Remembered):
     """An operation for `map`, which can also be called. Ours define `_apply`. A program's
     subclass defines `_execute_py`, or a `parse` that returns one of ours."""
 

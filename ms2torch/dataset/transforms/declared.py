@@ -12,7 +12,10 @@ class Declared(Transform):
     """Each argument is checked against its annotation."""
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
+        fields = dataclasses.fields(self)
+        # A dataclass's constructor is made too late for `Remembered` to wrap it.
+        self._given = (), {field.name: getattr(self, field.name) for field in fields}
+        for field in fields:
             value = argument(self, field.name, getattr(self, field.name), field.type)
             setattr(self, field.name, value)
         self._prepare()

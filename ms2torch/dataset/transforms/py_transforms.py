@@ -10,7 +10,15 @@ from ms2torch.dataset.transforms.composing import (
     not_random,
 )
 
-__all__ = ["Compose", "OneHotOp", "PyTensorOperation", "RandomApply", "RandomChoice", "RandomOrder", "not_random"]
+__all__ = [
+    "Compose",
+    "OneHotOp",
+    "PyTensorOperation",
+    "RandomApply",
+    "RandomChoice",
+    "RandomOrder",
+    "not_random",
+]
 
 
 class Compose(composing.Compose):
