@@ -5,7 +5,7 @@
 CHECKOUT is at commit eab643f. Each project's train.py runs under `ms2torch run` with no option, on
 random data, with its sizes made small. Its losses and weights must stay finite. Besides the `test`
 extra the projects need easydict, gensim, librosa, matplotlib, pandas, plyfile, pycocotools,
-soundfile, tqdm, six and a NumPy before 2.4.
+soundfile, tqdm, six, a NumPy before 2.4, and the package of SeanNaren/deepspeech.pytorch.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from tests.support import cli
 SEED = 20
 SCRIPTS = ("train.py", "run_pretrain.py", "train_and_eval.py")
 #: The value of a setting: in YAML, with the lines that continue it, or in Python.
-IN_YAML = r"(?m)^( *{}:).*(\n +[-\[\]].*)*"
+IN_YAML = r"(?m)^( *{}:).*(\n *(- |\[|\]).*)*"
 IN_PYTHON = r"""(["']{0}["']:|\b{0}=)(\(.*?\)|[^,\n])+"""
 
 

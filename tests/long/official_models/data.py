@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy.io import wavfile
 
+import ms2torch as ms
 from tests.long.zoo_data import chance, write_records
 from tests.recorded.data_files import put
 
@@ -133,3 +134,23 @@ def transcripts():
 def excitations():
     put("samples.u8", np.uint8(chance.randint(0, 256, 4 * 2400 * 3)).tobytes())
     put("features.f32", np.float32(chance.rand(15 * 36 * 4)).tobytes())
+
+
+def coco_and_backbone():
+    """The R-CNNs start every weight of ResNet-50 at 0.01, which overflows, and load a real one."""
+    coco()
+    shapes, before = {"conv1": (64, 3, 7, 7)}, 64
+    for stage, blocks in enumerate((3, 4, 6, 3)):
+        width = 64 << stage
+        shapes[f"layer{stage + 1}.0.conv_down_sample"] = (4 * width, before, 1, 1)
+        for block in range(blocks):
+            sizes = (width, before, 1, 1), (width, width, 3, 3), (4 * width, width, 1, 1)
+            shapes |= {f"layer{stage + 1}.{block}.conv{i}": size for i, size in enumerate(sizes, 1)}
+            before = 4 * width
+    weights = {
+        f"backbone.{name}.weight": ms.Tensor(
+            np.float32(chance.randn(*size) / np.prod(size[1:]) ** 0.5)
+        )
+        for name, size in shapes.items()
+    }
+    ms.save_checkpoint(weights, "backbone.ckpt")

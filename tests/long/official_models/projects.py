@@ -20,19 +20,18 @@ def changed(*lines):
 
 
 RCNN = changed(
-    "img_width: 128; img_height: 128; batch_size: 1; pre_trained: ''; coco_root: DATA",
+    "img_width: 128; img_height: 128; batch_size: 1; coco_root: DATA",
     "num_bboxes_stage2: 64; num_expected_pos_stage2: 4; num_expected_neg_stage2: 12",
     "num_expected_total_stage2: 12; roi_sample_num: 16; rpn_proposal_nms_pre: 64",
     "rpn_proposal_nms_post: 64; rpn_proposal_max_num: 64",
 )
-MASK_RCNN = RCNN + changed(
-    "feature_shapes: [[32, 32], [16, 16], [8, 8], [4, 4], [2, 2]]; num_bboxes: 4092; base_step: 600"
-)
+MASK_RCNN = RCNN + changed("num_bboxes: 4092; base_step: 600")
+FEATURES = [(size, size) for size in (32, 16, 8, 4, 2)]
 PROJECTS = {
     "cv/Efficientnet/efficientnet-b0": Project(
         data.cifar,
         "--config_path efficientnet_b0_cifar10_config.yaml --data_path DATA --batch_size 2 "
-        "--resize_value 64",
+        "--resize_value 64 --platform CPU",
     ),
     "cv/Efficientnet/efficientnet-b3": Project(
         data.image_folders, "--dataset_path DATA/train", "src/config.py", changed("batch_size: 1")
@@ -44,40 +43,57 @@ PROJECTS = {
         data.reviews, "--preprocess_path DATA --batch_size 2 --embed_size 8 --num_hiddens 8"
     ),
     "cv/FasterRCNN": Project(
-        data.coco, "--mindrecord_dir DATA/records", "default_config.yaml", RCNN
+        data.coco_and_backbone,
+        "--mindrecord_dir DATA/records --pre_trained DATA/backbone.ckpt",
+        "default_config.yaml",
+        RCNN,
     ),
     "nlp/Transformer": Project(
         data.translations,
         "--data_path DATA/pairs --batch_size 2 --vocab_size 100 --hidden_size 64 "
-        "--intermediate_size 64 --num_hidden_layers 2",
+        "--intermediate_size 64 --num_hidden_layers 2 --config_path default_config.yaml",
         "default_config.yaml",
         changed("bucket_boundaries: [16]"),
     ),
     "audio/DeepSpeech2": Project(
         data.transcripts,
-        "",
+        "--device_target CPU",
         "src/config.py",
         changed(
             "train_manifest: 'DATA/manifest.csv'; batch_size: 1; hidden_size: 16; hidden_layers: 2"
         ),
     ),
     "cv/MobileNet/mobilenetv3": Project(
-        data.image_folders, "--dataset_path DATA/train", "src/config.py", changed("batch_size: 2")
+        data.cifar,
+        "--dataset_path DATA --device_target CPU",
+        "src/config.py",
+        changed("batch_size: 2"),
     ),
-    "cv/MaskRCNN/maskrcnn_resnet50": Project(data.coco, "", "default_config.yaml", MASK_RCNN),
+    "cv/MaskRCNN/maskrcnn_resnet50": Project(
+        data.coco_and_backbone,
+        "--pre_trained DATA/backbone.ckpt",
+        "default_config.yaml",
+        MASK_RCNN + changed(f"feature_shapes: {[*map(list, FEATURES)]}"),
+    ),
     "cv/ShuffleNet/shufflenetv2": Project(
         data.image_folders, "--dataset_path DATA --overwrite_config True --train_batch_size 2"
     ),
-    "cv/MaskRCNN/maskrcnn_mobilenetv1": Project(data.coco, "", "default_config.yaml", MASK_RCNN),
+    "cv/MaskRCNN/maskrcnn_mobilenetv1": Project(
+        data.coco,
+        "--pre_trained=",
+        "default_config.yaml",
+        MASK_RCNN + changed(f"feature_shapes: {FEATURES}"),
+    ),
     "cv/OpenPose": Project(
         data.poses,
         "--imgpath_train DATA/train2017 --jsonpath_train DATA/annotations/instances_train2017.json "
-        "--maskpath_train DATA --batch_size 1 --insize 64",
+        "--maskpath_train DATA --batch_size 1",
     ),
     "cv/DeepLabv3": Project(
-        data.mask_records, "--data_file DATA/records --batch_size 2 --crop_size 65"
+        data.mask_records,
+        "--data_file DATA/records --batch_size 2 --crop_size 65 --device_target CPU",
     ),
-    "cv/VGG/vgg19": Project(data.cifar, "--data_dir DATA --batch_size 2 --image_size 32,32"),
+    "cv/VGG/vgg19": Project(data.cifar, "--data_dir DATA --batch_size 1"),
     "cv/RetinaNet": Project(
         data.box_records,
         "--mindrecord_dir DATA --batch_size 2 --num_retinanet_boxes 3069",

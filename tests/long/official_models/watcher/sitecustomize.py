@@ -53,4 +53,6 @@ def watch():
 
 
 if "MS2TORCH_PYTHON" in os.environ:  # In the script's process, and not in the command's.
+    cores = max(os.cpu_count(), 4)  # CTPN refuses a machine with fewer.
+    os.cpu_count = lambda: cores
     watch()
