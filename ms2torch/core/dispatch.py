@@ -209,7 +209,13 @@ def _write_item(target: TensorBase, index: object, value: object) -> None:
     shadow = value._shadow if isinstance(value, TensorBase) else None
     index, value = unwrap(index), unwrap(value)
     writes.make_writable(target, None if shadow is None else environment.widest_float)
-    setitem(target._t, index, value)
+    try:
+        setitem(target._t, index, value)
+    except RuntimeError:
+        if is_dynamo_compiling() or 0 not in target._t.stride():
+            raise
+        writes.unshare(target)  # torch refuses to give one element several values.
+        setitem(target._t, index, value)
     if target._shadow is not None:
         setitem(target._shadow, index, value if shadow is None else shadow)
 

@@ -74,6 +74,17 @@ def _retake(base: TensorBase) -> None:
         _retake(view)
 
 
+def unshare(view: TensorBase) -> None:
+    """Give a broadcast view memory of its own."""
+    if view._origin is not None:
+        base = view._origin[0]
+        base._views, view._origin = tuple(v for v in base._views if v is not view), None
+    view._t = view._t.contiguous()
+    if view._shadow is not None:
+        view._shadow = view._shadow.contiguous()
+    _retake(view)
+
+
 def make_writable(target: TensorBase, shadow_dtype: torch.dtype | None = None) -> None:
     """Leave `target` holding a tensor that may be written in place; with a dtype, a shadow too."""
     tape = state.tape

@@ -65,3 +65,14 @@ def test_only_a_parameter_is_frozen():
     weight, x = ms.Parameter(f32([1])), f32([2])
     weight.requires_grad_(False), x.requires_grad_(False)
     assert plain(ms.grad(lambda t: t * weight, 0, weight)(x)) == ([1], [0])
+
+
+def test_a_broadcast_view_takes_a_value_for_each_of_its_rows():
+    def masked(x):
+        rows = x.broadcast_to((2, 3))
+        rows[:, :2] = rows[:, :2] * f32([[7], [9]])
+        return rows
+
+    x = f32([1, 2, 3])
+    assert plain((masked(x), x)) == ([[7, 14, 3], [9, 18, 3]], [1, 2, 3])
+    assert plain(ms.grad(masked)(x)) == [16, 16, 2]
