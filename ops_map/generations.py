@@ -60,9 +60,12 @@ CHANGES = {
     "extreme_axis": Change("ops.max, ops.argmax with no axis", "one axis", "all axes", (2, 0)),
     "norm_order": Change("norm(x, 1)", "axis 1", "order 1", (2, 0)),
     "median_order": Change("median(x)", "along axis 0", "along the last axis", (2, 0)),
-    "whole_median": Change("x.median(), not on CPU or GPU", "along one axis", "of all", (2, 5)),
-    "matrix_diag": Change("x.diag() of a matrix, not on CPU or GPU", "4-d", "its diagonal", (2, 6)),
+    "whole_median": Change("x.median() on Ascend", "along one axis", "of all", (2, 5)),
+    "matrix_diag": Change("x.diag() of a matrix on Ascend", "4-d", "its diagonal", (2, 6)),
+    "index_order": Change("x[0, :, array] on Ascend, in PyNative", "as NumPy", "as torch", (2, 6)),
+    "false_index": Change("x[False]", "IndexError", "selects nothing", (2, 6)),
     "bernoulli": Change("the chance in x.bernoulli()", "0.5", "x", (2, 6)),
+    "seeded_classes": Change("a seeded RandomCategorical again", "repeats", "draws on", (2, 2)),
     "std_pair": Change("ops.std(x)", "(std by n - 1, mean)", "std by n", (2, 0)),
     "dropout_pair": Change("ops.dropout(x, p)", "(output, mask)", "output", (2, 0)),
     "set_data": Change("set_data of another shape or a wider dtype", "an error", "taken", (2, 5)),
@@ -148,5 +151,5 @@ def means_old(key: str) -> bool:
 
 
 def follows_torch(key: str) -> bool:
-    """For a method whose new, documented meaning has not reached MindSpore's CPU and GPU."""
-    return environment.target not in ("CPU", "GPU") and not means_old(key)
+    """For a new meaning that MindSpore has only on Ascend."""
+    return environment.target == "Ascend" and not means_old(key)

@@ -21,8 +21,9 @@ from ops_map.checks import (
 from ops_map.dtypes import FLOATS, INTEGERS, REALS, as_tensor, constant, promote_all
 from ops_map.environment import current_device, environment
 from ops_map.generations import is_before, means_old
+from ops_map.math.reductions import IndexType
 from ops_map.registry import operation, primitive
-from ops_map.signatures import Index, IndexType, Int, Ints, Number, Operand, PositiveInt
+from ops_map.signatures import Index, Int, Ints, Number, Operand, PositiveInt
 from ops_map.torch_private import leave_graph
 
 
@@ -257,6 +258,11 @@ def ragged_range(
     starts: Tensor, limits: Tensor, deltas: Tensor, *, Tsplits: IndexType
 ) -> tuple[Tensor, Tensor]:
     """Where each range begins among the values, and the values of all the ranges."""
+    for bound in (starts, limits, deltas):
+        expect_rank(bound, "each bound", 0, 1)
+        expect_same_dtype(starts, bound)
+    if len({bound.shape for bound in (starts, limits, deltas) if bound.ndim}) > 1:
+        raise ValueError("the bounds that are vectors must have one length.")
     leave_graph()
     first, last, step = [x.flatten() for x in torch.broadcast_tensors(starts, limits, deltas)]
     if read((step == 0).any()):

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ops_map.checks import as_int, checked_indices
 from ops_map.dtypes import INTEGERS, NAMES, WIDE_UNSIGNED, as_tensor, constant, promote_all
+from ops_map.generations import is_before
 from ops_map.registry import operation
 from ops_map.signatures import Operand, Ref
 
@@ -209,7 +210,7 @@ def _scalar_axis(arrays: tuple[Any, ...]) -> int:
 
 @operation("Tensor[index]", view=True)
 def getitem(x: Tensor, index: Any) -> Tensor:
-    if index is False:
+    if index is False and is_before("false_index"):
         raise IndexError("False selects nothing, and is no index in MindSpore.")
     if isinstance(index, list) and not index:
         raise IndexError("an empty list is no index in MindSpore.\nUse the slice 0:0.")

@@ -215,6 +215,8 @@ def _store(variable: Tensor, value: Tensor) -> Tensor:
 
 
 def _update_rows(combine: Combine, x: Tensor, indices: Tensor, updates: Operand) -> Tensor:
+    if x.ndim == 0 and indices.ndim == 0:
+        return _update_rows(combine, x.unsqueeze(0), indices, updates).reshape(())
     expect_rank(x, "x", 1, 8)
     values = fit_dtype(updates, x, "updates")
     if values.ndim == 0:
@@ -279,12 +281,12 @@ def scatter_nd_update(
     return update_nd(replace_rows, x, indices, updates)
 
 
-@primitive("ScatterNdAdd", instance="scatter_nd_add(x|input_x, indices, updates)")
+@primitive("ScatterNdAdd", ops="scatter_nd_add(input_x|x, indices, updates, use_locking=False)")
 def scatter_nd_add(x: Ref, indices: Index, updates: Tensor, *, use_locking: bool = False) -> Tensor:
     return update_nd(add_rows, x, indices, updates)
 
 
-@primitive("ScatterNdSub", instance="scatter_nd_sub(x|input_x, indices, updates)")
+@primitive("ScatterNdSub", ops="scatter_nd_sub(input_x|x, indices, updates, use_locking=False)")
 def scatter_nd_sub(x: Ref, indices: Index, updates: Tensor, *, use_locking: bool = False) -> Tensor:
     return update_nd(subtract_rows, x, indices, updates)
 
@@ -425,3 +427,15 @@ def scatter_reducing(x: Tensor, indices: Index, updates: Tensor, *, how: str) ->
     """Like TensorScatterAdd, with one of the reductions of torch.scatter_reduce."""
     positions = flat_positions(indices, tuple(x.shape))
     return scatter(reducing(how), x, positions, updates, depth=indices.shape[-1])
+
+
+@primitive("InplaceIndexAdd", ops="inplace_index_add(var, indices, updates, axis)")
+def inplace_index_add(var: Ref, indices: Index, updates: Tensor, *, axis: int) -> Tensor:
+    return index_add(var, indices, updates, axis=axis)
+
+
+@primitive("ScatterAddWithAxis")
+def scatter_add_with_axis(
+    input_x: Tensor, indices: Index, updates: Tensor, *, axis: int = 0
+) -> Tensor:
+    return scatter_elements(input_x, indices, updates, axis, reduction="add")

@@ -13,6 +13,7 @@ from ops_map.checks import (
     expect_rank,
     expect_same_dtype,
     expect_shape,
+    expect_tensors,
     normalize_axes,
     normalize_axis,
 )
@@ -258,6 +259,7 @@ def convert_to_dynamic(input: Tensor, *, is_dynamic_rank: bool = False) -> Tenso
 
 @primitive("IdentityN")
 def identity_n(x: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    expect_tensors(x, "x")
     return tuple([item.clone() for item in x])
 
 

@@ -80,7 +80,8 @@ def orgqr(x: Tensor, tau: Tensor) -> Tensor:
 def ormqr(
     x: Tensor, tau: Tensor, other: Tensor, *, left: bool = True, transpose: bool = False
 ) -> Tensor:
-    wide = as_matrices(x), at_least_float32(tau), as_matrices(other)
+    """Columns of x beyond the length of `tau` are not read."""
+    wide = as_matrices(x)[..., : tau.shape[-1]], at_least_float32(tau), as_matrices(other)
     return torch.ormqr(*wide, left, transpose).to(x.dtype)
 
 
@@ -213,7 +214,7 @@ def orgqr_ext(input: Tensor, input2: Tensor) -> Tensor:
 def ormqr_ext(
     input: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False
 ) -> Tensor:
-    return torch.ormqr(input, tau, other, left=left, transpose=transpose)
+    return ormqr(input, tau, other, left=left, transpose=transpose)
 
 
 @operation("qr", ops='qr(input, mode="reduced")', mint_linalg="qr")

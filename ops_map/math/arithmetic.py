@@ -251,7 +251,9 @@ def xdivy(x: Tensor, y: Tensor) -> Tensor:
 @promoting(number_second=False)
 def xlogy(x: Tensor, y: Tensor) -> Tensor:
     """Zero wherever `x` is zero, as documented, even if `y` is NaN; before 2.6, no gradient."""
-    expect_dtype(x, "x", FLOATS)
+    expect_dtype(x, "x", INEXACT)
+    if x.is_complex():
+        return x * y.masked_fill(x == 0, 1).log()
     unused = x == 0 if is_before("xlogy") else (x == 0) & ~(y > 0)
     return torch.xlogy(x, y.masked_fill(unused, 1))
 

@@ -30,6 +30,8 @@ def fft_with_size(
     axes = tuple(range(-signal_ndim, 0))
     if real and onesided:
         sizes = (as_ints(signal_sizes, "signal_sizes") or None) if inverse else None
+        if inverse and sizes is None and x.shape[-1] == 1:
+            raise ValueError("a last axis of size 1 is the spectrum of no signal of even length.")
         return (torch.fft.irfftn if inverse else torch.fft.rfftn)(x, sizes, axes, norm)
     result = (torch.fft.ifftn if inverse else torch.fft.fftn)(x, None, axes, norm).resolve_conj()
     return result.real.clone() if real and inverse else result

@@ -53,7 +53,8 @@ class _Bessel(torch.autograd.Function):
 
     @staticmethod
     def forward(name: str, x: Tensor) -> Tensor:
-        return _BESSELS[name][0](x)
+        # In float32 torch keeps only five digits near a root.
+        return _BESSELS[name][0](x.to(environment.widest_float)).to(x.dtype)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[str, Tensor], output: Tensor) -> None:

@@ -62,8 +62,8 @@ def median_along(x: Tensor, axis: Int, *, keep_dims: bool) -> tuple[Tensor, Tens
 @operation("cummax or cummin")
 def running_extreme(x: Tensor, axis: Int, *, largest: bool) -> tuple[Tensor, Tensor]:
     """The indices of maxima are int64, and those of minima int32."""
-    values, indices = (torch.cummax if largest else torch.cummin)(x, normalize_axis(axis, x))
-    return values, indices if largest else indices.to(torch.int32)
+    values, indices = (torch.cummax if largest else torch.cummin)(widen(x), normalize_axis(axis, x))
+    return values.to(x.dtype), indices if largest else indices.to(torch.int32)
 
 
 @operation("Tensor.var")

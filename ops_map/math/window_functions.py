@@ -62,26 +62,24 @@ def log_space(
 
 @operation("bartlett_window", differentiable=False, ops="bartlett_window")
 def bartlett_window_ext(
-    window_length: int, periodic: bool = True, *, dtype: torch.dtype | None = None
+    window_length: Int, periodic: bool = True, *, dtype: torch.dtype | None = None
 ) -> Tensor:
-    return torch.bartlett_window(
-        window_length, periodic=periodic, dtype=dtype, device=current_device()
-    )
+    return bartlett_window(window_length, periodic=periodic, dtype=dtype or torch.float32)
 
 
 @operation("blackman_window", differentiable=False, ops="blackman_window")
 def blackman_window_ext(
-    window_length: int, periodic: bool = True, *, dtype: torch.dtype | None = None
+    window_length: Int, periodic: bool = True, *, dtype: torch.dtype | None = None
 ) -> Tensor:
-    return torch.blackman_window(
-        window_length, periodic=periodic, dtype=dtype, device=current_device()
-    )
+    return blackman_window(window_length, periodic=periodic, dtype=dtype or torch.float32)
 
 
 @operation("hann_window", differentiable=False, ops="hann_window")
 def hann_window(
-    window_length: int, periodic: bool = True, *, dtype: torch.dtype = torch.float64
+    window_length: int, periodic: bool = True, *, dtype: torch.dtype | None = None
 ) -> Tensor:
+    """The default dtype is float64."""
+    dtype = dtype or environment.widest_float
     return torch.hann_window(window_length, periodic=periodic, dtype=dtype, device=current_device())
 
 
@@ -110,10 +108,11 @@ def kaiser_window(
     periodic: bool = True,
     beta: float = 12.0,
     *,
-    dtype: torch.dtype = torch.float64,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """It is made on the host, since CUDA would first have to compile a kernel."""
-    window = torch.kaiser_window(window_length, periodic, beta, dtype=dtype, device="cpu")
+    wanted = dtype or environment.widest_float
+    window = torch.kaiser_window(window_length, periodic, beta, dtype=wanted, device="cpu")
     return window.to(current_device())
 
 

@@ -13,6 +13,8 @@ from ops_map.bit_masks import pack_bits, unpack_bits
 from ops_map.checks import as_int, as_shape, expect_dtype, expect_rank, expect_shape
 from ops_map.dtypes import FLOATS, INTEGERS, NAMES, REALS, as_tensor
 from ops_map.environment import current_device, environment
+from ops_map.generations import is_before
+from ops_map.random.engines import scrambled, standard_library_uniform
 from ops_map.registry import primitive
 from ops_map.signatures import (
     Converter,
@@ -28,8 +30,6 @@ from ops_map.signatures import (
 
 KeepProbability: TypeAlias = Annotated[float, within(0, 1, ends="(]")]
 _SEEDS = ("seed", "seed2")
-#: C++'s minstd_rand0.
-_LEHMER_FACTOR, _LEHMER_MODULUS = 16807, 2**31 - 1
 
 
 def _dtype_among(*allowed: torch.dtype) -> Converter:
@@ -258,19 +258,6 @@ def _classes_at(weights: Tensor, draws: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, places, right=True).clamp(max=weights.shape[-1] - 1)
 
 
-def _standard_library_uniform(count: int, seed: int, device: torch.device) -> Tensor:
-    """What libstdc++'s default engine gives for `seed`, at two of its states to a number."""
-    first = (seed % 2**64 % _LEHMER_MODULUS or 1) * _LEHMER_FACTOR % _LEHMER_MODULUS
-    states = torch.full((1,), first, dtype=torch.int64, device=device)
-    leap = _LEHMER_FACTOR
-    while states.shape[0] < 2 * count:
-        states = torch.cat([states, states * leap % _LEHMER_MODULUS])
-        leap = leap * leap % _LEHMER_MODULUS
-    digits = (states[: 2 * count] - 1).to(environment.widest_float).reshape(count, 2)
-    base = _LEHMER_MODULUS - 1
-    return (digits[:, 0] / base + digits[:, 1]) / base
-
-
 @primitive(
     "RandomCategorical",
     differentiable=False,
@@ -285,10 +272,11 @@ def random_categorical(
     dtype: Annotated[
         torch.dtype, _dtype_among(torch.int16, torch.int32, torch.int64)
     ] = torch.int64,
+    calls: Tensor | None = None,
 ) -> Tensor:
-    """A seed other than 0 gives the same draws at each call.
+    """A seed other than 0 gives MindSpore's own draws; before 2.2, the same ones at each call.
 
-    For the GPU target they are MindSpore 1.3's own, and as there every row is given the same ones.
+    As in MindSpore, all rows share their draws on the CPU target, or before 2.2 on the GPU's.
     """
     expect_rank(logits, "logits", 2)
     expect_dtype(logits, "logits", FLOATS)
@@ -297,10 +285,12 @@ def random_categorical(
     rows = logits.shape[0]
     if seed == 0:
         draws = uniform((rows, count), logits.device, None, weights.dtype)
-    elif environment.target == "GPU":
-        draws = _standard_library_uniform(count, seed, logits.device)
     else:
-        draws = _standard_library_uniform(rows * count, seed, logits.device).reshape(rows, count)
+        is_old = is_before("seeded_classes")
+        rows = 1 if environment.target == ("GPU" if is_old else "CPU") else rows
+        seed, progress = (seed, None) if is_old else (scrambled(seed), calls)
+        draws = standard_library_uniform(rows * count, seed, logits.device, progress)
+        draws = draws.reshape(rows, count)
     return _classes_at(weights, draws).to(dtype)
 
 
@@ -335,6 +325,8 @@ def random_choice_with_mask(
     """The coordinates of up to `count` true elements, then zeros, and which rows are the former."""
     expect_dtype(x, "x", (torch.bool,))
     expect_rank(x, "x", 1, 5)
+    if count * x.ndim >= 2**31:
+        raise RuntimeError(f"{count} rows of {x.ndim} coordinates are more than int32 can count.")
     places = _shuffled_first(x.flatten(), generator)[:count]
     valid = torch.arange(count, device=x.device) < x.sum()
     places = F.pad(places, (0, count - places.shape[0])) * valid

@@ -9,7 +9,6 @@ RECORDED = json.loads(RECORDING.read_text())["values"]
 #: Their meaning depends on the release, so their signatures cannot show 2.10's alone.
 TWO_MEANINGS = "Model.train Model.eval nn.BCELoss nn.Conv2dTranspose nn.BatchNorm3d ops.norm"
 OTHERS = {
-    "ops.functional.scalar_to_array": "2.10's only raises, so this is 1.x's",
     "common.RowTensor": "it lacks the private row_tensor",
 }
 GAPS = dict.fromkeys(TWO_MEANINGS.split(), "it serves two releases") | OTHERS

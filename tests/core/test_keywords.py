@@ -43,3 +43,41 @@ def test_grad_for_scalar(mode, numbers):
     ms.set_context(mode=mode, grad_for_scalar=True)
     gradient = ops.GradOperation(get_all=True)(Call(lambda x, a, b: x * a * b))
     assert plain(gradient(f32([2]), 3.0, 4)) == ([12], *numbers)
+
+
+@pytest.mark.parametrize(
+    ("named", "placed"),
+    [
+        ("x.transpose(dim0=0, dim1=1)", "x.T"),
+        ("x.transpose(0, dim1=1)", "x.T"),
+        ("x.tile(dims=(2, 1))", "x.tile(2, 1)"),
+        ("x.tile(reps=(2, 1))", "x.tile((2, 1))"),
+        ("x.view(dtype=ms.int32)", "x.view(ms.int32)"),
+        ("x.take(index=at)", "x.ravel()[at]"),
+        ("x.select(dim=1, index=0)", "x[:, 0]"),
+        ("x.gather(dim=0, index=at[None])", "x.gather_elements(0, at[None])"),
+        ("x.gather(input_indices=at, axis=1)", "x[:, at]"),
+        ("x.scatter_add(dim=0, index=at[None], src=x)", "x.scatter_add(0, at[None], x)"),
+        ("x.split(split_size=1, dim=1)", "x.chunk(2, 1)"),
+        ("x.repeat(repeats=(2, 1))", "x.tile(2, 1)"),
+        ("x.prod(dim=1, keepdim=True)", "x.prod(1, True)"),
+        ("x.count_nonzero(dim=1)", "x.count_nonzero(1)"),
+        ("x.argsort(dim=0, descending=True, stable=True)", "x.argsort(0, True)"),
+        ("x.sum(dim=1, keepdim=True, dtype=ms.int32)", "x.sum(1, True).int()"),
+        ("x.nansum(dim=1, keepdim=True)", "x.nansum(axis=1, keepdims=True)"),
+        ("(x * 0).bernoulli(generator=ms.Generator())", "x * 0"),
+        ("x.add([1, 2], alpha=2)", "x + f32([2, 4])"),
+        ("ms.ops.mean(x=x, axis=1, keep_dims=True)", "x.mean(1, True)"),
+        ("ms.ops.logsumexp(x, dim=1, keepdim=True)", "ms.ops.logsumexp(x, 1, True)"),
+        ("ms.ops.std(x, axis=1, ddof=1, keepdims=True)", "x.std(1, 1, True)"),
+        ("ms.ops.norm(A=x, ord=1, dim=1, keepdim=True, dtype=ms.float64)", "x.sum(1, True)"),
+        ("ms.ops.max(x, 1, initial=9, where=x > 0)[0]", "x[0] * 0 + 9"),
+        ("ms.ops.Roll(shifts=1, dims=1)(x)", "ms.ops.Roll(shift=1, axis=1)(x)"),
+        ("ms.ops.Round()(x / 8, 1)", "(x / 8).round(1)"),
+        ("ms.ops.SearchSorted()(-x[0], -x[0], at)", "at"),
+        ("ms.mint.cdist(x, x, compute_mode='donot_use_mm_for_euclid_dist')", "ms.ops.cdist(x, x)"),
+    ],
+)
+def test_a_documented_keyword_means_what_its_place_does(named, placed):
+    scope = {"ms": ms, "f32": f32, "x": f32([[1, 2], [3, 5]]), "at": ms.Tensor([1, 0])}
+    assert plain(eval(named, scope)) == plain(eval(placed, scope))

@@ -38,11 +38,16 @@ def widest(tensor):
     return round(float(np.abs(tensor.asnumpy()).max()), 1)
 
 
+def on_ascend(*shape):
+    ms.set_context(device_target="Ascend")
+    return ops.ones(shape)
+
+
 def outcome(function):
     """What `function` returns, or the type of its error."""
     try:
         return plain(function())
-    except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+    except (IndexError, AttributeError, RuntimeError, TypeError, ValueError) as error:
         return type(error)
 
 
@@ -202,9 +207,16 @@ MEANINGS = {
     "extreme_axis": (lambda: ops.argmax(f32([[1], [5]])).tolist(), [0, 0], 1),
     "norm_order": (lambda: f32([[3, 4]]).norm(1).tolist(), [5], 4),
     "median_order": (lambda: ops.median(f32([[1, 2, 3]]))[0].tolist(), [1, 2, 3], [2]),
-    "whole_median": (lambda: type(f32([[1, 2, 3]]).median()), tuple, Tensor),
-    "matrix_diag": (lambda: f32([[1, 2], [3, 4]]).diag().shape, (2, 2, 2, 2), (2,)),
+    "whole_median": (lambda: type(on_ascend(2, 3).median()), tuple, Tensor),
+    "matrix_diag": (lambda: on_ascend(2, 2).diag().shape, (2, 2, 2, 2), (2,)),
+    "index_order": (lambda: on_ascend(2, 3, 4)[0, :, [0, 1]].shape, (2, 3), (3, 2)),
+    "false_index": (lambda: outcome(lambda: f32([1])[False]), IndexError, []),
     "bernoulli": (lambda: bool(f32([1] * 64).bernoulli().all()), False, True),
+    "seeded_classes": (
+        lambda: len({str(draw(f32([[0] * 9]), 9, 5)) for draw in [ops.RandomCategorical()] * 2}),
+        1,
+        2,
+    ),
     "std_pair": (lambda: type(ops.std(f32([1, 3]))), tuple, Tensor),
     "dropout_pair": (lambda: plain(ops.dropout(f32([2]), 0.0)), ([2], [1]), [2]),
     "set_data": (

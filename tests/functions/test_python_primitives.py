@@ -89,3 +89,19 @@ def test_what_libraries_ask_of_values():
     assert not ops.is_dynamic_sequence_element_unknown((1, 2))
     assert ops.IsParameter()(ms.Parameter(f32(1)))
     assert (ops.scalar_max(1, 2), ops.scalar_min(1, 2)) == (2, 1)
+
+
+@pytest.mark.parametrize(("value", "flag"), [(10, 0), (65504, 1)])
+def test_the_later_status_primitives_see_an_overflow(value, flag):
+    status = ops.zeros(8, ms.int32)
+    x = ops.depend(ms.Tensor(value, ms.float16), ops.NPUClearFloatStatusV2()(status))
+    assert ops.NPUGetFloatStatusV2()(ops.depend(status, x + x)).tolist() == [flag] * 8
+
+
+def test_a_gradient_is_dumped(tmp_path):
+    ms.grad(lambda x: ops.DumpGradient()(str(tmp_path / "dx"), x, "out") * 3)(f32(1))
+    assert [np.load(file).item() for file in tmp_path.iterdir()] == [3]
+
+
+def test_the_ready_instances_of_ops():
+    assert ops.shape_(ops.reshape_(ops.tensor_range(0, 6, 1), (2, 3))) == (2, 3)

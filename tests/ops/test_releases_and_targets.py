@@ -87,6 +87,7 @@ def test_a_seed_gives_one_stream():
 
 
 def test_seeded_categorical_draws_follow_the_standard_engine(monkeypatch):
+    options.update(api="1.3")
     monkeypatch.setattr(environment, "target", "GPU")
     modulus = 2**31 - 1
     # Every second state supplies the leading digits of one draw.
@@ -117,3 +118,19 @@ def test_unique_candidates_take_as_many_tries_as_drawing_one_at_a_time():
 def test_gradient_kernels_conjugate_where_mindspore_does(name, recorded):
     y, dy = torch.tensor([1 + 2j]), torch.tensor([2 - 1j])
     assert PRIMITIVES[name].function(y, dy).item() == pytest.approx(recorded, abs=1e-4)
+
+
+def test_on_ascend_an_int_among_arrays_is_taken_first(monkeypatch):
+    monkeypatch.setattr(environment, "target", "Ascend")
+    grid = np.arange(16, dtype="f").reshape(2, 2, 2, 2)
+    mask = np.array([[True, False], [True, True]])
+    assert plain(f32(grid)[1, ..., None, [1, 0]]) == grid[1][..., None, [1, 0]].tolist()
+    assert plain(f32(grid)[ms.Tensor(mask), :, i32(1)]) == grid[..., 1][mask].tolist()
+
+    def written(x, value):
+        x[0, :, 1, [1, 0]] = value
+        return x * f32(grid)
+
+    value = f32([[1, 2], [3, 4]])
+    assert plain(written(f32(grid * 0), value)[0, :, 1]) == [[4, 3], [24, 21]]
+    assert plain(ms.grad(written, 1)(f32(grid), value)) == [[3, 2], [7, 6]]

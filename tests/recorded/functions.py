@@ -31,7 +31,7 @@ STATIC = {
         x.sum(initial=1.5); x.var(1, True); x.std(1, correction=0); x.argmax(1, True)
         x.argmin(dim=1); x.max(axis=1, return_indices=True); x.max((0, 1)); x.max(1, initial=1)
         x.min(axis=1, initial=9, where=x > 0); x.amax(0); x.argmax_with_value(1); x.sort(axis=0)
-        x.argsort(); x.topk(2); x.topk(1, 0, False); ops.median(x); x.cummax(1); x.cummin(1)
+        x.argsort(); x.topk(2); x.topk(1, 0, False); x.median(); x.cummax(1); x.cummin(1)
         x.norm(); x.norm(dim=1); x.norm(1); x.norm('fro'); x.logsumexp(1); n.count_nonzero()
         x[[1, True]]; x[[[0, 1], [1, 0]]]; x[[0, slice(None)]]; x[[-1, 0], 1:]; x[True]
         x[[True, False]]; x[:, [False, True, True]]; x[[i[0], 1]]; x[(0, 1), (2, 1)]

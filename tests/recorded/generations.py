@@ -14,7 +14,7 @@ import numpy as np
 
 RECORDING = Path(__file__).with_suffix(".json")
 #: Rows that no release shows on one CPU, and that were read in MindSpore's source.
-UNPROBED = {"whole_median", "matrix_diag", "bernoulli"}  # The new meaning has no CPU kernel.
+UNPROBED = {"whole_median", "matrix_diag", "index_order", "false_index", "bernoulli"}
 UNPROBED |= {"gpu_strays", "relu_nan", "reducer_mean", "amp_auto", "lamb_step", "sink_mode"}
 UNPROBED |= {"lone_rank", "comm_handle"}
 
@@ -61,6 +61,7 @@ EXPRESSIONS = {
     "extreme_pair": "ops.max(x, 1)[0].dtype == ms.float32",
     "extreme_axis": "ops.max(x)[0].shape",
     "norm_order": "ops.norm(x, 1).shape",
+    "seeded_classes": "[draw(x[:1], 9, 5) for draw in [ops.RandomCategorical()] * 2]",
     "median_order": "ops.median(x[:1])[0]",
     "std_pair": "isinstance(ops.std(x), tuple)",
     "dropout_pair": "isinstance(ops.dropout(x, 0.5), tuple)",

@@ -25,7 +25,8 @@ from ms2torch.core.wrapping import TensorBase, tensors_in, wrap_tensor
 from ops_map.arrays import assignment, indexing, joining, shapes
 from ops_map.checks import read
 from ops_map.dtypes import INTEGERS, is_inexact
-from ops_map.generations import is_before, means_old
+from ops_map.environment import environment
+from ops_map.generations import follows_torch, is_before, means_old
 from ops_map.linalg import products
 from ops_map.math import arithmetic, comparison, unary
 
@@ -92,6 +93,23 @@ def _gathers(index: object) -> bool:
         if type(item) not in (int, slice) and item is not None and item is not Ellipsis:
             return True
     return False
+
+
+def _ints_apart(index: object) -> tuple[tuple[Any, ...], tuple[Any, ...]] | None:
+    """Two indices to take in turn, where the ints come before the arrays, as in torch."""
+    if environment.target != "Ascend" or not isinstance(index, tuple) or not writes.views_share():
+        return None
+    items = _as_int_if_scalar(index)
+    if not _gathers(items) or int not in map(type, items) or not follows_torch("index_order"):
+        return None
+    first: list[Any] = []
+    for item in items:
+        if type(item) is int or item is Ellipsis:
+            first.append(item)
+        elif item is not None and not isinstance(item, bool):
+            is_mask = isinstance(item, TensorBase) and item._t.dtype == torch.bool
+            first += [slice(None)] * (item._t.ndim if is_mask else 1)
+    return tuple(first), tuple([item for item in items if type(item) is not int])
 
 
 class TensorOperators(TensorBase):
@@ -258,6 +276,8 @@ class TensorOperators(TensorBase):
     def __getitem__(self, index: object) -> Tensor:
         if self._t.ndim == 0 and type(index) is int:
             raise located(TypeError, "a 0-d Tensor has no axis to index.")
+        if (steps := _ints_apart(index)) is not None:
+            return self[steps[0]][steps[1]]
         if writes.views_share():
             # Read as an int, a 0-d index gives a view, as it does in MindSpore.
             index = _as_int_if_scalar(index)
@@ -272,6 +292,9 @@ class TensorOperators(TensorBase):
         return result
 
     def __setitem__(self, index: object, value: Operand) -> None:
+        if (steps := _ints_apart(index)) is not None:
+            self[steps[0]][steps[1]] = value
+            return
         if isinstance(value, (list, tuple)):
             value = sequence_as_tensor(value, self)
         is_named = state.graph_meaning and not self._is_parameter and self._read_from is None

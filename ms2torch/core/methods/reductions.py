@@ -342,9 +342,7 @@ class TensorReductions(TensorBase):
         return self.sort(*args, **keywords)[1]
 
     @in_ops()
-    def topk(
-        self, k: Int, dim: Ints | None = None, largest: bool = True, sorted: bool = True
-    ) -> Any:
+    def topk(self, k: Int, dim: Int | None = -1, largest: bool = True, sorted: bool = True) -> Any:
         axis = -1 if dim is None else dim
         return call(statistics.top_along, self, k, axis, largest=largest, sorted=sorted)
 

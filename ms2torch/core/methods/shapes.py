@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.residence import nearest
 from ms2torch.core.methods.as_functions import in_ops
 from ms2torch.core.methods.generated import DeclaredMethods
 from ms2torch.core.old_keywords import also
@@ -51,9 +52,11 @@ def _to_dtype(
 
 
 def _to_device(x: Any, device: str | None = None, *args: Any, **keywords: Any) -> Tensor:
-    """Any name stands for the one device that the program computes on."""
+    """Any accelerator's name stands for the one device that the program computes on."""
     expect_device(device)
-    return _to_dtype(x, *args, **keywords)
+    converted = _to_dtype(x, *args, **keywords)
+    leaves = device is not None and device.upper() == "CPU" and not nearest(converted).is_cpu
+    return converted.move_to("CPU") if leaves else converted
 
 
 class TensorShapes(DeclaredMethods):

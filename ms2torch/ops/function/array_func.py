@@ -24,8 +24,9 @@ from ops_map.math import arithmetic
 __all__ = [
     "arange", "broadcast_to", "cat", "concat", "eye", "fill", "flatten", "full", "full_like",
     "gather", "hstack", "identity", "linspace", "meshgrid", "one_hot", "ones_like", "pack", "range",
-    "row_stack", "searchsorted", "sequence_mask", "split", "squeeze", "stack", "stop_gradient",
-    "stop_gradient_", "strided_slice", "unique", "unstack", "vstack", "zeros_like",
+    "reshape_", "row_stack", "searchsorted", "sequence_mask", "shape_", "split", "squeeze", "stack",
+    "stop_gradient", "stop_gradient_", "strided_slice", "tensor_range", "unique", "unstack",
+    "vstack", "zeros_like",
 ]  # fmt: skip
 
 
@@ -243,3 +244,18 @@ def stop_gradient_(input: Tensor) -> None:
         )
     writes.take_place_of(input, stop_gradient(input))
     input._shadow = None
+
+
+def new_ones(input: Tensor, size: Ints, *, dtype: mstype.Type | None = None) -> Tensor:
+    return input.new_ones(size, dtype)
+
+
+def new_zeros(input: Tensor, size: Ints, *, dtype: mstype.Type | None = None) -> Tensor:
+    return input.new_zeros(size, dtype)
+
+
+def index_fill_ext(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    return input.index_fill(dim, index, value)
+
+
+tensor_range, shape_, reshape_ = P.Range(), P.Shape(), P.Reshape()

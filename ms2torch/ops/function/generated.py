@@ -110,44 +110,45 @@ __all__ = [
     "hardswish", "hardtanh", "heaviside", "hfft", "hfft2", "hfftn", "histc", "hsplit",
     "huber_loss", "hypot", "i0", "ifft", "ifft2", "ifftn", "ifftshift", "igamma", "igammac",
     "ihfft", "ihfft2", "ihfftn", "imag", "incre_flash_attention", "index_add", "inner",
-    "inplace_add", "inplace_sub", "intopk", "inv", "invert", "iou", "irfft", "irfft2", "irfftn",
-    "is_nonzero", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "kaiser_window",
-    "kron", "kv_cache_scatter_update", "layer_norm", "lcm", "ldexp", "le", "leaky_relu", "less",
-    "less_equal", "lgamma", "lightning_indexer", "log", "log10", "log1p", "log2",
-    "log_matrix_determinant", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logdet",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "logsigmoid", "logspace",
-    "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve", "lu_unpack", "matrix_band_part",
-    "matrix_diag", "matrix_diag_part", "matrix_exp", "matrix_norm", "matrix_power",
-    "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d", "max_unpool2d",
-    "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish", "moe_compute_expert_tokens",
-    "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2", "moe_token_permute",
-    "moe_token_unpermute", "msort", "mul", "multi_scale_deformable_attn_function",
-    "multilabel_margin_loss", "multinomial_with_replacement", "multiply", "mv", "mvlgamma",
-    "nanmean", "nanmedian", "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative",
-    "nextafter", "nll_loss", "not_equal", "nsa_compress", "nsa_compress_attention",
-    "nsa_select_attention", "ones", "orgqr", "ormqr", "padding", "pdist", "pinv", "pixel_shuffle",
-    "pixel_unshuffle", "polar", "polygamma", "population_count", "positive", "pow", "pows",
-    "prelu", "prompt_flash_attention", "qr", "quant_batch_matmul", "quantile", "rad2deg",
-    "random_categorical", "rank", "real", "reciprocal", "reduce_max", "reduce_mean", "reduce_min",
-    "reduce_prod", "reduce_sum", "relu", "relu6", "remainder", "renorm", "repeat_elements",
-    "repeat_interleave", "reshape", "reshape_and_cache", "reverse_sequence", "rfft", "rfft2",
-    "rfftfreq", "rfftn", "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding",
-    "rotated_iou", "rsqrt", "same_type_shape", "scalar_to_array", "scalar_to_tensor",
-    "scatter_add", "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd",
-    "scatter_nd_add", "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul",
-    "scatter_nd_sub", "scatter_nd_update", "scatter_update", "select", "select_scatter", "selu",
-    "sgn", "shape", "sigmoid", "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice",
-    "slice_scatter", "slogdet", "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus",
-    "softsign", "space_to_batch_nd", "sparse_flash_attention", "sparse_segment_mean",
-    "speed_fusion_attention", "sqrt", "square", "stft", "sub", "swiglu", "take", "tan", "tanh",
-    "tanhshrink", "tensor_add", "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1",
-    "tensor_floordiv", "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod",
-    "tensor_mul", "tensor_pow", "tensor_scatter_add", "tensor_scatter_elements",
-    "tensor_scatter_update", "tensor_slice", "tensor_split", "tensor_sub", "threshold", "tile",
-    "transpose", "trapz", "tril_indices", "triu_indices", "true_divide", "trunc", "truncate_div",
-    "truncate_mod", "tuple_to_array", "unfold", "unique_consecutive", "unsorted_segment_sum",
-    "vecdot", "vector_norm", "view_as_real", "vsplit", "weight_quant_batch_matmul", "where",
-    "xdivy", "xlogy", "zeros", "zeta"
+    "inplace_add", "inplace_index_add", "inplace_sub", "intopk", "inv", "invert", "iou", "irfft",
+    "irfft2", "irfftn", "is_nonzero", "isfinite", "isinf", "isnan", "isneginf", "isposinf",
+    "isreal", "kaiser_window", "kron", "kv_cache_scatter_update", "layer_norm", "lcm", "ldexp",
+    "le", "leaky_relu", "less", "less_equal", "lgamma", "lightning_indexer", "log", "log10",
+    "log1p", "log2", "log_matrix_determinant", "log_softmax", "logaddexp", "logaddexp2",
+    "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logsigmoid", "logspace", "lp_pool1d", "lp_pool2d", "lrn", "lstsq", "lt", "lu_solve",
+    "lu_unpack", "matrix_band_part", "matrix_diag", "matrix_diag_part", "matrix_exp",
+    "matrix_norm", "matrix_power", "matrix_set_diag", "matrix_solve", "max_pool3d", "max_unpool1d",
+    "max_unpool2d", "max_unpool3d", "maximum", "minimum", "mirror_pad", "mish",
+    "moe_compute_expert_tokens", "moe_finalize_routing", "moe_init_routing", "moe_init_routing_v2",
+    "moe_token_permute", "moe_token_unpermute", "msort", "mul",
+    "multi_scale_deformable_attn_function", "multilabel_margin_loss",
+    "multinomial_with_replacement", "multiply", "mv", "mvlgamma", "nanmean", "nanmedian",
+    "nanquantile", "nansum", "ne", "neg", "neg_tensor", "negative", "nextafter", "nll_loss",
+    "not_equal", "nsa_compress", "nsa_compress_attention", "nsa_select_attention", "ones", "orgqr",
+    "ormqr", "padding", "pdist", "pinv", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma",
+    "population_count", "positive", "pow", "pows", "prelu", "prompt_flash_attention", "qr",
+    "quant_batch_matmul", "quantile", "rad2deg", "random_categorical", "rank", "real",
+    "reciprocal", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "relu",
+    "relu6", "remainder", "renorm", "repeat_elements", "repeat_interleave", "reshape",
+    "reshape_and_cache", "reverse_sequence", "rfft", "rfft2", "rfftfreq", "rfftn",
+    "ring_attention_update", "rms_norm", "rot90", "rotary_position_embedding", "rotated_iou",
+    "rsqrt", "same_type_shape", "scalar_to_array", "scalar_to_tensor", "scatter_add",
+    "scatter_div", "scatter_max", "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add",
+    "scatter_nd_div", "scatter_nd_max", "scatter_nd_min", "scatter_nd_mul", "scatter_nd_sub",
+    "scatter_nd_update", "scatter_update", "select", "select_scatter", "selu", "sgn", "shape",
+    "sigmoid", "sign", "signbit", "silu", "sin", "sinc", "sinh", "size", "slice", "slice_scatter",
+    "slogdet", "smooth_l1_loss", "soft_margin_loss", "softmin", "softplus", "softsign",
+    "space_to_batch_nd", "sparse_flash_attention", "sparse_segment_mean", "speed_fusion_attention",
+    "sqrt", "square", "stft", "sub", "swiglu", "take", "tan", "tanh", "tanhshrink", "tensor_add",
+    "tensor_div", "tensor_dot", "tensor_exp", "tensor_expm1", "tensor_floordiv", "tensor_ge",
+    "tensor_gt", "tensor_le", "tensor_lt", "tensor_mod", "tensor_mul", "tensor_pow",
+    "tensor_scatter_add", "tensor_scatter_elements", "tensor_scatter_update", "tensor_slice",
+    "tensor_split", "tensor_sub", "threshold", "tile", "transpose", "trapz", "tril_indices",
+    "triu_indices", "true_divide", "trunc", "truncate_div", "truncate_mod", "tuple_to_array",
+    "unfold", "unique_consecutive", "unsorted_segment_sum", "vecdot", "vector_norm",
+    "view_as_real", "vsplit", "weight_quant_batch_matmul", "where", "xdivy", "xlogy", "zeros",
+    "zeta"
 ]
 
 
@@ -512,7 +513,7 @@ def atleast_3d(inputs: Tensor | Sequence[Tensor]) -> Any:
 
 
 def bartlett_window(
-    window_length: int,
+    window_length: int | Tensor,
     periodic: bool = True,
     *,
     dtype: mstype.Type | None = None,
@@ -757,7 +758,7 @@ bitwise_xor = _bitwise_xor()
 
 
 def blackman_window(
-    window_length: int,
+    window_length: int | Tensor,
     periodic: bool = True,
     *,
     dtype: mstype.Type | None = None,
@@ -1822,7 +1823,7 @@ def hann_window(
     window_length: int,
     periodic: bool = True,
     *,
-    dtype: mstype.Type = mstype.float64,
+    dtype: mstype.Type | None = None,
 ) -> Tensor:
     return call(
         ops_map.math.window_functions.hann_window,
@@ -2036,6 +2037,10 @@ def inplace_add(x: Tensor, v: Tensor, indices: Sizes) -> Tensor:
     return P.InplaceAdd(indices=indices)(x, v)
 
 
+def inplace_index_add(var: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
+    return P.InplaceIndexAdd(axis=axis)(var, indices, updates)
+
+
 def inplace_sub(x: Tensor, v: Tensor, indices: Sizes) -> Tensor:
     return P.InplaceSub(indices=indices)(x, v)
 
@@ -2180,7 +2185,7 @@ def kaiser_window(
     periodic: bool = True,
     beta: float = 12.0,
     *,
-    dtype: mstype.Type = mstype.float64,
+    dtype: mstype.Type | None = None,
 ) -> Tensor:
     return call(
         ops_map.math.window_functions.kaiser_window,
@@ -3584,21 +3589,14 @@ class _scatter_nd(P.ScatterNd, Instance):
 scatter_nd = _scatter_nd()
 
 
-class _scatter_nd_add(P.ScatterNdAdd, Instance):
-    _public_name = "scatter_nd_add"
-
-    @also(input_x="x")
-    def __call__(self, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-        return call(
-            ops_map.arrays.scattering.scatter_nd_add,
-            x,
-            indices,
-            updates,
-            use_locking=self._checked["use_locking"],
-        )
-
-
-scatter_nd_add = _scatter_nd_add()
+@also(x="input_x")
+def scatter_nd_add(
+    input_x: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    use_locking: bool = False,
+) -> Tensor:
+    return P.ScatterNdAdd(use_locking=use_locking)(input_x, indices, updates)
 
 
 def scatter_nd_div(
@@ -3637,21 +3635,14 @@ def scatter_nd_mul(
     return P.ScatterNdMul(use_locking=use_locking)(input_x, indices, updates)
 
 
-class _scatter_nd_sub(P.ScatterNdSub, Instance):
-    _public_name = "scatter_nd_sub"
-
-    @also(input_x="x")
-    def __call__(self, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-        return call(
-            ops_map.arrays.scattering.scatter_nd_sub,
-            x,
-            indices,
-            updates,
-            use_locking=self._checked["use_locking"],
-        )
-
-
-scatter_nd_sub = _scatter_nd_sub()
+@also(x="input_x")
+def scatter_nd_sub(
+    input_x: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    use_locking: bool = False,
+) -> Tensor:
+    return P.ScatterNdSub(use_locking=use_locking)(input_x, indices, updates)
 
 
 class _scatter_nd_update(P.ScatterNdUpdate, Instance):

@@ -524,7 +524,7 @@ def top_k(input_x: Tensor, k: Int, sorted: bool=True) -> Any:
 
 
 @also(input_x="input", input_data="input", x="input", x1="input", tensor="input", A="input")
-def topk(input: Tensor, k: Int, dim: Ints | None=None, largest: bool=True, sorted: bool=True) -> Any:
+def topk(input: Tensor, k: Int, dim: Int | None=-1, largest: bool=True, sorted: bool=True) -> Any:
     return Tensor.topk(first_input("topk", input), k, dim, largest, sorted)
 
 

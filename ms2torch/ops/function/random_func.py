@@ -8,6 +8,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.hints import Int, Ints, Operand
 from ms2torch.core.methods.shapes import given_sizes
 from ms2torch.core.primitive import Primitive
+from ms2torch.core.random.generators import Generator
 from ms2torch.core.random.seeding import seeded_primitives
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import generated as P
@@ -174,6 +175,10 @@ def log_uniform_candidate_sampler(
     return P.LogUniformCandidateSampler(num_true, num_sampled, unique, range_max, seed)(
         true_classes
     )
+
+
+def uniform_ext(tensor: Tensor, a: float, b: float, generator: Generator | None = None) -> Tensor:
+    return tensor.uniform(a, b, generator)
 
 
 def _get_seed(op_seed: int | None, kernel_name: str) -> tuple[int, int]:

@@ -41,29 +41,29 @@ __all__ = [
     "Fill", "FillDiagonal", "FillV2", "Fills", "Flatten", "FlattenConcat", "FlattenGrad", "Gather",
     "GatherD", "GatherDGrad", "GatherDGradV2", "GatherNd", "GatherV2", "GpuConvertToDynamicShape",
     "Identity", "IdentityN", "InTopK", "IndexAdd", "IndexFill", "IndexPut", "InnerRange",
-    "InplaceAdd", "InplaceSub", "InplaceUpdate", "InplaceUpdateV2", "InvertPermutation",
-    "ListDiff", "LowerBound", "MapUniform", "MaskedFill", "MaskedScatter", "MaskedSelect",
-    "MaskedSelectGrad", "MatrixBandPart", "MatrixDiag", "MatrixDiagPart", "MatrixDiagPartV3",
-    "MatrixDiagV3", "MatrixSetDiag", "MatrixSetDiagV3", "Meshgrid", "MirrorPad", "MirrorPadGrad",
-    "NonZero", "NonZeroWithValue", "NonZeroWithValueShape", "NthElement", "OneHot", "Ones",
-    "OnesLike", "OnesLikeExt", "Pack", "Pad", "PadAndShift", "PadV3", "PadV3Grad", "Padding",
-    "ParallelConcat", "RaggedRange", "Range", "RangeV2", "Rank", "Reshape", "ReverseSequence",
-    "ReverseV2", "Roll", "SameTypeShape", "ScalarToArray", "ScalarToTensor", "Scatter",
-    "ScatterAdd", "ScatterDiv", "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNd",
-    "ScatterNdAdd", "ScatterNdDiv", "ScatterNdMax", "ScatterNdMin", "ScatterNdMul", "ScatterNdSub",
-    "ScatterNdUpdate", "ScatterNonAliasingAdd", "ScatterSub", "ScatterUpdate", "ScatterValue",
-    "SearchSorted", "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum",
-    "SelectView", "SequenceMask", "Shape", "Shift", "Size", "Slice", "SliceGrad", "Sort",
-    "SpaceToBatch", "SpaceToBatchND", "SpaceToDepth", "SparseGatherV2", "SparseTensorDenseMatmul",
-    "SparseToDense", "Split", "SplitV", "Squeeze", "Stack", "StopGradient", "StridedSlice",
-    "StridedSliceGrad", "SubAndFilter", "TensorCopySlices", "TensorScatterAdd", "TensorScatterDiv",
-    "TensorScatterElements", "TensorScatterMax", "TensorScatterMin", "TensorScatterMul",
-    "TensorScatterSub", "TensorScatterUpdate", "TensorShape", "Tile", "TraceGrad", "TraceV2",
-    "TraceV2Grad", "TransShape", "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices",
-    "TupleToArray", "Unique", "UniqueConsecutive", "UniqueGrad", "UniqueWithPad", "Unpack",
-    "UnravelIndex", "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd",
-    "UnsortedSegmentSum", "Unsqueeze", "Unstack", "UpdateCache", "UpperBound", "Zeros",
-    "ZerosLike", "ZerosLikeExt"
+    "InplaceAdd", "InplaceIndexAdd", "InplaceSub", "InplaceUpdate", "InplaceUpdateV2",
+    "InvertPermutation", "ListDiff", "LowerBound", "MapUniform", "MaskedFill", "MaskedScatter",
+    "MaskedSelect", "MaskedSelectGrad", "MatrixBandPart", "MatrixDiag", "MatrixDiagPart",
+    "MatrixDiagPartV3", "MatrixDiagV3", "MatrixSetDiag", "MatrixSetDiagV3", "Meshgrid",
+    "MirrorPad", "MirrorPadGrad", "NonZero", "NonZeroWithValue", "NonZeroWithValueShape",
+    "NthElement", "OneHot", "Ones", "OnesLike", "OnesLikeExt", "Pack", "Pad", "PadAndShift",
+    "PadV3", "PadV3Grad", "Padding", "ParallelConcat", "RaggedRange", "Range", "RangeV2", "Rank",
+    "Reshape", "ReverseSequence", "ReverseV2", "Roll", "SameTypeShape", "ScalarToArray",
+    "ScalarToTensor", "Scatter", "ScatterAdd", "ScatterAddWithAxis", "ScatterDiv", "ScatterMax",
+    "ScatterMin", "ScatterMul", "ScatterNd", "ScatterNdAdd", "ScatterNdDiv", "ScatterNdMax",
+    "ScatterNdMin", "ScatterNdMul", "ScatterNdSub", "ScatterNdUpdate", "ScatterNonAliasingAdd",
+    "ScatterSub", "ScatterUpdate", "ScatterValue", "SearchSorted", "SegmentMax", "SegmentMean",
+    "SegmentMin", "SegmentProd", "SegmentSum", "SelectView", "SequenceMask", "Shape", "Shift",
+    "Size", "Slice", "SliceGrad", "Sort", "SpaceToBatch", "SpaceToBatchND", "SpaceToDepth",
+    "SparseGatherV2", "SparseTensorDenseMatmul", "SparseToDense", "Split", "SplitV", "Squeeze",
+    "Stack", "StopGradient", "StridedSlice", "StridedSliceGrad", "SubAndFilter",
+    "TensorCopySlices", "TensorScatterAdd", "TensorScatterDiv", "TensorScatterElements",
+    "TensorScatterMax", "TensorScatterMin", "TensorScatterMul", "TensorScatterSub",
+    "TensorScatterUpdate", "TensorShape", "Tile", "TraceGrad", "TraceV2", "TraceV2Grad",
+    "TransShape", "Transpose", "Tril", "TrilIndices", "Triu", "TriuIndices", "TupleToArray",
+    "Unique", "UniqueConsecutive", "UniqueGrad", "UniqueWithPad", "Unpack", "UnravelIndex",
+    "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd", "UnsortedSegmentSum",
+    "Unsqueeze", "Unstack", "UpdateCache", "UpperBound", "Zeros", "ZerosLike", "ZerosLikeExt"
 ]
 
 
@@ -747,6 +747,22 @@ class InplaceAdd(Primitive):
         return call(ops_map.arrays.scattering.inplace_add, x, v, indices=self._checked["indices"])
 
 
+class InplaceIndexAdd(Primitive):
+    _spec = PRIMITIVES["InplaceIndexAdd"]
+
+    def __init__(self, axis: int) -> None:
+        self._configure("InplaceIndexAdd", axis=axis)
+
+    def __call__(self, var: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.scattering.inplace_index_add,
+            var,
+            indices,
+            updates,
+            axis=self._checked["axis"],
+        )
+
+
 class InplaceSub(Primitive):
     _spec = PRIMITIVES["InplaceSub"]
 
@@ -1354,6 +1370,22 @@ class ScatterAdd(Primitive):
             indices,
             updates,
             use_locking=self._checked["use_locking"],
+        )
+
+
+class ScatterAddWithAxis(Primitive):
+    _spec = PRIMITIVES["ScatterAddWithAxis"]
+
+    def __init__(self, axis: int = 0) -> None:
+        self._configure("ScatterAddWithAxis", axis=axis)
+
+    def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+        return call(
+            ops_map.arrays.scattering.scatter_add_with_axis,
+            input_x,
+            indices,
+            updates,
+            axis=self._checked["axis"],
         )
 
 

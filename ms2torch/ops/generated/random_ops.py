@@ -10,6 +10,7 @@ from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops.operations.older_orders import older_order
 from ops_map.registry import PRIMITIVES
+import torch
 import ops_map.random.candidate_sampling
 import ops_map.random.sampling
 import ops_map.random.variates
@@ -295,9 +296,11 @@ class Poisson(Primitive):
 
 class RandomCategorical(Primitive):
     _spec = PRIMITIVES["RandomCategorical"]
+    _calls: torch.Tensor | None = None
 
     def __init__(self, dtype: mstype.Type = mstype.int64) -> None:
         self._configure("RandomCategorical", dtype=dtype)
+        self._calls = torch.zeros((), dtype=torch.int64, device="cpu")
 
     def __call__(self, logits: Tensor, num_sample: int | Tensor, seed: int | Tensor = 0) -> Tensor:
         return call(
@@ -306,6 +309,7 @@ class RandomCategorical(Primitive):
             num_sample,
             seed,
             dtype=self._checked["dtype"],
+            calls=self._calls,
         )
 
 

@@ -11,8 +11,9 @@ from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.tracing.deferring import after_graph
 from ms2torch.ops.operations.instances import NamedPrimitive
+from ms2torch.ops.operations.structural import InsertGradientOf
 
-__all__ = ["TensorDump", "tensordump"]
+__all__ = ["DumpGradient", "TensorDump", "tensordump"]
 
 _numbers = itertools.count()
 
@@ -36,6 +37,17 @@ class TensorDump(NamedPrimitive):
         if not file:
             raise located(ValueError, "TensorDump: the file's name is empty.")
         after_graph(_save, file, input_x.detach().copy())
+
+
+class DumpGradient(NamedPrimitive):
+    """Gives its input, and writes the gradient that reaches it as TensorDump does."""
+
+    def __call__(self, path: str, x: Tensor, input_output: str) -> Tensor:
+        def dump(gradient: Tensor) -> Tensor:
+            tensordump(path, gradient, input_output)
+            return gradient
+
+        return InsertGradientOf(dump)(x)
 
 
 def tensordump(file_name: str, tensor: Tensor, mode: str = "out") -> None:

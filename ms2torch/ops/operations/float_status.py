@@ -12,7 +12,10 @@ from ms2torch.ops import generated as P
 from ops_map.arrays import assignment, creation
 from ops_map.torch_private import at_trace_time
 
-__all__ = ["NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUGetFloatStatus"]
+__all__ = [
+    "NPUAllocFloatStatus", "NPUClearFloatStatus", "NPUClearFloatStatusV2", "NPUGetFloatStatus",
+    "NPUGetFloatStatusV2",
+]  # fmt: skip
 
 _SHAPE = (8,)
 _zeros = P.Zeros()
@@ -69,3 +72,24 @@ class NPUGetFloatStatus(_StatusPrimitive):
         else:
             call(assignment.assign, x, wrap_tensor(x._t.masked_fill(found, 1)))
         return _zeros(_SHAPE, mstype.float32)
+
+
+class NPUClearFloatStatusV2(_StatusPrimitive):
+    """Its input means nothing, but what is made to depend on that afterwards is seen."""
+
+    def __call__(self, x: Tensor) -> Tensor:
+        overflow.clear()
+        status = _zeros(_SHAPE, mstype.int32)
+        x._is_float_status = status._is_float_status = True  # type: ignore[attr-defined]
+        return status
+
+
+class NPUGetFloatStatusV2(_StatusPrimitive):
+    """Gives ones after an overflow, and otherwise zeros."""
+
+    def __call__(self, x: Tensor) -> Tensor:
+        found, status = overflow.read(), _zeros(_SHAPE, mstype.int32)
+        if found is None:
+            _note_nothing_seen()
+            return status
+        return wrap_tensor(status._t.masked_fill(found, 1))

@@ -1,6 +1,16 @@
 import numpy as np
 
-from tests.ops.harness import OpCase, Rejects, Sample, floats, ints, no_gradient, one, positives
+from tests.ops.harness import (
+    OpCase,
+    Rejects,
+    Sample,
+    fixed,
+    floats,
+    ints,
+    no_gradient,
+    one,
+    positives,
+)
 
 
 def replace(old, new):
@@ -217,4 +227,24 @@ CASES += [
 
 CASES += [
     one("ops.tensor_scatter_elements", added_along, floats(3, 3), POINTS, floats(3, 2), 1, "add"),
+]
+
+
+def added_to_columns(x, indices, updates, axis):
+    np.add.at(x, (slice(None), indices), updates)
+    return x
+
+
+CASES += [
+    fixed(
+        "InplaceIndexAdd", added_to_columns, floats(2, 3), np.int32([2, 2]), floats(2, 2), axis=1
+    ),
+    one(
+        "ScatterAddWithAxis",
+        lambda x, at, y, axis: x + np.eye(3, dtype=x.dtype)[at[:, 0]] * y,
+        floats(2, 3),
+        np.int32([[2], [0]]),
+        floats(2, 1),
+        axis=1,
+    ),
 ]
