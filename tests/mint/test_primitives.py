@@ -159,3 +159,11 @@ def test_a_seed_and_an_offset_decide_the_draws(draw):
 
     assert at(1, 0) == at(1, 0) != at(1, 4)
     assert at(1, 0) != at(2, 0)
+
+
+def test_the_in_place_functions_change_their_input():
+    x = f32([[0.0]])
+    ms.ops.inplace_sigmoid(x)
+    ms.mint.addr_(x, f32([2]), f32([3]), 4, 10)
+    assert x.tolist() == [[62]]
+    assert ms.mint.cdist_(x, x * 0).tolist() == [[62]]
