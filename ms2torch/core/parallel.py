@@ -58,6 +58,12 @@ _SETTINGS = {
         [],
         "all_reduce_fusion_config all_reduce_fusion_split_indices all_reduce_fusion_split_sizes",
     ),
+    **_each(bool, False, "pipeline_interleave auto_parallel_new_interface enable_fold_pipeline"),
+    **_each(bool, False, "dump_local_norm dump_device_local_norm grad_accumulation_shard"),
+    **_each(bool, True, "init_param_in_compile enable_all_gather_fusion"),
+    "dump_local_norm_path": (str, ""),
+    "pipeline_scheduler": (str, "1f1b"),
+    "parallel_optimizer_threshold": (NonNegativeInt, 64),
     "communi_parallel_mode": (str, "all_group_parallel"),
     "optimizer_weight_shard_size": (int, -1),
 }
@@ -120,6 +126,8 @@ def set_auto_parallel_context(**kwargs: object) -> None:
 def get_auto_parallel_context(attr_key: str) -> Any:
     """In place of an automatic mode this reports data parallelism, so that the program's own
     training step reduces its gradients."""
+    if attr_key == "full_batch_is_set":
+        return "full_batch" in _chosen()
     name, settings = _known(attr_key), _chosen()
     if _stands_in_for_sharding(settings):
         settings = settings | {"parallel_mode": ParallelMode.DATA_PARALLEL, "gradients_mean": True}

@@ -73,7 +73,9 @@ class DatasetHelper:
 
     def send_ahead(self) -> None:
         """Start the next row on its way to an accelerator, which is busy with this step."""
-        if not self._ahead and current_device().type != "cpu":
+        # A program may change a synchronised dataset's next row from a callback.
+        is_sync = getattr(self.dataset, "is_sync", bool)()
+        if not self._ahead and current_device().type != "cpu" and not is_sync:
             try:
                 self._ahead.append(next(self._rows, None))
             except Exception as error:

@@ -5,8 +5,8 @@ import torch
 import ms2torch as ms
 from ms2torch import ops
 from ms2torch.nn.layer.flash_attention import FlashAttention
-from ops_map.nn import grouped_products, kv_caches
-from tests.ops.cases.nn.flash_attention import attend, scores_of, statistics
+from ops_map.transformer import grouped_products, kv_caches
+from tests.ops.cases.transformer.flash_attention import attend, scores_of, statistics
 from tests.support import assert_close, f32, rand
 
 LATER = np.triu(np.ones((3, 3), bool), 1)
@@ -58,3 +58,34 @@ def test_torchs_grouped_kernel_leaves_no_row_unwritten():
     found += grouped_products.gmm([x], [weight], None, [1, 3])
     torch.testing.assert_close(*found)
     torch.testing.assert_close(*[torch.autograd.grad(y.square().sum(), x) for y in found])
+
+
+@pytest.mark.parametrize("write", ["Assign", "ReshapeAndCache"])
+def test_the_caller_sees_a_primitives_write_to_a_graphs_input(write):
+    @ms.jit
+    def step(x, cache, caches):
+        for target in (cache, caches[0]):
+            if write == "Assign":
+                ops.assign(target, x.reshape(1, 1, 1, 2))
+            else:
+                ops.reshape_and_cache(x, None, target, None, ops.zeros(1, ms.int32))
+        return x * 1
+
+    first, second = ops.zeros((1, 1, 1, 2)), ops.zeros((1, 1, 1, 2))
+    step(f32([[1, 2]]), first, ms.mutable([second]))
+    assert first.ravel().tolist() == second.ravel().tolist() == [1, 2]
+
+
+def test_a_phase_keeps_the_flags_of_its_first_graph():
+    class Scaled(ms.nn.Cell):
+        def construct(self, x):
+            return x * (2 if self.is_prefill else 3)
+
+    ms.set_context(mode=ms.GRAPH_MODE)
+    net, found = ms.nn.SequentialCell(Scaled()), []
+    for turn, phase in enumerate(["prefill", "increment"] * 2):
+        net.phase = phase
+        if turn < 2:
+            net[0].add_flags(is_prefill=phase == "prefill")
+        found.append(net(f32([1])).item())
+    assert found == [2, 3, 2, 3]

@@ -5,11 +5,12 @@ import pytest
 
 import ms2torch as ms
 from ms2torch import nn, parallel
+from ms2torch.core import notices
 from ms2torch.core.layouts import _DistributedTensorInfo
 from ms2torch.parallel._transformer import FeedForward, MultiHeadAttention, layers
 from ms2torch.parallel.auto_parallel import AutoParallel
 from ms2torch.parallel.nn import Pipeline, PipelineGradReducer
-from tests.ops.cases.nn.flash_attention import attend, joined, split
+from tests.ops.cases.transformer.flash_attention import attend, joined, split
 from tests.support import assert_close, f32, rand
 
 
@@ -79,3 +80,20 @@ def test_the_transformers_other_parts():
     checks = layers._args_type_validator_check(name=layers._valid_type_checks([str], "Mine"))
     with pytest.raises(TypeError, match="Mine: 'name'"):
         checks(lambda name: name)(3)
+
+
+def test_an_automatic_mode_fills_a_subclasss_accumulators():
+    class Step(nn.TrainOneStepCell):
+        def __init__(self, network, optimizer):
+            super().__init__(network, optimizer)
+            self.accu_grads = self.weights.clone("accu_grads", "zeros")
+
+        def construct(self, x):
+            self.grad(self.network, self.weights)(x, f32([[1]]))
+            return self.optimizer(self.accu_grads)
+
+    ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel")
+    net = nn.Dense(1, 1, "zeros", has_bias=False)
+    Step(nn.GradAccumulationCell(net, 2), nn.SGD(net.trainable_params(), 1.0))(f32([[1], [2]]))
+    assert net.weight.tolist() == [[-3]]
+    assert notices.take_summary()

@@ -4,8 +4,8 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.tensor import Tensor
-from ops_map.nn.flash_attention import flash_attention_score
 from ops_map.signatures import PositiveInt
+from ops_map.transformer.flash_attention import flash_attention_score
 
 __all__ = ["FlashAttention"]
 

@@ -12,7 +12,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Nested
-from ms2torch.core.parallel import get_auto_parallel_context
+from ms2torch.core.parallel import _is_in_auto_parallel_mode, get_auto_parallel_context
 from ms2torch.core.parameter import Parameter, ParameterTuple
 from ms2torch.core.precision import cast_floats
 from ms2torch.core.tensor import Tensor
@@ -93,6 +93,22 @@ def _unreduced(gradients: object) -> Any:
     return gradients
 
 
+class _Accumulating:
+    """A GradOperation that also adds its results to `totals`."""
+
+    def __init__(self, plain: Callable[..., Any], totals: Sequence[Parameter]) -> None:
+        self.plain, self.totals = plain, totals
+
+    def __call__(self, network: Cell, weights: Sequence[Parameter]) -> Callable[..., Any]:
+        def accumulated(*inputs: object) -> Any:
+            gradients = self.plain(network, weights)(*inputs)
+            for total, gradient in zip(self.totals, gradients, strict=True):
+                F.assign_add(total, gradient.astype(total.dtype))
+            return gradients
+
+        return accumulated
+
+
 class TrainOneStepCell(Cell):
     """Gives the loss from before the update."""
 
@@ -120,7 +136,18 @@ class TrainOneStepCell(Cell):
             self.mean = get_auto_parallel_context("gradients_mean")
             self.degree = get_auto_parallel_context("device_num")
             self.grad_reducer = DistributedGradReducer(self.weights, self.mean, self.degree)
-        self.use_grad_accumulation = False
+        self.use_grad_accumulation = self.use_graceful_exit = False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """In an automatic mode, MindSpore's compiler adds the gradients of micro-batches into the
+        Parameters that a subclass keeps as `accu_grads`, and the subclass reads them there."""
+        super().__setattr__(name, value)
+        if name in ("grad", "accu_grads") and hasattr(self, "accu_grads"):
+            parts = [cell for _, cell in self.network.cells_and_names()]
+            is_cut = any(isinstance(cell, (_MicroBatch, _MicroBatches)) for cell in parts)
+            if is_cut and _is_in_auto_parallel_mode():
+                plain = getattr(self.grad, "plain", self.grad)
+                super().__setattr__("grad", _Accumulating(plain, self.accu_grads))
 
     def construct(self, *inputs: Any) -> Any:
         found = differentiate(self.network, inputs, {}, (), self.weights, self.sens)

@@ -55,21 +55,21 @@ import ops_map.nn.activations
 import ops_map.nn.adaptive_pooling
 import ops_map.nn.class_losses
 import ops_map.nn.convolution
-import ops_map.nn.expert_routing
-import ops_map.nn.flash_attention
-import ops_map.nn.grouped_products
-import ops_map.nn.kv_caches
 import ops_map.nn.language_models
 import ops_map.nn.margin_losses
 import ops_map.nn.norm_statistics
 import ops_map.nn.normalization
 import ops_map.nn.patches
-import ops_map.nn.sparse_attention
 import ops_map.nn.unpooling
 import ops_map.random.variates
 import ops_map.sparse.coo
 import ops_map.sparse.csr
 import ops_map.sparse.segments
+import ops_map.transformer.expert_routing
+import ops_map.transformer.flash_attention
+import ops_map.transformer.grouped_products
+import ops_map.transformer.kv_caches
+import ops_map.transformer.sparse_attention
 
 __all__ = [
     "abs", "absolute", "accumulate_n", "acos", "acosh", "adaptive_avg_pool1d",
@@ -1394,7 +1394,7 @@ def flash_attention_score(
     sparse_mode: int = 0,
 ) -> Tensor:
     return call(
-        ops_map.nn.flash_attention.flash_attention_score,
+        ops_map.transformer.flash_attention.flash_attention_score,
         query,
         key,
         value,
@@ -1528,7 +1528,7 @@ def fused_add_topk_div(
     enable_expert_mapping: bool = False,
 ) -> tuple[Tensor, Tensor]:
     return call(
-        ops_map.nn.expert_routing.fused_add_topk_div,
+        ops_map.transformer.expert_routing.fused_add_topk_div,
         x,
         add_num,
         group_num,
@@ -1639,7 +1639,7 @@ def gmm(
     group_list_type: int = 0,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.grouped_products.gmm,
+        ops_map.transformer.grouped_products.gmm,
         x,
         weight,
         bias,
@@ -1658,7 +1658,7 @@ def gmm_backward(
     group_list_type: int = 0,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.grouped_products.gmm_backward,
+        ops_map.transformer.grouped_products.gmm_backward,
         grad,
         x,
         weight,
@@ -1700,7 +1700,14 @@ def group_norm(
 
 
 def group_topk(token: Tensor, idx_arr: Tensor, group_num: int, k: int, k_inner: int = 1) -> Tensor:
-    return call(ops_map.nn.expert_routing.group_topk, token, idx_arr, group_num, k, k_inner)
+    return call(
+        ops_map.transformer.expert_routing.group_topk,
+        token,
+        idx_arr,
+        group_num,
+        k,
+        k_inner,
+    )
 
 
 def grouped_matmul(
@@ -1726,7 +1733,7 @@ def grouped_matmul(
 
 
 def grouped_matmul_add_(x: Tensor, weight: Tensor, group_list: Tensor, out: Tensor) -> Tensor:
-    return call(ops_map.nn.grouped_products.grouped_matmul_add, x, weight, group_list, out)
+    return call(ops_map.transformer.grouped_products.grouped_matmul_add, x, weight, group_list, out)
 
 
 def grouped_matmul_v2(
@@ -1742,7 +1749,7 @@ def grouped_matmul_v2(
     group_type: int = -1,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.grouped_products.grouped_matmul_v2,
+        ops_map.transformer.grouped_products.grouped_matmul_v2,
         x,
         weight,
         bias,
@@ -1776,7 +1783,7 @@ def grouped_matmul_v4(
     output_dtype: mstype.Type | None = None,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.grouped_products.grouped_matmul_v4,
+        ops_map.transformer.grouped_products.grouped_matmul_v4,
         x,
         weight,
         bias,
@@ -2208,7 +2215,14 @@ def kv_cache_scatter_update(
     axis: int,
     reduce: str = "none",
 ) -> Tensor:
-    return call(ops_map.nn.kv_caches.kv_cache_scatter_update, var, indices, updates, axis, reduce)
+    return call(
+        ops_map.transformer.kv_caches.kv_cache_scatter_update,
+        var,
+        indices,
+        updates,
+        axis,
+        reduce,
+    )
 
 
 def layer_norm(
@@ -2283,7 +2297,7 @@ def lightning_indexer(
     return_value: bool = False,
 ) -> tuple[Tensor, Tensor]:
     return call(
-        ops_map.nn.sparse_attention.lightning_indexer,
+        ops_map.transformer.sparse_attention.lightning_indexer,
         query,
         key,
         weights,
@@ -2665,7 +2679,11 @@ mish = _mish()
 
 
 def moe_compute_expert_tokens(sorted_experts: Tensor, num_expert: int) -> Tensor:
-    return call(ops_map.nn.expert_routing.moe_compute_expert_tokens, sorted_experts, num_expert)
+    return call(
+        ops_map.transformer.expert_routing.moe_compute_expert_tokens,
+        sorted_experts,
+        num_expert,
+    )
 
 
 def moe_finalize_routing(
@@ -2678,7 +2696,7 @@ def moe_finalize_routing(
     expanded_expert_idx: Tensor | None = None,
 ) -> Tensor:
     return call(
-        ops_map.nn.expert_routing.moe_finalize_routing,
+        ops_map.transformer.expert_routing.moe_finalize_routing,
         expanded_x,
         x1,
         x2,
@@ -2695,7 +2713,13 @@ def moe_init_routing(
     expert_idx: Tensor,
     active_num: int,
 ) -> tuple[Tensor, ...]:
-    return call(ops_map.nn.expert_routing.moe_init_routing, x, row_idx, expert_idx, active_num)
+    return call(
+        ops_map.transformer.expert_routing.moe_init_routing,
+        x,
+        row_idx,
+        expert_idx,
+        active_num,
+    )
 
 
 def moe_init_routing_v2(
@@ -2709,7 +2733,7 @@ def moe_init_routing_v2(
     expert_tokens_before_capacity_flag: bool,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.expert_routing.moe_init_routing_asked,
+        ops_map.transformer.expert_routing.moe_init_routing_asked,
         x,
         expert_idx,
         active_num,
@@ -2728,7 +2752,7 @@ def moe_token_permute(
     padded_mode: bool = False,
 ) -> tuple[Tensor, Tensor]:
     return call(
-        ops_map.nn.expert_routing.moe_token_permute,
+        ops_map.transformer.expert_routing.moe_token_permute,
         tokens,
         indices,
         num_out_tokens,
@@ -2744,7 +2768,7 @@ def moe_token_unpermute(
     restore_shape: Ints | None = None,
 ) -> Tensor:
     return call(
-        ops_map.nn.expert_routing.moe_token_unpermute,
+        ops_map.transformer.expert_routing.moe_token_unpermute,
         permuted_tokens,
         sorted_indices,
         probs,
@@ -2920,7 +2944,7 @@ def nsa_compress(
     actual_seq_len: Ints | None,
 ) -> Tensor:
     return call(
-        ops_map.nn.sparse_attention.nsa_compress,
+        ops_map.transformer.sparse_attention.nsa_compress,
         input,
         weight,
         compress_block_size,
@@ -2947,7 +2971,7 @@ def nsa_compress_attention(
     actual_sel_seq_kvlen: Ints | None,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.sparse_attention.nsa_compress_attention,
+        ops_map.transformer.sparse_attention.nsa_compress_attention,
         query,
         key,
         value,
@@ -2980,7 +3004,7 @@ def nsa_select_attention(
     actual_seq_kvlen: Ints | None,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.sparse_attention.nsa_select_attention,
+        ops_map.transformer.sparse_attention.nsa_select_attention,
         query,
         key,
         value,
@@ -3340,7 +3364,7 @@ def reshape_and_cache(
     slot_mapping: Tensor | None = None,
 ) -> Tensor:
     return call(
-        ops_map.nn.kv_caches.reshape_and_cache,
+        ops_map.transformer.kv_caches.reshape_and_cache,
         key,
         value,
         key_cache,
@@ -3395,7 +3419,7 @@ def ring_attention_update(
     layout: str = "SBH",
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.flash_attention.ring_attention_update,
+        ops_map.transformer.flash_attention.ring_attention_update,
         prev_attn_out,
         prev_softmax_max,
         prev_softmax_sum,
@@ -3919,7 +3943,7 @@ def sparse_flash_attention(
     return_softmax_lse: bool = False,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.sparse_attention.sparse_flash_attention,
+        ops_map.transformer.sparse_attention.sparse_flash_attention,
         query,
         key,
         value,
@@ -3971,7 +3995,7 @@ def speed_fusion_attention(
     kv_start_idx: Ints | None = None,
 ) -> tuple[Tensor, ...]:
     return call(
-        ops_map.nn.flash_attention.speed_fusion_attention,
+        ops_map.transformer.flash_attention.speed_fusion_attention,
         query,
         key,
         value,

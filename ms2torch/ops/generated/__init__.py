@@ -11,3 +11,4 @@ from ms2torch.ops.generated.quantization_ops import *
 from ms2torch.ops.generated.random_ops import *
 from ms2torch.ops.generated.science_ops import *
 from ms2torch.ops.generated.sparse_ops import *
+from ms2torch.ops.generated.transformer_ops import *

@@ -23,13 +23,8 @@ import ops_map.nn.ctc
 import ops_map.nn.decoding
 import ops_map.nn.deformable
 import ops_map.nn.elementwise_gradients
-import ops_map.nn.expert_routing
-import ops_map.nn.flash_attention
 import ops_map.nn.fractional_pooling
 import ops_map.nn.fused_lstm
-import ops_map.nn.grouped_products
-import ops_map.nn.inference_attention
-import ops_map.nn.kv_caches
 import ops_map.nn.language_models
 import ops_map.nn.losses
 import ops_map.nn.margin_losses
@@ -37,10 +32,8 @@ import ops_map.nn.norm_statistics
 import ops_map.nn.normalization
 import ops_map.nn.patches
 import ops_map.nn.pooling
-import ops_map.nn.quantized_products
 import ops_map.nn.recurrent
 import ops_map.nn.rescaling
-import ops_map.nn.sparse_attention
 import ops_map.nn.unpooling
 
 __all__ = [
@@ -61,54 +54,45 @@ __all__ = [
     "CTCLoss", "CTCLossV2", "CTCLossV2Grad", "CeLU", "Col2Im", "Conv2D", "Conv2DBackpropFilter",
     "Conv2DBackpropInput", "Conv2DTranspose", "Conv3D", "Conv3DBackpropFilter",
     "Conv3DBackpropInput", "Conv3DTranspose", "Convolution", "ConvolutionGrad", "ConvolutionStr",
-    "ConvolutionStrGrad", "CudnnGRU", "DecoderKVCache", "DeformableOffsets",
-    "DeformableOffsetsGrad", "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter",
-    "DepthwiseConv2dNativeBackpropInput", "DequantSwigluQuant", "DiscountedReturn",
-    "DropoutDoMaskExt", "DropoutExt", "DropoutGenMaskExt", "DropoutGradExt", "DynamicGRUV2",
-    "DynamicGRUV2Grad", "DynamicQuantExt", "DynamicRNN", "DynamicRNNGrad", "Elu", "EluExt",
-    "EluGrad", "EluGradExt", "EmbeddingDenseBackward", "ExtractImagePatches", "FFN", "FFNExt",
-    "FastGeLU", "FastGeLUGrad", "FastGelu", "FlashAttentionScoreGrad", "FractionalAvgPool",
+    "ConvolutionStrGrad", "CudnnGRU", "DeformableOffsets", "DeformableOffsetsGrad",
+    "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropFilter",
+    "DepthwiseConv2dNativeBackpropInput", "DiscountedReturn", "DropoutDoMaskExt", "DropoutExt",
+    "DropoutGenMaskExt", "DropoutGradExt", "DynamicGRUV2", "DynamicGRUV2Grad", "DynamicRNN",
+    "DynamicRNNGrad", "Elu", "EluExt", "EluGrad", "EluGradExt", "EmbeddingDenseBackward",
+    "ExtractImagePatches", "FastGeLU", "FastGeLUGrad", "FastGelu", "FractionalAvgPool",
     "FractionalAvgPoolGrad", "FractionalMaxPool", "FractionalMaxPool3DGradWithFixedKsize",
     "FractionalMaxPool3DWithFixedKsize", "FractionalMaxPoolGrad",
-    "FractionalMaxPoolGradWithFixedKsize", "FractionalMaxPoolWithFixedKsize", "FusedAddTopKDiv",
-    "FusedInferAttentionScore", "GLU", "GRUV2", "GeLU", "GeLUGrad", "Gelu", "GeluGradExt",
-    "GluGrad", "Gmm", "GmmV2", "GroupNorm", "GroupNormGrad", "GroupTopk", "GroupedMatmul",
-    "GroupedMatmulV2", "GroupedMatmulV4", "HShrink", "HShrinkGrad", "HSigmoid", "HSigmoidGrad",
-    "HSwish", "HSwishGrad", "HardtanhGrad", "Im2Col", "IncreFlashAttention",
-    "InnerMoeTokenUnpermute", "InplaceGroupedMatmulAdd", "InstanceNorm", "InstanceNormGrad",
-    "InstanceNormV2", "InstanceNormV2Grad", "InvGrad", "KLDivGrad", "KLDivLoss", "KLDivLossGrad",
-    "KVCacheMgr", "KVCacheScatterUpdate", "L1LossBackwardExt", "L2Loss", "L2Normalize",
+    "FractionalMaxPoolGradWithFixedKsize", "FractionalMaxPoolWithFixedKsize", "GLU", "GRUV2",
+    "GeLU", "GeLUGrad", "Gelu", "GeluGradExt", "GluGrad", "GroupNorm", "GroupNormGrad", "HShrink",
+    "HShrinkGrad", "HSigmoid", "HSigmoidGrad", "HSwish", "HSwishGrad", "HardtanhGrad", "Im2Col",
+    "InstanceNorm", "InstanceNormGrad", "InstanceNormV2", "InstanceNormV2Grad", "InvGrad",
+    "KLDivGrad", "KLDivLoss", "KLDivLossGrad", "L1LossBackwardExt", "L2Loss", "L2Normalize",
     "L2NormalizeGrad", "LRN", "LRNGrad", "LSTM", "LSTMGrad", "LSTMGradData", "LSTMGradWeight",
     "LSTMV2", "LayerNorm", "LayerNormExt", "LayerNormGrad", "LayerNormGradExt",
-    "LayerNormGradGrad", "LayerNormGradV3", "LayerNormV3", "LeakyReLUGradExt", "LightningIndexer",
-    "LogSigmoid", "LogSigmoidGrad", "LogSoftmax", "LogSoftmaxGrad", "MSELossGradExt", "MaxPool",
-    "MaxPool3D", "MaxPool3DGrad", "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax",
-    "MaxPool3DWithArgmax", "MaxPoolGrad", "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax",
-    "MaxPoolGradV1", "MaxPoolGradWithArgmax", "MaxPoolGradWithArgmaxV2", "MaxPoolGradWithIndices",
+    "LayerNormGradGrad", "LayerNormGradV3", "LayerNormV3", "LeakyReLUGradExt", "LogSigmoid",
+    "LogSigmoidGrad", "LogSoftmax", "LogSoftmaxGrad", "MSELossGradExt", "MaxPool", "MaxPool3D",
+    "MaxPool3DGrad", "MaxPool3DGradGrad", "MaxPool3DGradWithArgmax", "MaxPool3DWithArgmax",
+    "MaxPoolGrad", "MaxPoolGradGrad", "MaxPoolGradGradWithArgmax", "MaxPoolGradV1",
+    "MaxPoolGradWithArgmax", "MaxPoolGradWithArgmaxV2", "MaxPoolGradWithIndices",
     "MaxPoolGradWithMask", "MaxPoolV1", "MaxPoolWithArgmax", "MaxPoolWithArgmaxV2",
     "MaxPoolWithIndices", "MaxPoolWithMask", "MaxUnpool2D", "MaxUnpool2DGrad", "MaxUnpool3D",
     "MaxUnpool3DGrad", "MaximumGrad", "MaximumGradGrad", "MinimumGrad", "MinimumGradGrad", "Mish",
-    "MishGradExt", "MoeComputeExpertTokens", "MoeFinalizeRouting", "MoeGatingTopKSoftmax",
-    "MoeInitRouting", "MoeInitRoutingV2", "MoeTokenPermute", "MoeTokenPermuteGrad",
-    "MoeTokenUnpermute", "MoeTokenUnpermuteGrad", "MultiMarginLoss", "MultiMarginLossGrad",
-    "MultilabelMarginLoss", "MultilabelMarginLossGrad", "NLLLoss", "NLLLoss2d", "NLLLoss2dGrad",
-    "NLLLossGrad", "NoRepeatNGram", "NsaCompress", "NsaCompressAttention", "NsaSelectAttention",
-    "PReLU", "PReLUGrad", "PSROIPooling", "PSROIPoolingGrad", "PagedAttention",
-    "PagedAttentionMask", "PromptFlashAttention", "PromptKVCache", "PsROIPooling",
-    "PsROIPoolingGrad", "QuantBatchMatmul", "QuantV2", "RNNTLoss", "ReLU", "ReLU6", "ReLU6Grad",
-    "ReLUV2", "ReLUV3", "ReciprocalGrad", "ReflectionPad1D", "ReflectionPad1DGrad",
-    "ReflectionPad2D", "ReflectionPad2DGrad", "ReflectionPad3D", "ReflectionPad3DGrad", "ReluGrad",
-    "ReluGradV2", "ReplicationPad1D", "ReplicationPad1DGrad", "ReplicationPad2D",
-    "ReplicationPad2DGrad", "ReplicationPad3D", "ReplicationPad3DGrad", "ReshapeAndCache",
-    "RingAttentionUpdate", "RmsNorm", "RmsNormGrad", "RotaryPositionEmbedding",
-    "RotaryPositionEmbeddingGrad", "RsqrtGrad", "SeLU", "SeluGrad", "SiLU", "SiLUGrad", "Sigmoid",
-    "SigmoidCrossEntropyWithLogits", "SigmoidCrossEntropyWithLogitsGrad", "SigmoidGrad",
-    "SmoothL1Loss", "SmoothL1LossGrad", "SoftMarginLoss", "SoftMarginLossGrad", "SoftShrink",
-    "SoftShrinkGrad", "Softmax", "SoftmaxBackward", "SoftmaxCrossEntropyWithLogits", "SoftmaxGrad",
-    "Softplus", "SoftplusGrad", "SoftplusGradExt", "Softsign", "SparseFlashAttention",
-    "SparseSoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogitsV2", "SqrtGrad",
-    "Swiglu", "SwigluGrad", "Tanh", "TanhGrad", "ThorIm2Col", "ThresholdGrad", "TripletMarginLoss",
-    "WeightQuantBatchMatmul"
+    "MishGradExt", "MultiMarginLoss", "MultiMarginLossGrad", "MultilabelMarginLoss",
+    "MultilabelMarginLossGrad", "NLLLoss", "NLLLoss2d", "NLLLoss2dGrad", "NLLLossGrad",
+    "NoRepeatNGram", "PReLU", "PReLUGrad", "PSROIPooling", "PSROIPoolingGrad", "PsROIPooling",
+    "PsROIPoolingGrad", "RNNTLoss", "ReLU", "ReLU6", "ReLU6Grad", "ReLUV2", "ReLUV3",
+    "ReciprocalGrad", "ReflectionPad1D", "ReflectionPad1DGrad", "ReflectionPad2D",
+    "ReflectionPad2DGrad", "ReflectionPad3D", "ReflectionPad3DGrad", "ReluGrad", "ReluGradV2",
+    "ReplicationPad1D", "ReplicationPad1DGrad", "ReplicationPad2D", "ReplicationPad2DGrad",
+    "ReplicationPad3D", "ReplicationPad3DGrad", "RmsNorm", "RmsNormGrad",
+    "RotaryPositionEmbedding", "RotaryPositionEmbeddingGrad", "RsqrtGrad", "SeLU", "SeluGrad",
+    "SiLU", "SiLUGrad", "Sigmoid", "SigmoidCrossEntropyWithLogits",
+    "SigmoidCrossEntropyWithLogitsGrad", "SigmoidGrad", "SmoothL1Loss", "SmoothL1LossGrad",
+    "SoftMarginLoss", "SoftMarginLossGrad", "SoftShrink", "SoftShrinkGrad", "Softmax",
+    "SoftmaxBackward", "SoftmaxCrossEntropyWithLogits", "SoftmaxGrad", "Softplus", "SoftplusGrad",
+    "SoftplusGradExt", "Softsign", "SparseSoftmaxCrossEntropyWithLogits",
+    "SparseSoftmaxCrossEntropyWithLogitsV2", "SqrtGrad", "Swiglu", "SwigluGrad", "Tanh",
+    "TanhGrad", "ThorIm2Col", "ThresholdGrad", "TripletMarginLoss"
 ]
 
 
@@ -2174,34 +2158,6 @@ class CudnnGRU(Primitive):
         )
 
 
-class DecoderKVCache(Primitive):
-    _spec = PRIMITIVES["DecoderKVCache"]
-
-    def __init__(self) -> None:
-        self._configure("DecoderKVCache")
-
-    def __call__(
-        self,
-        cache: Tensor,
-        update: Tensor,
-        valid_seq_len: Tensor,
-        batch_index: Tensor,
-        seq_len_axis: Tensor,
-        new_max_seq_len: Tensor,
-        cur_max_seq_len: Tensor,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.kv_caches.decoder_kv_cache,
-            cache,
-            update,
-            valid_seq_len,
-            batch_index,
-            seq_len_axis,
-            new_max_seq_len,
-            cur_max_seq_len,
-        )
-
-
 class DeformableOffsets(Primitive):
     _spec = PRIMITIVES["DeformableOffsets"]
 
@@ -2415,38 +2371,6 @@ class DepthwiseConv2dNativeBackpropInput(Primitive):
         )
 
 
-class DequantSwigluQuant(Primitive):
-    _spec = PRIMITIVES["DequantSwigluQuant"]
-
-    def __init__(self) -> None:
-        self._configure("DequantSwigluQuant")
-
-    def __call__(
-        self,
-        x: Tensor,
-        weight_scale: Tensor | None,
-        activation_scale: Tensor | None,
-        bias: Tensor | None = None,
-        quant_scale: Tensor | None = None,
-        quant_offset: Tensor | None = None,
-        group_index: Tensor | None = None,
-        activate_left: bool = False,
-        quant_mode: str = "static",
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.quantized_products.dequant_swiglu_quant,
-            x,
-            weight_scale,
-            activation_scale,
-            bias,
-            quant_scale,
-            quant_offset,
-            group_index,
-            activate_left,
-            quant_mode,
-        )
-
-
 class DiscountedReturn(Primitive):
     _spec = PRIMITIVES["DiscountedReturn"]
 
@@ -2646,16 +2570,6 @@ class DynamicGRUV2Grad(Primitive):
             gate_order=self._checked["gate_order"],
             reset_after=self._checked["reset_after"],
         )
-
-
-class DynamicQuantExt(Primitive):
-    _spec = PRIMITIVES["DynamicQuantExt"]
-
-    def __init__(self) -> None:
-        self._configure("DynamicQuantExt")
-
-    def __call__(self, x: Tensor, smooth_scales: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return call(ops_map.nn.quantized_products.dynamic_quant, x, smooth_scales)
 
 
 class DynamicRNN(Primitive):
@@ -2891,94 +2805,6 @@ class ExtractImagePatches(Primitive):
         )
 
 
-class FFN(Primitive):
-    _spec = PRIMITIVES["FFN"]
-
-    def __init__(self, activation: str = "fastgelu", inner_precise: int = 0) -> None:
-        self._configure("FFN", activation=activation, inner_precise=inner_precise)
-
-    def __call__(
-        self,
-        x: Tensor,
-        weight1: Tensor,
-        weight2: Tensor,
-        expertTokens: Ints | None = None,
-        bias1: Tensor | None = None,
-        bias2: Tensor | None = None,
-        scale: Tensor | None = None,
-        offset: Tensor | None = None,
-        deqScale1: Tensor | None = None,
-        deqScale2: Tensor | None = None,
-        antiquant_scale1: Tensor | None = None,
-        antiquant_scale2: Tensor | None = None,
-        antiquant_offset1: Tensor | None = None,
-        antiquant_offset2: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.grouped_products.ffn,
-            x,
-            weight1,
-            weight2,
-            expertTokens,
-            bias1,
-            bias2,
-            scale,
-            offset,
-            deqScale1,
-            deqScale2,
-            antiquant_scale1,
-            antiquant_scale2,
-            antiquant_offset1,
-            antiquant_offset2,
-            activation=self._checked["activation"],
-            inner_precise=self._checked["inner_precise"],
-        )
-
-
-class FFNExt(Primitive):
-    _spec = PRIMITIVES["FFNExt"]
-
-    def __init__(self, activation: str = "fastgelu", inner_precise: int = 0) -> None:
-        self._configure("FFNExt", activation=activation, inner_precise=inner_precise)
-
-    def __call__(
-        self,
-        x: Tensor,
-        weight1: Tensor,
-        weight2: Tensor,
-        expertTokens: Ints | None = None,
-        bias1: Tensor | None = None,
-        bias2: Tensor | None = None,
-        scale: Tensor | None = None,
-        offset: Tensor | None = None,
-        deqScale1: Tensor | None = None,
-        deqScale2: Tensor | None = None,
-        antiquant_scale1: Tensor | None = None,
-        antiquant_scale2: Tensor | None = None,
-        antiquant_offset1: Tensor | None = None,
-        antiquant_offset2: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.grouped_products.ffn,
-            x,
-            weight1,
-            weight2,
-            expertTokens,
-            bias1,
-            bias2,
-            scale,
-            offset,
-            deqScale1,
-            deqScale2,
-            antiquant_scale1,
-            antiquant_scale2,
-            antiquant_offset1,
-            antiquant_offset2,
-            activation=self._checked["activation"],
-            inner_precise=self._checked["inner_precise"],
-        )
-
-
 class FastGeLU(Primitive):
     _spec = PRIMITIVES["FastGeLU"]
 
@@ -3007,78 +2833,6 @@ class FastGelu(Primitive):
 
     def __call__(self, x: Tensor) -> Tensor:
         return call(ops_map.nn.activations.fast_gelu, x)
-
-
-class FlashAttentionScoreGrad(Primitive):
-    _spec = PRIMITIVES["FlashAttentionScoreGrad"]
-
-    def __init__(
-        self,
-        head_num: int,
-        keep_prob: float = 1.0,
-        scale_value: float = 1.0,
-        pre_tokens: int = 65536,
-        next_tokens: int = 65536,
-        inner_precise: int = 1,
-        input_layout: str = "BSH",
-        sparse_mode: int = 0,
-    ) -> None:
-        self._configure(
-            "FlashAttentionScoreGrad",
-            head_num=head_num,
-            keep_prob=keep_prob,
-            scale_value=scale_value,
-            pre_tokens=pre_tokens,
-            next_tokens=next_tokens,
-            inner_precise=inner_precise,
-            input_layout=input_layout,
-            sparse_mode=sparse_mode,
-        )
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        dy: Tensor,
-        pse_shift: Tensor | None = None,
-        drop_mask: Tensor | None = None,
-        padding_mask: Tensor | None = None,
-        atten_mask: Tensor | None = None,
-        softmax_max: Tensor | None = None,
-        softmax_sum: Tensor | None = None,
-        softmax_in: Tensor | None = None,
-        attention_in: Tensor | None = None,
-        prefix: Ints | None = None,
-        actual_seq_qlen: Ints | None = None,
-        actual_seq_kvlen: Ints | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.flash_attention.flash_attention_score_grad,
-            query,
-            key,
-            value,
-            dy,
-            pse_shift,
-            drop_mask,
-            padding_mask,
-            atten_mask,
-            softmax_max,
-            softmax_sum,
-            softmax_in,
-            attention_in,
-            prefix,
-            actual_seq_qlen,
-            actual_seq_kvlen,
-            head_num=self._checked["head_num"],
-            keep_prob=self._checked["keep_prob"],
-            scale_value=self._checked["scale_value"],
-            pre_tokens=self._checked["pre_tokens"],
-            next_tokens=self._checked["next_tokens"],
-            inner_precise=self._checked["inner_precise"],
-            input_layout=self._checked["input_layout"],
-            sparse_mode=self._checked["sparse_mode"],
-        )
 
 
 class FractionalAvgPool(Primitive):
@@ -3275,149 +3029,6 @@ class FractionalMaxPoolWithFixedKsize(Primitive):
         )
 
 
-class FusedAddTopKDiv(Primitive):
-    _spec = PRIMITIVES["FusedAddTopKDiv"]
-
-    def __init__(self) -> None:
-        self._configure("FusedAddTopKDiv")
-
-    def __call__(
-        self,
-        x: Tensor,
-        add_num: Tensor,
-        group_num: int,
-        group_topk: int,
-        n: int,
-        k: int,
-        activate_type: int = 0,
-        is_norm: bool = True,
-        scale: float = 2.5,
-        mapping_num: Tensor | None = None,
-        mapping_table: Tensor | None = None,
-        enable_expert_mapping: bool = False,
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.expert_routing.fused_add_topk_div,
-            x,
-            add_num,
-            group_num,
-            group_topk,
-            n,
-            k,
-            activate_type,
-            is_norm,
-            scale,
-            mapping_num,
-            mapping_table,
-            enable_expert_mapping,
-        )
-
-
-class FusedInferAttentionScore(Primitive):
-    _spec = PRIMITIVES["FusedInferAttentionScore"]
-
-    def __init__(
-        self,
-        num_heads: int = 1,
-        scale_value: float = 1.0,
-        pre_tokens: int = 2147483647,
-        next_tokens: int = 2147483647,
-        input_layout: str = "BSH",
-        num_key_value_heads: int = 0,
-        sparse_mode: int = 0,
-        inner_precise: int = 1,
-        block_size: int = 0,
-        antiquant_mode: int = 0,
-        softmax_lse_flag: bool = False,
-        key_antiquant_mode: int = 0,
-        value_antiquant_mode: int = 0,
-    ) -> None:
-        self._configure(
-            "FusedInferAttentionScore",
-            num_heads=num_heads,
-            scale_value=scale_value,
-            pre_tokens=pre_tokens,
-            next_tokens=next_tokens,
-            input_layout=input_layout,
-            num_key_value_heads=num_key_value_heads,
-            sparse_mode=sparse_mode,
-            inner_precise=inner_precise,
-            block_size=block_size,
-            antiquant_mode=antiquant_mode,
-            softmax_lse_flag=softmax_lse_flag,
-            key_antiquant_mode=key_antiquant_mode,
-            value_antiquant_mode=value_antiquant_mode,
-        )
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor | Sequence[Tensor],
-        value: Tensor | Sequence[Tensor],
-        pse_shift: Tensor | None = None,
-        attn_mask: Tensor | None = None,
-        actual_seq_lengths: Ints | None = None,
-        actual_seq_lengths_kv: Ints | None = None,
-        dequant_scale1: Tensor | None = None,
-        quant_scale1: Tensor | None = None,
-        dequant_scale2: Tensor | None = None,
-        quant_scale2: Tensor | None = None,
-        quant_offset2: Tensor | None = None,
-        antiquant_scale: Tensor | None = None,
-        antiquant_offset: Tensor | None = None,
-        block_table: Tensor | None = None,
-        query_padding_size: Tensor | None = None,
-        kv_padding_size: Tensor | None = None,
-        key_antiquant_scale: Tensor | None = None,
-        key_antiquant_offset: Tensor | None = None,
-        value_antiquant_scale: Tensor | None = None,
-        value_antiquant_offset: Tensor | None = None,
-        key_shared_prefix: Tensor | None = None,
-        value_shared_prefix: Tensor | None = None,
-        actual_shared_prefix_len: Ints | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.inference_attention.fused_infer_attention_score,
-            query,
-            key,
-            value,
-            pse_shift,
-            attn_mask,
-            actual_seq_lengths,
-            actual_seq_lengths_kv,
-            dequant_scale1,
-            quant_scale1,
-            dequant_scale2,
-            quant_scale2,
-            quant_offset2,
-            antiquant_scale,
-            antiquant_offset,
-            block_table,
-            query_padding_size,
-            kv_padding_size,
-            key_antiquant_scale,
-            key_antiquant_offset,
-            value_antiquant_scale,
-            value_antiquant_offset,
-            key_shared_prefix,
-            value_shared_prefix,
-            actual_shared_prefix_len,
-            num_heads=self._checked["num_heads"],
-            scale_value=self._checked["scale_value"],
-            pre_tokens=self._checked["pre_tokens"],
-            next_tokens=self._checked["next_tokens"],
-            input_layout=self._checked["input_layout"],
-            num_key_value_heads=self._checked["num_key_value_heads"],
-            sparse_mode=self._checked["sparse_mode"],
-            inner_precise=self._checked["inner_precise"],
-            block_size=self._checked["block_size"],
-            antiquant_mode=self._checked["antiquant_mode"],
-            softmax_lse_flag=self._checked["softmax_lse_flag"],
-            key_antiquant_mode=self._checked["key_antiquant_mode"],
-            value_antiquant_mode=self._checked["value_antiquant_mode"],
-        )
-
-
 class GLU(Primitive):
     _spec = PRIMITIVES["GLU"]
 
@@ -3519,58 +3130,6 @@ class GluGrad(Primitive):
         return call(ops_map.nn.aten_gradients.glu_grad, grads, x, axis=self._checked["axis"])
 
 
-class Gmm(Primitive):
-    _spec = PRIMITIVES["Gmm"]
-
-    def __init__(self) -> None:
-        self._configure("Gmm")
-
-    def __call__(
-        self,
-        x: Sequence[Tensor],
-        weight: Sequence[Tensor],
-        bias: Sequence[Tensor] | None = None,
-        group_list: Ints | None = None,
-        group_type: int = 0,
-        group_list_type: int = 0,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.grouped_products.gmm,
-            x,
-            weight,
-            bias,
-            group_list,
-            group_type,
-            group_list_type,
-        )
-
-
-class GmmV2(Primitive):
-    _spec = PRIMITIVES["GmmV2"]
-
-    def __init__(self) -> None:
-        self._configure("GmmV2")
-
-    def __call__(
-        self,
-        x: Sequence[Tensor],
-        weight: Sequence[Tensor],
-        bias: Sequence[Tensor] | None = None,
-        group_list: Ints | None = None,
-        group_type: int = 0,
-        group_list_type: int = 0,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.grouped_products.gmm,
-            x,
-            weight,
-            bias,
-            group_list,
-            group_type,
-            group_list_type,
-        )
-
-
 class GroupNorm(Primitive):
     _spec = PRIMITIVES["GroupNorm"]
 
@@ -3624,151 +3183,6 @@ class GroupNormGrad(Primitive):
             dx_is_require,
             dgamma_is_require,
             dbeta_is_require,
-        )
-
-
-class GroupTopk(Primitive):
-    _spec = PRIMITIVES["GroupTopk"]
-
-    def __init__(self) -> None:
-        self._configure("GroupTopk")
-
-    def __call__(
-        self,
-        token: Tensor,
-        idx_arr: Tensor,
-        group_num: int,
-        k: int,
-        k_inner: int = 1,
-    ) -> Tensor:
-        return call(ops_map.nn.expert_routing.group_topk, token, idx_arr, group_num, k, k_inner)
-
-
-class GroupedMatmul(Primitive):
-    _spec = PRIMITIVES["GroupedMatmul"]
-
-    def __init__(
-        self,
-        split_item: int = 0,
-        group_type: int = -1,
-        transpose_a: bool = False,
-        transpose_b: bool = False,
-    ) -> None:
-        self._configure(
-            "GroupedMatmul",
-            split_item=split_item,
-            group_type=group_type,
-            transpose_a=transpose_a,
-            transpose_b=transpose_b,
-        )
-
-    def __call__(
-        self,
-        x: Sequence[Tensor],
-        weight: Sequence[Tensor],
-        bias: Sequence[Tensor] | None = None,
-        scale: Sequence[Tensor] | None = None,
-        offset: Sequence[Tensor] | None = None,
-        antiquant_scale: Sequence[Tensor] | None = None,
-        antiquant_offset: Sequence[Tensor] | None = None,
-        group_list: Ints | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.grouped_products.grouped_matmul,
-            x,
-            weight,
-            bias,
-            scale,
-            offset,
-            antiquant_scale,
-            antiquant_offset,
-            group_list,
-            split_item=self._checked["split_item"],
-            group_type=self._checked["group_type"],
-            transpose_a=self._checked["transpose_a"],
-            transpose_b=self._checked["transpose_b"],
-        )
-
-
-class GroupedMatmulV2(Primitive):
-    _spec = PRIMITIVES["GroupedMatmulV2"]
-
-    def __init__(self) -> None:
-        self._configure("GroupedMatmulV2")
-
-    def __call__(
-        self,
-        x: Sequence[Tensor],
-        weight: Sequence[Tensor],
-        bias: Sequence[Tensor] | None = None,
-        scale: Sequence[Tensor] | None = None,
-        offset: Sequence[Tensor] | None = None,
-        antiquant_scale: Sequence[Tensor] | None = None,
-        antiquant_offset: Sequence[Tensor] | None = None,
-        group_list: Ints | None = None,
-        split_item: int = 0,
-        group_type: int = -1,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.grouped_products.grouped_matmul_v2,
-            x,
-            weight,
-            bias,
-            scale,
-            offset,
-            antiquant_scale,
-            antiquant_offset,
-            group_list,
-            split_item,
-            group_type,
-        )
-
-
-class GroupedMatmulV4(Primitive):
-    _spec = PRIMITIVES["GroupedMatmulV4"]
-
-    def __init__(self) -> None:
-        self._configure("GroupedMatmulV4")
-
-    def __call__(
-        self,
-        x: Sequence[Tensor],
-        weight: Sequence[Tensor],
-        bias: Sequence[Tensor] | None = None,
-        scale: Sequence[Tensor] | None = None,
-        offset: Sequence[Tensor] | None = None,
-        antiquant_scale: Sequence[Tensor] | None = None,
-        antiquant_offset: Sequence[Tensor] | None = None,
-        pre_token_scale: Sequence[Tensor] | None = None,
-        group_list: Ints | None = None,
-        activation_input: Sequence[Tensor] | None = None,
-        activation_quant_scale: Sequence[Tensor] | None = None,
-        activation_quant_offset: Sequence[Tensor] | None = None,
-        split_item: int = 0,
-        group_type: int = -1,
-        group_list_type: int = 0,
-        act_type: int = 0,
-        output_dtype: mstype.Type | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.grouped_products.grouped_matmul_v4,
-            x,
-            weight,
-            bias,
-            scale,
-            offset,
-            antiquant_scale,
-            antiquant_offset,
-            pre_token_scale,
-            group_list,
-            activation_input,
-            activation_quant_scale,
-            activation_quant_offset,
-            split_item,
-            group_type,
-            group_list_type,
-            act_type,
-            output_dtype,
         )
 
 
@@ -3896,106 +3310,6 @@ class Im2Col(Primitive):
             stride=self._checked["stride"],
             dilation=self._checked["dilation"],
         )
-
-
-class IncreFlashAttention(Primitive):
-    _spec = PRIMITIVES["IncreFlashAttention"]
-
-    def __init__(
-        self,
-        num_heads: int = 1,
-        input_layout: str = "BSH",
-        scale_value: float = 1.0,
-        num_key_value_heads: int = 0,
-        block_size: int = 0,
-        inner_precise: int = 1,
-    ) -> None:
-        self._configure(
-            "IncreFlashAttention",
-            num_heads=num_heads,
-            input_layout=input_layout,
-            scale_value=scale_value,
-            num_key_value_heads=num_key_value_heads,
-            block_size=block_size,
-            inner_precise=inner_precise,
-        )
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor | Sequence[Tensor],
-        value: Tensor | Sequence[Tensor],
-        attn_mask: Tensor | None = None,
-        actual_seq_lengths: Ints | None = None,
-        pse_shift: Tensor | None = None,
-        dequant_scale1: Tensor | None = None,
-        quant_scale1: Tensor | None = None,
-        dequant_scale2: Tensor | None = None,
-        quant_scale2: Tensor | None = None,
-        quant_offset2: Tensor | None = None,
-        antiquant_scale: Tensor | None = None,
-        antiquant_offset: Tensor | None = None,
-        block_table: Tensor | None = None,
-        kv_padding_size: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.inference_attention.incre_flash_attention,
-            query,
-            key,
-            value,
-            attn_mask,
-            actual_seq_lengths,
-            pse_shift,
-            dequant_scale1,
-            quant_scale1,
-            dequant_scale2,
-            quant_scale2,
-            quant_offset2,
-            antiquant_scale,
-            antiquant_offset,
-            block_table,
-            kv_padding_size,
-            num_heads=self._checked["num_heads"],
-            input_layout=self._checked["input_layout"],
-            scale_value=self._checked["scale_value"],
-            num_key_value_heads=self._checked["num_key_value_heads"],
-            block_size=self._checked["block_size"],
-            inner_precise=self._checked["inner_precise"],
-        )
-
-
-class InnerMoeTokenUnpermute(Primitive):
-    _spec = PRIMITIVES["InnerMoeTokenUnpermute"]
-
-    def __init__(self) -> None:
-        self._configure("InnerMoeTokenUnpermute")
-
-    def __call__(
-        self,
-        permuted_tokens: Tensor,
-        sorted_indices: Tensor,
-        probs: Tensor | None = None,
-        padded_mode: bool = False,
-        restore_shape: Ints | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.expert_routing.moe_token_unpermute,
-            permuted_tokens,
-            sorted_indices,
-            probs,
-            padded_mode,
-            restore_shape,
-        )
-
-
-class InplaceGroupedMatmulAdd(Primitive):
-    _spec = PRIMITIVES["InplaceGroupedMatmulAdd"]
-
-    def __init__(self) -> None:
-        self._configure("InplaceGroupedMatmulAdd")
-
-    def __call__(self, x: Tensor, weight: Tensor, group_list: Tensor, out: Tensor) -> Tensor:
-        return call(ops_map.nn.grouped_products.grouped_matmul_add, x, weight, group_list, out)
 
 
 class InstanceNorm(Primitive):
@@ -4179,40 +3493,6 @@ class KLDivLossGrad(Primitive):
             second,
             third,
             reduction=self._checked["reduction"],
-        )
-
-
-class KVCacheMgr(Primitive):
-    _spec = PRIMITIVES["KVCacheMgr"]
-
-    def __init__(self) -> None:
-        self._configure("KVCacheMgr")
-
-    def __call__(self, past: Tensor, cur: Tensor, index: Tensor) -> Tensor:
-        return call(ops_map.nn.kv_caches.kv_cache_mgr, past, cur, index)
-
-
-class KVCacheScatterUpdate(Primitive):
-    _spec = PRIMITIVES["KVCacheScatterUpdate"]
-
-    def __init__(self) -> None:
-        self._configure("KVCacheScatterUpdate")
-
-    def __call__(
-        self,
-        var: Tensor,
-        indices: Tensor,
-        updates: Tensor,
-        axis: int,
-        reduce: str = "none",
-    ) -> Tensor:
-        return call(
-            ops_map.nn.kv_caches.kv_cache_scatter_update,
-            var,
-            indices,
-            updates,
-            axis,
-            reduce,
         )
 
 
@@ -4819,46 +4099,6 @@ class LeakyReLUGradExt(Primitive):
             input,
             negative_slope,
             is_result,
-        )
-
-
-class LightningIndexer(Primitive):
-    _spec = PRIMITIVES["LightningIndexer"]
-
-    def __init__(self) -> None:
-        self._configure("LightningIndexer")
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor,
-        weights: Tensor,
-        actual_seq_lengths_query: Ints | None = None,
-        actual_seq_lengths_key: Ints | None = None,
-        block_table: Tensor | None = None,
-        layout_query: str = "BSND",
-        layout_key: str = "BSND",
-        sparse_count: int = 2048,
-        sparse_mode: int = 3,
-        pre_tokens: int = 9223372036854775807,
-        next_tokens: int = 9223372036854775807,
-        return_value: bool = False,
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.sparse_attention.lightning_indexer,
-            query,
-            key,
-            weights,
-            actual_seq_lengths_query,
-            actual_seq_lengths_key,
-            block_table,
-            layout_query,
-            layout_key,
-            sparse_count,
-            sparse_mode,
-            pre_tokens,
-            next_tokens,
-            return_value,
         )
 
 
@@ -5759,194 +4999,6 @@ class MishGradExt(Primitive):
         return call(ops_map.nn.aten_gradients.mish_grad_ext, dout, x)
 
 
-class MoeComputeExpertTokens(Primitive):
-    _spec = PRIMITIVES["MoeComputeExpertTokens"]
-
-    def __init__(self) -> None:
-        self._configure("MoeComputeExpertTokens")
-
-    def __call__(self, sorted_experts: Tensor, num_expert: int) -> Tensor:
-        return call(ops_map.nn.expert_routing.moe_compute_expert_tokens, sorted_experts, num_expert)
-
-
-class MoeFinalizeRouting(Primitive):
-    _spec = PRIMITIVES["MoeFinalizeRouting"]
-
-    def __init__(self) -> None:
-        self._configure("MoeFinalizeRouting")
-
-    def __call__(
-        self,
-        expanded_x: Tensor,
-        x1: Tensor,
-        x2: Tensor | None = None,
-        bias: Tensor | None = None,
-        scales: Tensor | None = None,
-        expanded_row_idx: Tensor | None = None,
-        expanded_expert_idx: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.expert_routing.moe_finalize_routing,
-            expanded_x,
-            x1,
-            x2,
-            bias,
-            scales,
-            expanded_row_idx,
-            expanded_expert_idx,
-        )
-
-
-class MoeGatingTopKSoftmax(Primitive):
-    _spec = PRIMITIVES["MoeGatingTopKSoftmax"]
-
-    def __init__(self) -> None:
-        self._configure("MoeGatingTopKSoftmax")
-
-    def __call__(self, x: Tensor, finished: Tensor | None = None, k: int = 1) -> tuple[Tensor, ...]:
-        return call(ops_map.nn.expert_routing.moe_gating_top_k_softmax, x, finished, k)
-
-
-class MoeInitRouting(Primitive):
-    _spec = PRIMITIVES["MoeInitRouting"]
-
-    def __init__(self) -> None:
-        self._configure("MoeInitRouting")
-
-    def __call__(
-        self,
-        x: Tensor,
-        row_idx: Tensor,
-        expert_idx: Tensor,
-        active_num: int,
-    ) -> tuple[Tensor, ...]:
-        return call(ops_map.nn.expert_routing.moe_init_routing, x, row_idx, expert_idx, active_num)
-
-
-class MoeInitRoutingV2(Primitive):
-    _spec = PRIMITIVES["MoeInitRoutingV2"]
-
-    def __init__(self) -> None:
-        self._configure("MoeInitRoutingV2")
-
-    def __call__(
-        self,
-        x: Tensor,
-        expert_idx: Tensor,
-        active_num: int,
-        expert_capacity: int,
-        expert_num: int,
-        drop_pad_mode: int,
-        expert_tokens_count_or_cumsum_flag: int,
-        expert_tokens_before_capacity_flag: bool,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.expert_routing.moe_init_routing_v2,
-            x,
-            expert_idx,
-            active_num,
-            expert_capacity,
-            expert_num,
-            drop_pad_mode,
-            expert_tokens_count_or_cumsum_flag,
-            expert_tokens_before_capacity_flag,
-        )
-
-
-class MoeTokenPermute(Primitive):
-    _spec = PRIMITIVES["MoeTokenPermute"]
-
-    def __init__(self) -> None:
-        self._configure("MoeTokenPermute")
-
-    def __call__(
-        self,
-        tokens: Tensor,
-        indices: Tensor,
-        num_out_tokens: int | None = None,
-        padded_mode: bool = False,
-    ) -> tuple[Tensor, Tensor]:
-        return call(
-            ops_map.nn.expert_routing.moe_token_permute,
-            tokens,
-            indices,
-            num_out_tokens,
-            padded_mode,
-        )
-
-
-class MoeTokenPermuteGrad(Primitive):
-    _spec = PRIMITIVES["MoeTokenPermuteGrad"]
-
-    def __init__(self) -> None:
-        self._configure("MoeTokenPermuteGrad")
-
-    def __call__(
-        self,
-        permuted_tokens_grad: Tensor,
-        sorted_indices: Tensor,
-        num_topk: int = 1,
-        padded_mode: bool = False,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.expert_routing.moe_token_permute_grad,
-            permuted_tokens_grad,
-            sorted_indices,
-            num_topk,
-            padded_mode,
-        )
-
-
-class MoeTokenUnpermute(Primitive):
-    _spec = PRIMITIVES["MoeTokenUnpermute"]
-
-    def __init__(self) -> None:
-        self._configure("MoeTokenUnpermute")
-
-    def __call__(
-        self,
-        permuted_tokens: Tensor,
-        sorted_indices: Tensor,
-        probs: Tensor | None = None,
-        padded_mode: bool = False,
-        restore_shape: Ints | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.expert_routing.moe_token_unpermute,
-            permuted_tokens,
-            sorted_indices,
-            probs,
-            padded_mode,
-            restore_shape,
-        )
-
-
-class MoeTokenUnpermuteGrad(Primitive):
-    _spec = PRIMITIVES["MoeTokenUnpermuteGrad"]
-
-    def __init__(self) -> None:
-        self._configure("MoeTokenUnpermuteGrad")
-
-    def __call__(
-        self,
-        permuted_tokens: Tensor,
-        unpermuted_tokens_grad: Tensor,
-        sorted_indices: Tensor,
-        probs: Tensor | None = None,
-        padded_mode: bool = False,
-        restore_shape: Ints | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.expert_routing.moe_token_unpermute_grad,
-            permuted_tokens,
-            unpermuted_tokens_grad,
-            sorted_indices,
-            probs,
-            padded_mode,
-            restore_shape,
-        )
-
-
 class MultiMarginLoss(Primitive):
     _spec = PRIMITIVES["MultiMarginLoss"]
 
@@ -6132,108 +5184,6 @@ class NoRepeatNGram(Primitive):
         )
 
 
-class NsaCompress(Primitive):
-    _spec = PRIMITIVES["NsaCompress"]
-
-    def __init__(self) -> None:
-        self._configure("NsaCompress")
-
-    def __call__(
-        self,
-        input: Tensor,
-        weight: Tensor,
-        compress_block_size: int,
-        compress_stride: int,
-        actual_seq_len: Ints | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.sparse_attention.nsa_compress,
-            input,
-            weight,
-            compress_block_size,
-            compress_stride,
-            actual_seq_len,
-        )
-
-
-class NsaCompressAttention(Primitive):
-    _spec = PRIMITIVES["NsaCompressAttention"]
-
-    def __init__(self) -> None:
-        self._configure("NsaCompressAttention")
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        scale_value: float,
-        head_num: int,
-        compress_block_size: int,
-        compress_stride: int,
-        select_block_size: int,
-        select_block_count: int,
-        topk_mask: Tensor | None = None,
-        atten_mask: Tensor | None = None,
-        actual_seq_qlen: Ints | None = None,
-        actual_cmp_seq_kvlen: Ints | None = None,
-        actual_sel_seq_kvlen: Ints | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.sparse_attention.nsa_compress_attention,
-            query,
-            key,
-            value,
-            scale_value,
-            head_num,
-            compress_block_size,
-            compress_stride,
-            select_block_size,
-            select_block_count,
-            topk_mask,
-            atten_mask,
-            actual_seq_qlen,
-            actual_cmp_seq_kvlen,
-            actual_sel_seq_kvlen,
-        )
-
-
-class NsaSelectAttention(Primitive):
-    _spec = PRIMITIVES["NsaSelectAttention"]
-
-    def __init__(self) -> None:
-        self._configure("NsaSelectAttention")
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        topk_indices: Tensor,
-        scale_value: float,
-        head_num: int,
-        select_block_size: int,
-        select_block_count: int,
-        atten_mask: Tensor | None = None,
-        actual_seq_qlen: Ints | None = None,
-        actual_seq_kvlen: Ints | None = None,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.sparse_attention.nsa_select_attention,
-            query,
-            key,
-            value,
-            topk_indices,
-            scale_value,
-            head_num,
-            select_block_size,
-            select_block_count,
-            atten_mask,
-            actual_seq_qlen,
-            actual_seq_kvlen,
-        )
-
-
 class PReLU(Primitive):
     _spec = PRIMITIVES["PReLU"]
 
@@ -6303,203 +5253,6 @@ class PSROIPoolingGrad(Primitive):
             spatial_scale=self._checked["spatial_scale"],
             group_size=self._checked["group_size"],
             output_dim=self._checked["output_dim"],
-        )
-
-
-class PagedAttention(Primitive):
-    _spec = PRIMITIVES["PagedAttention"]
-
-    def __init__(
-        self,
-        head_num: int,
-        scale_value: float,
-        kv_head_num: int,
-        kv_cache_quant_mode: str = "DEFAULT",
-        mask_mode: str = "MASK_DEFAULT",
-        mla_v_dim: int = 0,
-    ) -> None:
-        self._configure(
-            "PagedAttention",
-            head_num=head_num,
-            scale_value=scale_value,
-            kv_head_num=kv_head_num,
-            kv_cache_quant_mode=kv_cache_quant_mode,
-            mask_mode=mask_mode,
-            mla_v_dim=mla_v_dim,
-        )
-
-    def __call__(
-        self,
-        query: Tensor,
-        key_cache: Tensor,
-        value_cache: Tensor | None = None,
-        block_tables: Tensor | None = None,
-        context_lens: Tensor | None = None,
-        antiquant_scale: Tensor | None = None,
-        antiquant_offset: Tensor | None = None,
-        attn_mask: Tensor | None = None,
-        q_seq_lens: Tensor | None = None,
-        alibi_mask: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.kv_caches.paged_attention,
-            query,
-            key_cache,
-            value_cache,
-            block_tables,
-            context_lens,
-            antiquant_scale,
-            antiquant_offset,
-            attn_mask,
-            q_seq_lens,
-            alibi_mask,
-            head_num=self._checked["head_num"],
-            scale_value=self._checked["scale_value"],
-            kv_head_num=self._checked["kv_head_num"],
-            kv_cache_quant_mode=self._checked["kv_cache_quant_mode"],
-            mask_mode=self._checked["mask_mode"],
-            mla_v_dim=self._checked["mla_v_dim"],
-        )
-
-
-class PagedAttentionMask(Primitive):
-    _spec = PRIMITIVES["PagedAttentionMask"]
-
-    def __init__(
-        self,
-        head_num: int,
-        scale_value: float,
-        kv_head_num: int,
-        kv_cache_quant_mode: str = "DEFAULT",
-    ) -> None:
-        self._configure(
-            "PagedAttentionMask",
-            head_num=head_num,
-            scale_value=scale_value,
-            kv_head_num=kv_head_num,
-            kv_cache_quant_mode=kv_cache_quant_mode,
-        )
-
-    def __call__(
-        self,
-        query: Tensor,
-        key_cache: Tensor,
-        value_cache: Tensor,
-        block_tables: Tensor,
-        context_lens: Tensor,
-        antiquant_scale: Tensor | None = None,
-        antiquant_offset: Tensor | None = None,
-        alibi_mask: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.kv_caches.paged_attention_mask,
-            query,
-            key_cache,
-            value_cache,
-            block_tables,
-            context_lens,
-            antiquant_scale,
-            antiquant_offset,
-            alibi_mask,
-            head_num=self._checked["head_num"],
-            scale_value=self._checked["scale_value"],
-            kv_head_num=self._checked["kv_head_num"],
-            kv_cache_quant_mode=self._checked["kv_cache_quant_mode"],
-        )
-
-
-class PromptFlashAttention(Primitive):
-    _spec = PRIMITIVES["PromptFlashAttention"]
-
-    def __init__(
-        self,
-        num_heads: int = 1,
-        scale_value: float = 1.0,
-        pre_tokens: int = 2147483647,
-        next_tokens: int = 0,
-        input_layout: str = "BSH",
-        num_key_value_heads: int = 0,
-        sparse_mode: int = 0,
-        inner_precise: int = 1,
-    ) -> None:
-        self._configure(
-            "PromptFlashAttention",
-            num_heads=num_heads,
-            scale_value=scale_value,
-            pre_tokens=pre_tokens,
-            next_tokens=next_tokens,
-            input_layout=input_layout,
-            num_key_value_heads=num_key_value_heads,
-            sparse_mode=sparse_mode,
-            inner_precise=inner_precise,
-        )
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        attn_mask: Tensor | None = None,
-        actual_seq_lengths: Ints | None = None,
-        actual_seq_lengths_kv: Ints | None = None,
-        pse_shift: Tensor | None = None,
-        deq_scale1: Tensor | None = None,
-        quant_scale1: Tensor | None = None,
-        deq_scale2: Tensor | None = None,
-        quant_scale2: Tensor | None = None,
-        quant_offset2: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.inference_attention.prompt_flash_attention,
-            query,
-            key,
-            value,
-            attn_mask,
-            actual_seq_lengths,
-            actual_seq_lengths_kv,
-            pse_shift,
-            deq_scale1,
-            quant_scale1,
-            deq_scale2,
-            quant_scale2,
-            quant_offset2,
-            num_heads=self._checked["num_heads"],
-            scale_value=self._checked["scale_value"],
-            pre_tokens=self._checked["pre_tokens"],
-            next_tokens=self._checked["next_tokens"],
-            input_layout=self._checked["input_layout"],
-            num_key_value_heads=self._checked["num_key_value_heads"],
-            sparse_mode=self._checked["sparse_mode"],
-            inner_precise=self._checked["inner_precise"],
-        )
-
-
-class PromptKVCache(Primitive):
-    _spec = PRIMITIVES["PromptKVCache"]
-
-    def __init__(self, align_mode: str = "LEFT") -> None:
-        self._configure("PromptKVCache", align_mode=align_mode)
-
-    def __call__(
-        self,
-        cache: Tensor,
-        update: Tensor,
-        valid_seq_len: Tensor,
-        batch_index: Tensor,
-        seq_len_axis: Tensor,
-        new_max_seq_len: Tensor,
-        cur_max_seq_len: Tensor,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.kv_caches.prompt_kv_cache,
-            cache,
-            update,
-            valid_seq_len,
-            batch_index,
-            seq_len_axis,
-            new_max_seq_len,
-            cur_max_seq_len,
-            align_mode=self._checked["align_mode"],
         )
 
 
@@ -6582,71 +5335,6 @@ class PsROIPoolingGrad(Primitive):
             pooled_width=self._checked["pooled_width"],
             spatial_scale=self._checked["spatial_scale"],
             out_dim=self._checked["out_dim"],
-        )
-
-
-class QuantBatchMatmul(Primitive):
-    _spec = PRIMITIVES["QuantBatchMatmul"]
-
-    def __init__(
-        self,
-        transpose_x1: bool = False,
-        transpose_x2: bool = False,
-        dtype: mstype.Type = mstype.float16,
-    ) -> None:
-        self._configure(
-            "QuantBatchMatmul",
-            transpose_x1=transpose_x1,
-            transpose_x2=transpose_x2,
-            dtype=dtype,
-        )
-
-    def __call__(
-        self,
-        x1: Tensor,
-        x2: Tensor,
-        scale: Tensor,
-        offset: Tensor | None = None,
-        bias: Tensor | None = None,
-        pertokenScaleOptional: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.quantized_products.quant_batch_matmul,
-            x1,
-            x2,
-            scale,
-            offset,
-            bias,
-            pertokenScaleOptional,
-            transpose_x1=self._checked["transpose_x1"],
-            transpose_x2=self._checked["transpose_x2"],
-            dtype=self._checked["dtype"],
-        )
-
-
-class QuantV2(Primitive):
-    _spec = PRIMITIVES["QuantV2"]
-
-    def __init__(self) -> None:
-        self._configure("QuantV2")
-
-    def __call__(
-        self,
-        x: Tensor,
-        scale: Tensor,
-        offset: Tensor | None,
-        sqrt_mode: bool = False,
-        rounding_mode: str = "ROUND",
-        dst_type: mstype.Type = mstype.int8,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.quantized_products.quant_v2,
-            x,
-            scale,
-            offset,
-            sqrt_mode,
-            rounding_mode,
-            dst_type,
         )
 
 
@@ -6871,60 +5559,6 @@ class ReplicationPad3DGrad(Primitive):
 
     def __call__(self, grad_output: Tensor, input: Tensor, padding: Ints) -> Tensor:
         return call(ops_map.nn.aten_gradients.replication_pad_grad, grad_output, input, padding)
-
-
-class ReshapeAndCache(Primitive):
-    _spec = PRIMITIVES["ReshapeAndCache"]
-
-    def __init__(self) -> None:
-        self._configure("ReshapeAndCache")
-
-    def __call__(
-        self,
-        key: Tensor,
-        value: Tensor | None = None,
-        key_cache: Tensor | None = None,
-        value_cache: Tensor | None = None,
-        slot_mapping: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.kv_caches.reshape_and_cache,
-            key,
-            value,
-            key_cache,
-            value_cache,
-            slot_mapping,
-        )
-
-
-class RingAttentionUpdate(Primitive):
-    _spec = PRIMITIVES["RingAttentionUpdate"]
-
-    def __init__(self) -> None:
-        self._configure("RingAttentionUpdate")
-
-    def __call__(
-        self,
-        prev_attn_out: Tensor,
-        prev_softmax_max: Tensor,
-        prev_softmax_sum: Tensor,
-        cur_attn_out: Tensor,
-        cur_softmax_max: Tensor,
-        cur_softmax_sum: Tensor,
-        actual_seq_qlen: Tensor | None = None,
-        layout: str = "SBH",
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.flash_attention.ring_attention_update,
-            prev_attn_out,
-            prev_softmax_max,
-            prev_softmax_sum,
-            cur_attn_out,
-            cur_softmax_max,
-            cur_softmax_sum,
-            actual_seq_qlen,
-            layout,
-        )
 
 
 class RmsNorm(Primitive):
@@ -7240,56 +5874,6 @@ class Softsign(Primitive):
         return call(ops_map.nn.activations.softsign, x)
 
 
-class SparseFlashAttention(Primitive):
-    _spec = PRIMITIVES["SparseFlashAttention"]
-
-    def __init__(self) -> None:
-        self._configure("SparseFlashAttention")
-
-    def __call__(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        sparse_indices: Tensor,
-        scale_value: float,
-        block_table: Tensor | None = None,
-        actual_seq_lengths_query: Ints | None = None,
-        actual_seq_lengths_kv: Ints | None = None,
-        query_rope: Tensor | None = None,
-        key_rope: Tensor | None = None,
-        sparse_block_size: int = 1,
-        layout_query: str = "BSND",
-        layout_kv: str = "BSND",
-        sparse_mode: int = 3,
-        pre_tokens: int = 9223372036854775807,
-        next_tokens: int = 9223372036854775807,
-        attention_mode: int = 0,
-        return_softmax_lse: bool = False,
-    ) -> tuple[Tensor, ...]:
-        return call(
-            ops_map.nn.sparse_attention.sparse_flash_attention,
-            query,
-            key,
-            value,
-            sparse_indices,
-            scale_value,
-            block_table,
-            actual_seq_lengths_query,
-            actual_seq_lengths_kv,
-            query_rope,
-            key_rope,
-            sparse_block_size,
-            layout_query,
-            layout_kv,
-            sparse_mode,
-            pre_tokens,
-            next_tokens,
-            attention_mode,
-            return_softmax_lse,
-        )
-
-
 class SparseSoftmaxCrossEntropyWithLogits(Primitive):
     _spec = PRIMITIVES["SparseSoftmaxCrossEntropyWithLogits"]
 
@@ -7430,45 +6014,4 @@ class TripletMarginLoss(Primitive):
             swap=self._checked["swap"],
             eps=self._checked["eps"],
             reduction=self._checked["reduction"],
-        )
-
-
-class WeightQuantBatchMatmul(Primitive):
-    _spec = PRIMITIVES["WeightQuantBatchMatmul"]
-
-    def __init__(
-        self,
-        transpose_x: bool = False,
-        transpose_weight: bool = False,
-        antiquant_group_size: int = 0,
-    ) -> None:
-        self._configure(
-            "WeightQuantBatchMatmul",
-            transpose_x=transpose_x,
-            transpose_weight=transpose_weight,
-            antiquant_group_size=antiquant_group_size,
-        )
-
-    def __call__(
-        self,
-        x: Tensor,
-        weight: Tensor,
-        antiquant_scale: Tensor,
-        antiquant_offset: Tensor | None = None,
-        quant_scale: Tensor | None = None,
-        quant_offset: Tensor | None = None,
-        bias: Tensor | None = None,
-    ) -> Tensor:
-        return call(
-            ops_map.nn.quantized_products.weight_quant_batch_matmul,
-            x,
-            weight,
-            antiquant_scale,
-            antiquant_offset,
-            quant_scale,
-            quant_offset,
-            bias,
-            transpose_x=self._checked["transpose_x"],
-            transpose_weight=self._checked["transpose_weight"],
-            antiquant_group_size=self._checked["antiquant_group_size"],
         )

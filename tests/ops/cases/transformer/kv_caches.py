@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.cases.nn.flash_attention import attend
+from tests.ops.cases.transformer.flash_attention import attend
 from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats, ints, positives
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.cases.nn.flash_attention import attend, joined, scores_of, split
+from tests.ops.cases.transformer.flash_attention import attend, joined, scores_of, split
 from tests.ops.harness import OpCase, Sample, floats, ints, positives
 
 

@@ -9,11 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ops_map.checks import as_ints, expect_rank, expect_shape
-from ops_map.nn.flash_attention import Attention, expect_absent, in_lanes, spans
-from ops_map.nn.kv_caches import pages
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints, Many, Two, one_of
 from ops_map.surrogates import at_least_float32
+from ops_map.transformer.flash_attention import Attention, expect_absent, in_lanes, spans
+from ops_map.transformer.kv_caches import pages
 
 _UNBOUNDED = 2**63 - 1
 

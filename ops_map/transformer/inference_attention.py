@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 import torch
 from torch import Tensor
 
-from ops_map.nn.flash_attention import (
+from ops_map.registry import primitive
+from ops_map.signatures import Index, Ints, NonNegativeInt, PositiveInt
+from ops_map.transformer.flash_attention import (
     UNBOUNDED,
     Attention,
     as_hidden,
@@ -15,10 +17,8 @@ from ops_map.nn.flash_attention import (
     outside_band,
     to_heads,
 )
-from ops_map.nn.kv_caches import pages
-from ops_map.nn.quantized_products import as_scale, to_int8
-from ops_map.registry import primitive
-from ops_map.signatures import Index, Ints, NonNegativeInt, PositiveInt
+from ops_map.transformer.kv_caches import pages
+from ops_map.transformer.quantized_products import as_scale, to_int8
 
 Layout: TypeAlias = Literal["BSH", "BNSD", "BSND", "BNSD_BSND"]
 SparseMode: TypeAlias = Literal[0, 1, 2, 3, 4]

@@ -10,10 +10,10 @@ from torch import Tensor
 from ops_map.checks import expect_rank
 from ops_map.linalg.products import matmul
 from ops_map.nn.activations import fast_gelu
-from ops_map.nn.flash_attention import expect_absent, spans
-from ops_map.nn.quantized_products import from_int8, scaled_product, to_int8
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Ints, Many, Ref, one_of
+from ops_map.transformer.flash_attention import expect_absent, spans
+from ops_map.transformer.quantized_products import from_int8, scaled_product, to_int8
 
 Tensors: TypeAlias = Sequence[Tensor]
 _Functions: TypeAlias = dict[str, Callable[[Tensor], Tensor]]

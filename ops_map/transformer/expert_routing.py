@@ -7,10 +7,10 @@ from torch import Tensor
 
 from ops_map.checks import checked_indices, expect_rank
 from ops_map.derivatives import pullback
-from ops_map.nn.flash_attention import expect_absent
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Ints, Many, Ref, Two, one_of
 from ops_map.surrogates import at_least_float32
+from ops_map.transformer.flash_attention import expect_absent
 
 
 def _best(scores: Tensor, count: int) -> Two:

@@ -8,13 +8,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ops_map.checks import as_ints, checked_indices, expect_rank, expect_same_dtype, normalize_axis
-from ops_map.nn.flash_attention import Attention, spans
-from ops_map.nn.quantized_products import as_scale
 from ops_map.registry import primitive
 from ops_map.signatures import Index, NonNegativeInt, PositiveInt, Ref, one_of
+from ops_map.transformer.flash_attention import Attention, spans
+from ops_map.transformer.quantized_products import as_scale
 
 MaybeRef: TypeAlias = Annotated[Tensor | None, "written"]
 QuantMode: TypeAlias = Literal["DEFAULT", "PERTOKEN"]
+#: These write in place in a graph too, since a copy of a cache would cost more than the whole step.
+CACHE_WRITERS = frozenset(
+    ("DecoderKVCache", "KVCacheMgr", "KVCacheScatterUpdate", "PromptKVCache", "ReshapeAndCache")
+)
 #: Whether the program has made a PagedAttention, which only MindSpore's inference kernels run.
 paging = SimpleNamespace(is_used=False)
 
