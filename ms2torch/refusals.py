@@ -3,13 +3,10 @@
 Refused primitives are in `ops/operations/refused.py`. This module does not import torch.
 """
 
-_PARALLEL = "parallel._transformer"
 #: For each reason, the names in each module.
 _BY_REASON: dict[str, dict[str, str]] = {
-    "It shards a transformer over devices. Use nn.TransformerEncoder, with data parallelism.": {
-        f"{_PARALLEL}.loss": "CrossEntropyLoss",
-        f"{_PARALLEL}.moe": "MoE",
-        f"{_PARALLEL}.transformer": "AttentionMask TransformerEncoder",
+    "It shards its experts over devices. Build them from ops.moe_token_permute and dense layers.": {
+        "parallel._transformer.moe": "MoE",
     },
     "It is for model parallelism or a parameter server. Use data parallelism.": {
         "nn": "AdaSumByDeltaWeightWrapCell AdaSumByGradWrapCell",
