@@ -142,6 +142,11 @@ def _widened(op: Any, x: Tensor, *args: Any, **keywords: Any) -> Any:
     return tuple(map(narrowed, found)) if isinstance(found, tuple) else narrowed(found)
 
 
+def _magnitude(x: Tensor) -> Any:
+    """In C++ that of a uint8 is an int, with which the rest of the kernel may not compile."""
+    return x.clone() if x.dtype == torch.uint8 else NotImplemented
+
+
 def _cumsum(x: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Any:
     """The running sum of a constant loses its `dtype` (189518)."""
     return NotImplemented if dtype is None else aten.cumsum.default(x.to(dtype), dim).to(dtype)
@@ -200,6 +205,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.div.Tensor_mode: _divided,
     aten.div.Scalar_mode: _divided,
     aten.floor_divide.default: _divided,
+    aten.abs.default: _magnitude,
     aten.cumsum.default: _cumsum,
     **dict.fromkeys(_PRODUCTS, _product),
     aten.smooth_l1_loss_backward.default: _smooth_l1_slope,
