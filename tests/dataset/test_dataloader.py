@@ -5,6 +5,7 @@ import pytest
 
 import ms2torch as ms
 from ms2torch.dataset import dataloader
+from ms2torch.dataset.dataloader._utils.collate import collate
 from tests.recorded import dataloaders
 
 RECORDED = json.loads(dataloaders.RECORDING.read_text())["values"]
@@ -32,3 +33,8 @@ def test_workers_draw_differently_and_a_seed_repeats_them():
 def test_arguments_that_conflict_are_refused(given):
     with pytest.raises(ValueError, match=next(iter(given))):
         dataloader.DataLoader([1], sampler=[0], **given)
+
+
+def test_collate_takes_a_function_for_each_type():
+    found = collate([{"a": 1}, {"a": 2}], collate_fn_map={int: lambda batch, **_: sum(batch)})
+    assert found == {"a": 3}

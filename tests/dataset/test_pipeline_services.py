@@ -14,6 +14,7 @@ from ms2torch.dataset import config
 from ms2torch.dataset.debug import DebugHook
 from ms2torch.dataset.utils import imshow_det_bbox
 from ms2torch.formats.tfrecord import Example
+from ms2torch.options import options
 from ms2torch.train.callback.dataset_sync import WaitedDSCallback
 from tests.recorded import data_files, published_datasets
 
@@ -172,3 +173,12 @@ def test_only_boxes_that_score_enough_are_drawn():
         black, boxes, np.array([[0], [0]]), None, ["a"], 0.5, font_size=0.1, show=False
     )
     assert drawn[2, 5].tolist() == [0, 255, 0] and not drawn[40:].any() and not black.any()
+
+
+@pytest.mark.parametrize(("release", "want"), [("1.7", [[0, 5], [1, 6]]), ("1.8", [0, 5, 1, 6])])
+def test_flat_map_gives_the_columns_apart_since_1_8(release, want):
+    options.update(api=release)
+    ms.core.context.restore({})
+    pairs = ds.NumpySlicesDataset(([0, 1], [5, 6]), shuffle=False)
+    flat = pairs.flat_map(lambda *given: ds.NumpySlicesDataset(np.array(given), shuffle=False))
+    assert firsts(flat) == want

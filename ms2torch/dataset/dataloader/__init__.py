@@ -1,7 +1,7 @@
 """`mindspore.dataset.dataloader`: PyTorch's way of loading data, on PyTorch's own loader."""
 
 from ms2torch.core.errors import missing_names as _missing_names
-from ms2torch.dataset.dataloader.collating import default_collate, default_convert
+from ms2torch.dataset.dataloader._utils.collate import default_collate, default_convert
 from ms2torch.dataset.dataloader.dataloader import DataLoader, get_worker_info
 from ms2torch.dataset.dataloader.dataset import Dataset, IterableDataset, TensorDataset
 from ms2torch.dataset.dataloader.sampler import (

@@ -12,7 +12,7 @@ import torch
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.core.random import seeding
-from ms2torch.dataset.dataloader.collating import default_collate, default_convert
+from ms2torch.dataset.dataloader._utils.collate import default_collate, default_convert
 from ms2torch.dataset.dataloader.dataset import IterableDataset, T
 from ms2torch.dataset.dataloader.sampler import BatchSampler, RandomSampler, SequentialSampler
 from ms2torch.dataset.engine.workers import start_worker

@@ -15,6 +15,7 @@ from ms2torch.dataset.engine.plans import Plan, Run
 from ms2torch.dataset.remembering import Remembered
 from ms2torch.dataset.rows import PipelineError, Row, as_names
 from ms2torch.mindrecord.converters import save_rows
+from ops_map.generations import means_old
 from ops_map.signatures import PositiveInt
 
 __all__ = [
@@ -180,8 +181,9 @@ class Dataset(Remembered):
     ) -> "Dataset":
         return steps.FilterDataset(self, predicate, input_columns, num_parallel_workers)
 
-    def flat_map(self, func: Callable[[Any], "Dataset"]) -> "Dataset":
-        parts = [func(row) for row in self.create_tuple_iterator(num_epochs=1, output_numpy=True)]
+    def flat_map(self, func: Callable[..., "Dataset"]) -> "Dataset":
+        rows = self.create_tuple_iterator(num_epochs=1, output_numpy=True)
+        parts = [func(row) if means_old("flat_map_row") else func(*row) for row in rows]
         if not parts:
             raise located(ValueError, "flat_map: the dataset has no rows.")
         return steps.ConcatDataset(parts)

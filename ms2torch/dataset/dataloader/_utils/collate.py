@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ms2torch import ops
 from ms2torch.core import dtype as mstype
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
 from ms2torch.dataset.rows import as_tensor
+
+Collators = dict[type | tuple[type, ...], Callable[..., Any]]
 
 
 def _rebuilt(container: Any, part: Callable[[Any], Any]) -> Any:
@@ -33,22 +36,36 @@ def default_convert(data: Any) -> Any:
     return _rebuilt(data, lambda key: default_convert(data[key])) if _is_container(data) else data
 
 
-def default_collate(batch: Sequence[Any]) -> Any:
-    first = batch[0]
-    if isinstance(first, (str, bytes)):
-        return batch
-    if isinstance(first, Tensor):
-        from ms2torch import ops
-
-        return ops.stack(list(batch))
-    if isinstance(first, (np.ndarray, np.generic)) and first.dtype.kind in "biufc":
-        return as_tensor(np.stack(batch))
-    if isinstance(first, (int, float)):
-        return Tensor(list(batch), mstype.float64 if isinstance(first, float) else None)
+def collate(batch: Sequence[Any], *, collate_fn_map: Collators | None = None) -> Any:
+    """Containers are walked, and each leaf's batch goes to the function for its type."""
+    first, known = batch[0], collate_fn_map or {}
+    for kinds in (type(first), *known):
+        if kinds in known and isinstance(first, kinds):
+            return known[kinds](batch, collate_fn_map=collate_fn_map)
     if not _is_container(first):
-        kind = getattr(first, "dtype", type(first).__name__)
-        raise located(TypeError, f"default_collate cannot batch {kind}.\nPass a collate_fn.")
+        raise located(TypeError, f"there is no way to batch {type(first)}.\nPass a collate_fn.")
     if isinstance(first, Sequence) and len(set(map(len, batch))) > 1:
-        raise located(RuntimeError, f"default_collate: the lengths {[*map(len, batch)]} differ.")
+        raise located(RuntimeError, f"collate: the lengths {[*map(len, batch)]} differ.")
     gather = list if isinstance(first, Mapping) else tuple
-    return _rebuilt(first, lambda key: default_collate(gather(sample[key] for sample in batch)))
+    return _rebuilt(
+        first, lambda key: collate(gather(row[key] for row in batch), collate_fn_map=collate_fn_map)
+    )
+
+
+def _arrays(batch: Sequence[np.ndarray], **_: object) -> Tensor:
+    if batch[0].dtype.kind not in "biufc":
+        raise located(TypeError, f"there is no way to batch {batch[0].dtype}.\nPass a collate_fn.")
+    return as_tensor(np.stack(batch))
+
+
+default_collate_fn_map: Collators = {
+    Tensor: lambda batch, **_: ops.stack(list(batch)),
+    (np.ndarray, np.number, np.bool_): _arrays,
+    float: lambda batch, **_: Tensor(list(batch), mstype.float64),
+    int: lambda batch, **_: Tensor(list(batch)),
+    (str, bytes): lambda batch, **_: batch,
+}
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    return collate(batch, collate_fn_map=default_collate_fn_map)
