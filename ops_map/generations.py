@@ -115,6 +115,7 @@ CHANGES = {
     "flat_vector": Change("ops.flatten of a vector", "a column", "no change", (2, 0)),
     "adaptive_indices": Change("AdaptiveMaxPool2D's result", "values", "(values, indices)", (2, 0)),
     "close_nans": Change("IsClose() of NaN and NaN", "True", "False", (2, 5)),
+    "flat_map_row": Change("what flat_map's function is given", "a list", "each column", (1, 8)),
     "text_column": Change("text from a dataset, with output_numpy", "bytes", "str", (1, 9)),
     "max_tie": Change("the gradient at a tie in x.max(axis=0)", "shared", "to the first", (2, 0)),
     "maximum_tie": Change("a tie in 1.x's Maximum(x, y) on CPU", "to y", "to x", (1, 9)),

@@ -1,5 +1,7 @@
 """`mindspore.dataset`."""
 
+import contextlib as _contextlib
+
 import ms2torch.core
 from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.dataset.callback import DSCallback
@@ -44,3 +46,7 @@ from ms2torch.dataset.readers.translation import *
 from ms2torch.dataset.utils import LineReader
 
 __getattr__ = _missing_names(__name__)
+
+# MindSpore imports it, so libraries get by with `import PIL` and then use `PIL.Image`.
+with _contextlib.suppress(ImportError):
+    import PIL.Image as _Image

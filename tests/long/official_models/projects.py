@@ -20,13 +20,13 @@ def changed(*lines):
 
 
 RCNN = changed(
-    "img_width: 128; img_height: 128; batch_size: 1; coco_root: DATA",
+    "batch_size: 1; coco_root: DATA",
     "num_bboxes_stage2: 64; num_expected_pos_stage2: 4; num_expected_neg_stage2: 12",
     "num_expected_total_stage2: 12; roi_sample_num: 16; rpn_proposal_nms_pre: 64",
     "rpn_proposal_nms_post: 64; rpn_proposal_max_num: 64",
 )
-MASK_RCNN = RCNN + changed("num_bboxes: 4092; base_step: 600")
-FEATURES = [(size, size) for size in (32, 16, 8, 4, 2)]
+SMALL_RCNN = RCNN + changed("img_width: 128; img_height: 128")
+FEATURES = [[size, size] for size in (32, 16, 8, 4, 2)]
 PROJECTS = {
     "cv/Efficientnet/efficientnet-b0": Project(
         data.cifar,
@@ -46,7 +46,7 @@ PROJECTS = {
         data.coco_and_backbone,
         "--mindrecord_dir DATA/records --pre_trained DATA/backbone.ckpt",
         "default_config.yaml",
-        RCNN,
+        SMALL_RCNN,
     ),
     "nlp/Transformer": Project(
         data.translations,
@@ -73,7 +73,7 @@ PROJECTS = {
         data.coco_and_backbone,
         "--pre_trained DATA/backbone.ckpt",
         "default_config.yaml",
-        MASK_RCNN + changed(f"feature_shapes: {[*map(list, FEATURES)]}"),
+        SMALL_RCNN + changed(f"feature_shapes: {FEATURES}; num_bboxes: 4092; base_step: 600"),
     ),
     "cv/ShuffleNet/shufflenetv2": Project(
         data.image_folders, "--dataset_path DATA --overwrite_config True --train_batch_size 2"
@@ -82,7 +82,7 @@ PROJECTS = {
         data.coco,
         "--pre_trained=",
         "default_config.yaml",
-        MASK_RCNN + changed(f"feature_shapes: {FEATURES}"),
+        RCNN,
     ),
     "cv/OpenPose": Project(
         data.poses,

@@ -46,6 +46,8 @@ def watch():
                 "moved": int((before != after).sum()),
                 "finite": bool(np.isfinite(after).all()),
             }
+            names = [w.name for group, _ in first.values() for o in group for w in o.parameters]
+            found["unmoved"] = np.array(names)[before == after].tolist()
             print("\nSTEPS", json.dumps(found), flush=True)
             sys.exit()
 
