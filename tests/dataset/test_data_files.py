@@ -11,7 +11,7 @@ from tests.recorded import data_files
 
 RECORDED = json.loads(data_files.RECORDING.read_text())["values"]
 CASES = data_files.cases(ms.dataset)
-#: The departures in docs/projects.md, and files that only MindSpore refuses: a column's rows.
+#: The departures in docs/datasets.md, and files that only MindSpore refuses: a column's rows.
 OURS = {
     "csv: an exponent for an int": ("a", ["1000"]),
     "csv: an underscore in a number": None,

@@ -109,3 +109,12 @@ def test_random_rows_follow_the_schema_and_repeat_in_each_epoch():
     assert [np.shape(image)[0] for image in column(dataset, "image")] == [2] * 5
     assert column(dataset, "label") == column(dataset, "label")
     assert len(ds.RandomDataset(5, num_samples=3)) == 3
+
+
+def test_blank_rows_are_no_rows_and_a_place_must_be_a_number():
+    put("train.csv", "1,a,b\n \n,,\n")
+    assert column(ds.AGNewsDataset(".", "train"), "title") == ["a"]
+    published.squad()
+    put("dev-v2.0.json", Path("dev-v2.0.json").read_text().replace(": 4", ": NaN"))
+    with pytest.raises(RuntimeError, match=r"dev-v2\.0\.json.*NaN"):
+        list(ds.SQuADDataset(".", "dev"))

@@ -22,7 +22,15 @@ Entry = Sequence[Any]
 #: The kind of a column whose entries are the paths of images.
 IMAGE = "image"
 #: What a file in the wrong form makes a reader raise.
-_MALFORMED = (OSError, ValueError, LookupError, TypeError, RecursionError, ElementTree.ParseError)
+_MALFORMED = (
+    OSError,
+    ValueError,
+    OverflowError,
+    LookupError,
+    TypeError,
+    RecursionError,
+    ElementTree.ParseError,
+)
 
 
 def choice(owner: object, name: str, value: str | None, choices: str) -> str:

@@ -14,7 +14,7 @@ from ms2torch.dataset.engine.pipeline import TextBaseDataset
 from ms2torch.dataset.engine.samplers import Shuffle
 from ms2torch.dataset.engine.sources import existing_folder
 from ms2torch.dataset.engine.streamed_sources import Streamed, csv_rows
-from ms2torch.dataset.engine.text_files import all_lines, lines_of
+from ms2torch.dataset.engine.text_files import all_lines, entries_of, lines_of
 from ms2torch.dataset.readers.catalogues import Catalogue, Entry, choice, files_in, parts, reading
 
 __all__ = [
@@ -133,7 +133,7 @@ class _Table(Corpus, TextBaseDataset):
     _parts = {"train": "train.csv", "test": "test.csv"}  # noqa: RUF012
 
     def _entries(self, path: str) -> Iterator[tuple[int, list[str]]]:
-        return csv_rows(path, ",")
+        return (row for row in csv_rows(path, ",") if "".join(row[1]).strip())
 
 
 class AGNewsDataset(_Table):
@@ -232,7 +232,7 @@ class SQuADDataset(Corpus, TextBaseDataset):
                 for paragraph in article["paragraphs"]:
                     for asked in paragraph["qas"]:
                         answers = asked["answers"] or [{"text": "", "answer_start": -1}]
-                        starts = np.array([a["answer_start"] for a in answers]).astype(np.uint32)
+                        starts = np.array([a["answer_start"] for a in answers], int).astype("u4")
                         texts = [answer["text"] for answer in answers]
                         rows.append((paragraph["context"], asked["question"], texts, starts))
         return enumerate(rows)
@@ -261,7 +261,7 @@ class CLUEDataset(Streamed, TextBaseDataset):
         self.column_names = sorted(f"{always} {more}".split())
 
     def _entries(self, path: str) -> Iterator[tuple[int, str]]:
-        return lines_of(path)
+        return entries_of(path)
 
     def _values(self, entry: str) -> list[np.ndarray]:
         fields = json.loads(entry)
