@@ -126,7 +126,7 @@ def item(input: Tensor) -> Any:
 
 def full(size: Any, fill_value: Operand, *, dtype: mstype.Type | None = None) -> Any:
     if isinstance(fill_value, Tensor):
-        return call(creation.fill, dtype or fill_value.dtype, size, fill_value)
+        return fill_value.detach().astype(dtype or fill_value.dtype).broadcast_to(size).copy()
     return call(creation.full_ext, size, fill_value, dtype)
 
 

@@ -1,18 +1,18 @@
 """`mindspore.scipy.optimize`, on SciPy's solvers. They run on the CPU, outside any graph."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ms2torch.autodiff import grad, value_and_grad
+from ms2torch.autodiff import value_and_grad
 from ms2torch.core import dtype as mstype
 from ms2torch.core import notices
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Int
 from ms2torch.core.tensor import Tensor
+from ms2torch.scipy.line_searching import line_search
 from ops_map.torch_private import leave_graph
 
 __all__ = ["line_search", "linear_sum_assignment", "minimize"]
@@ -40,18 +40,6 @@ class OptimizeResults(NamedTuple):
     nit: int
 
 
-class LineSearchResults(NamedTuple):
-    failed: bool
-    nit: int
-    nfev: int
-    ngev: int
-    k: int
-    a_k: float
-    f_k: float
-    g_k: Tensor
-    status: int
-
-
 def _solvers() -> Any:
     leave_graph()
     try:
@@ -74,49 +62,6 @@ def linear_sum_assignment(
     missing = min(cost_matrix.shape) - found.shape[1]
     rows, columns = np.pad(found, ((0, 0), (0, missing)), constant_values=-1)
     return Tensor(rows, mstype.int64), Tensor(columns, mstype.int64)
-
-
-def line_search(
-    f: Callable[[Tensor], Tensor],
-    xk: Tensor,
-    pk: Tensor,
-    jac: Callable[[Tensor], Tensor] | None = None,
-    gfk: Tensor | None = None,
-    old_fval: Tensor | float | None = None,
-    old_old_fval: Tensor | float | None = None,
-    c1: float = 1e-4,
-    c2: float = 0.9,
-    maxiter: int = 20,
-) -> LineSearchResults:
-    """A step that meets the strong Wolfe conditions. `status` is 1 if none was found in a bracket,
-    and 3 if the turns ran out before there was one."""
-    slope, turns = jac or grad(f), [0.0]
-    start, direction = [x.asnumpy().astype(np.float64) for x in (xk, pk)]
-
-    def value_at(point: np.ndarray) -> float:
-        step = float((point - start) @ direction / (direction @ direction))
-        if step > turns[-1] * 1.5:  # Each turn doubles the step. Other points lie in a bracket.
-            turns.append(step)
-        return float(f(Tensor(point, xk.dtype)))
-
-    def slope_at(point: np.ndarray) -> np.ndarray:
-        return slope(Tensor(point, xk.dtype)).asnumpy()
-
-    is_known = gfk is not None and old_fval is not None
-    first_slope = np.asarray(gfk) if is_known else slope_at(start)
-    before = [None if value is None else float(value) for value in (old_fval, old_old_fval)]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The line search|Rounding errors")  # `failed` says so.
-        step, calls, _, value, _, last_slope = _solvers().line_search(
-            value_at, slope_at, start, direction, first_slope, *before, (), c1, c2, maxiter=maxiter
-        )
-    count = min(len(turns) - 1, maxiter)
-    status = 0 if last_slope is not None else 3 if len(turns) > maxiter else 1
-    end = xk + float(step or 0) * pk
-    value = float(f(end) if step is None else value)
-    return LineSearchResults(
-        status > 0, count, calls, calls, count + 1, float(step or 0), value, slope(end), status
-    )
 
 
 def minimize(

@@ -413,7 +413,7 @@ def scatter_elements(
     x: Tensor, indices: Index, updates: Operand, axis: Int, *, reduction: str
 ) -> Tensor:
     axis = normalize_axis(axis, x)
-    positions = checked_indices(indices, x.shape[axis], negative=True)
+    positions = checked_indices(indices, x.shape[axis] if x.ndim else 1, negative=True)
     values = as_tensor(updates, x.dtype)
     values = values if values.ndim else values.expand(indices.shape)
     how = one_of("none", "add", "multiply")("reduction", reduction)

@@ -38,8 +38,9 @@ def eig_or_values(x: Tensor, *, compute_v: bool = False) -> Two:
 
 @primitive("Eigh")
 def eigh(A: Tensor, *, compute_eigenvectors: bool = True, lower: bool = True) -> Tensor | Two:
-    """The eigenvalues have the dtype of `A`, even a complex one."""
-    values, vectors = torch.linalg.eigh(as_square(A), "L" if lower else "U")
+    """Only the triangle that is read gets a gradient. The eigenvalues have the dtype of `A`."""
+    half = as_square(A) if lower else as_square(A).mH
+    values, vectors = torch.linalg.eigh(half.tril() + half.tril(-1).mH)
     return (values.to(A.dtype), vectors.to(A.dtype)) if compute_eigenvectors else values.to(A.dtype)
 
 

@@ -34,7 +34,9 @@ def _plain(name: str) -> str:
 
 
 def reduced_axes(axis: Ints | None, x: Tensor) -> tuple[int, ...]:
-    """No axis means all of them."""
+    """No axis means all of them. Only the GPU target lets an axis be named twice."""
+    if environment.target == "GPU" and isinstance(axis, (tuple, list)):
+        axis = tuple(dict.fromkeys(as_ints(axis, "axis")))
     axes = () if axis is None else normalize_axes(axis, x)
     return axes or tuple(range(max(x.ndim, 1)))
 

@@ -240,3 +240,25 @@ def test_a_library_can_add_methods_to_tensor_and_cell(monkeypatch, execution):
     monkeypatch.setattr(ms.nn.Cell, "twice", lambda self, x: x.twice(), raising=False)
     cell = Call(lambda x: cell.twice(x + 1))
     assert cell(f32([1])).tolist() == [4]
+
+
+def test_set_shares_memory():
+    source, x = ms.Tensor([1.0, 2.0, 3.0, 4.0]), ms.Tensor([9.0])
+    assert x.set_(source.untyped_storage(), 1, (2,), (2,)).tolist() == [2, 4]
+    x[1] = 7
+    assert ms.Tensor(0.0).set_(source).tolist() == source.tolist() == [1, 2, 3, 7]
+    assert x.set_().shape == (0,)
+    with pytest.raises(TypeError, match="not Float32"):
+        x.set_(ms.Tensor([1]))
+    with pytest.raises(NotImplementedError, match="gradient"):
+        ms.grad(lambda y: y.set_(source))(source)
+
+
+def test_a_tensor_is_offloaded_and_deleted(tmp_path):
+    x, path = ms.Tensor([1, 2], ms.int8), tmp_path / "values"
+    assert (x.offload_file_path(), x.is_init()) == ("", False)
+    x.set_init_flag(True)
+    assert x.offload(str(path))
+    assert (x.offload_file_path(), x.is_init(), x.tolist()) == (str(path), True, [1, 2])
+    assert path.read_bytes() == b"\1\2"
+    assert x.delete_().tolist() == [0, 0]

@@ -134,3 +134,10 @@ def test_on_ascend_an_int_among_arrays_is_taken_first(monkeypatch):
     value = f32([[1, 2], [3, 4]])
     assert plain(written(f32(grid * 0), value)[0, :, 1]) == [[4, 3], [24, 21]]
     assert plain(ms.grad(written, 1)(f32(grid), value)) == [[3, 2], [7, 6]]
+
+
+def test_only_the_gpu_target_reduces_along_an_axis_named_twice(monkeypatch):
+    with pytest.raises(ValueError, match="twice"):
+        ops.ReduceSum()(f32([[1, 2]]), (1, 1))
+    monkeypatch.setattr(environment, "target", "GPU")
+    assert ops.ReduceSum()(f32([[1, 2]]), (1, 1)).tolist() == [3]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ms2torch.core.dispatch import call
 from ms2torch.core.methods.as_functions import in_ops
+from ms2torch.core.methods.memory import TensorMemory
 from ms2torch.core.old_keywords import also
-from ms2torch.core.wrapping import TensorBase
 from ops_map.arrays import indexing
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ms2torch.core.tensor import Tensor
 
 
-class TensorUpdates(TensorBase):
+class TensorUpdates(TensorMemory):
     __slots__ = ()
 
     def copy_(self, src: Operand, non_blocking: bool = False) -> Any:

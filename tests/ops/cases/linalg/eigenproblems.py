@@ -33,9 +33,10 @@ CASES = [
     OpCase("Eig", None, [Sample("plain", SQUARE, compute_v=True)], holds=decomposes),
     one(
         "Eigh",
-        lambda a, **_: np.linalg.eigvalsh(a + a.T) / 2,
+        lambda a, **_: np.linalg.eigvalsh(a, "U"),
         SYMMETRIC,
         compute_eigenvectors=False,
+        lower=False,
     ),
     OpCase("SelfAdjointEig", None, [Sample("plain", SYMMETRIC)], holds=decomposes),
     OpCase(
