@@ -77,8 +77,11 @@ class TensorMemory(TensorBase):
     def offload_file_path(self) -> str:
         return self._offloaded_to
 
-    def is_init(self) -> bool:
+    def _is_marked(self) -> bool:
         return self.init_flag
+
+    #: A Parameter has a bool of this name.
+    is_init: Any = _is_marked
 
     def set_init_flag(self, flag: bool) -> None:
         self.init_flag = flag
