@@ -223,7 +223,10 @@ def upsample_nearest_3d(
     x: Tensor, output_size: Ints | None = None, scales: Sequence[float] | None = None
 ) -> Tensor:
     expect_rank(x, "x", 5)
+    expect_dtype(x, "x", (*FLOATS, torch.uint8))
     factors = None if scales is None else tuple(scales)
+    if not all(isinstance(factor, float) for factor in factors or ()):
+        raise TypeError(f"'scales' must hold floats, but is {factors}.")
     return interpolate(x, output_size, scales=factors, mode="nearest", align_corners=None)
 
 

@@ -140,8 +140,13 @@ def elu(x: Tensor, *, alpha: Annotated[float, one_of(1.0)] = 1.0) -> Tensor:
 
 @primitive("SeLU", instance="selu(input_x)")
 def selu(x: Tensor) -> Tensor:
-    """The slope at 0 is the one from the right."""
-    expect_dtype(x, "x", FLOATS)
+    """The slope at 0 is the one from the right. For integers the result is truncated.
+
+    MindSpore's CPU kernel truncates the constants too, which leaves a ReLU.
+    """
+    expect_dtype(x, "x", (*FLOATS, torch.int8, torch.int32))
+    if not x.is_floating_point():
+        return F.selu(x.to(environment.widest_float)).to(torch.int64).to(x.dtype)
     return torch.where(x == 0, x * _SELU_SCALE, F.selu(x))
 
 

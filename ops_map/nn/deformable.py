@@ -54,15 +54,29 @@ def deformable_offsets(
     modulated: bool = True,
 ) -> Tensor:
     """Lays the windows side by side. The offsets' channels hold every x, every y, then the mask."""
+    window = (strides, pads, ksize, dilations)
+    return _windows(x, offsets, window, data_format, deformable_groups, is_whole=True)
+
+
+def _windows(
+    x: Tensor,
+    offsets: Tensor,
+    window: Sequence[Any],
+    data_format: str,
+    deformable_groups: int,
+    is_whole: bool,
+) -> Tensor:
+    """Unless it `is_whole`, there are only as many windows as `offsets` has."""
+    strides, sides, kernel, dilations = window
     expect_rank(x, "x", 4)
+    expect_rank(offsets, "offsets", 4)
     expect_dtype(x, "x", FLOATS)
     images, moves = [channels_first(at_least_float32(t), data_format) for t in (x, offsets)]
     spatial = slice(2, 4) if data_format == "NCHW" else slice(1, 3)
     steps, gaps = strides[spatial], dilations[spatial]
-    kernel: Any = ksize
-    sides: Any = pads
     batch, channels = images.shape[:2]
     counts = window_counts(images.shape[2:], dilated(kernel, gaps), steps, [sides[:2], sides[2:]])
+    counts = counts if is_whole else list(moves.shape[2:])
     expect_shape(moves, "offsets", (batch, 3 * deformable_groups * kernel[0] * kernel[1], *counts))
     moves = moves.reshape(batch, 3, deformable_groups, *kernel, *counts)
     across, down, mask = moves.permute(1, 0, 2, 5, 3, 6, 4).flatten(1, 2).unbind()
@@ -91,9 +105,8 @@ def deformable_offsets_grad(
     deformable_groups: PositiveInt = 1,
     modulated: bool = True,
 ) -> tuple[Tensor, ...]:
-    window: Any = {"strides": strides, "pads": pads, "ksize": kernel_size, "dilations": dilations}
-    window |= {"data_format": data_format, "deformable_groups": deformable_groups}
-    return pullback(lambda *given: deformable_offsets(*given, **window), dy, x, offsets)
+    settings = (strides, pads, kernel_size, dilations), data_format, deformable_groups, False
+    return pullback(lambda x, offsets: _windows(x, offsets, *settings), dy, x, offsets)
 
 
 @operation("deformable_conv2d")

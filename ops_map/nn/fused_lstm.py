@@ -2,7 +2,7 @@
 
 The packing depends on the target. cuDNN's, for GPU, has the input and hidden matrices of each layer
 and direction in turn, and then two biases for each. oneDNN's, for CPU, has all the input matrices,
-all the hidden matrices, and then one bias for each.
+all the hidden matrices, any projections, and then one bias for each.
 """
 
 from typing import Any, NamedTuple
@@ -28,21 +28,28 @@ class _Stack(NamedTuple):
     bidirectional: bool
     dropout: float
     gates: int = 4
+    proj_size: int = 0
+
+    def output_size(self) -> int:
+        return self.proj_size or self.hidden_size
 
     def directions(self) -> int:
         return 2 if self.bidirectional else 1
 
     def widths(self) -> list[int]:
         """The input size of each layer and direction."""
-        inner = [self.hidden_size * self.directions()] * (self.num_layers - 1)
+        inner = [self.output_size() * self.directions()] * (self.num_layers - 1)
         return [width for width in [self.input_size, *inner] for _ in range(self.directions())]
 
     def size(self, biases: int) -> int:
-        rest = self.hidden_size + (biases if self.has_bias else 0)
-        return self.gates * self.hidden_size * sum([width + rest for width in self.widths()])
+        rest = self.output_size() + (biases if self.has_bias else 0)
+        rows = [self.gates * (width + rest) + self.proj_size for width in self.widths()]
+        return self.hidden_size * sum(rows)
 
 
 def _is_cudnn_packed(w: Tensor, stack: _Stack) -> bool:
+    if stack.proj_size:  # Only the CPU target has projections.
+        return False
     if environment.target is not None:
         return environment.target != "CPU"
     return w.is_cuda and w.numel() == stack.size(2)
@@ -58,9 +65,9 @@ def _unpack(w: Tensor, stack: _Stack, cudnn: bool) -> list[Tensor]:
             f"but has shape {tuple(w.shape)}."
         )
     gates, inputs = stack.gates * stack.hidden_size, stack.widths()
-    count, hidden = len(inputs), [stack.hidden_size] * len(inputs)
+    count, hidden = len(inputs), [stack.output_size()] * len(inputs)
     widths = [n for width in inputs for n in (width, hidden[0])] if cudnn else inputs + hidden
-    sizes = [gates * width for width in widths]
+    sizes = [gates * width for width in widths] + [stack.proj_size * stack.hidden_size] * count
     *matrices, tail = w.flatten().split([*sizes, w.numel() - sum(sizes)])
     biases = tail.reshape(tail.numel() // gates, gates)
     weights = []
@@ -69,6 +76,8 @@ def _unpack(w: Tensor, stack: _Stack, cudnn: bool) -> list[Tensor]:
         weights += [matrices[j].reshape(gates, -1) for j in pair]
         if stack.has_bias:
             weights += [biases[pair[0]], biases[pair[1]] if cudnn else w.new_zeros(gates)]
+        if stack.proj_size:
+            weights.append(matrices[2 * count + i].reshape(stack.proj_size, -1))
     return weights
 
 
@@ -77,7 +86,8 @@ def _expect_inputs(x: Tensor, states: dict[str, Tensor], w: Tensor, stack: _Stac
     expect_dtype(x, "x", FLOATS)
     expect_shape(x, "x", (*x.shape[:2], stack.input_size))
     for name, state in states.items():
-        expect_shape(state, name, (len(stack.widths()), x.shape[1], stack.hidden_size))
+        width = stack.output_size() if name == "h" else stack.hidden_size
+        expect_shape(state, name, (len(stack.widths()), x.shape[1], width))
         expect_same_dtype(x, state)
     expect_same_dtype(x, w)
 
@@ -101,13 +111,13 @@ def _run(
     )
 
 
-def _no_projection(proj_size: int = 0, **others: Any) -> None:
-    if proj_size:
-        raise NotImplementedError(f"'proj_size' must be 0, but is {proj_size}.")
+def _narrowing(hidden_size: int, proj_size: int = 0, **others: Any) -> None:
+    if not 0 <= proj_size < hidden_size:
+        raise ValueError(f"'proj_size' must lie in [0, {hidden_size}), but is {proj_size}.")
 
 
 def _repeatable(num_layers: int, dropout: float, **others: Any) -> None:
-    _no_projection(**others)
+    _narrowing(**others)
     if dropout and num_layers > 1:
         raise NotImplementedError(
             f"'dropout' is {dropout}, and the forward pass's masks are not kept.\n"
@@ -115,7 +125,7 @@ def _repeatable(num_layers: int, dropout: float, **others: Any) -> None:
         )
 
 
-@primitive("LSTM", check=_no_projection)
+@primitive("LSTM", check=_narrowing)
 def lstm(
     x: Tensor,
     h: Tensor,
@@ -135,7 +145,8 @@ def lstm(
     With cuDNN's packing, the first buffer is how LSTMGradData learns `x` and hands the weights'
     gradient to LSTMGradWeight: it holds `x`, room for that gradient, and a flag that it is there.
     """
-    stack = _Stack(input_size, hidden_size, num_layers, has_bias, bidirectional, dropout)
+    sizes = (input_size, hidden_size, num_layers, has_bias, bidirectional)
+    stack = _Stack(*sizes, dropout, proj_size=proj_size)
     cudnn = _is_cudnn_packed(w, stack)
     y, h, c = _run(x, h, c, w, stack, cudnn)
     reserve = x.new_zeros(1)
@@ -148,9 +159,9 @@ def _gradients(
     inputs: tuple[Tensor, ...], seeds: tuple[Tensor, ...], stack: _Stack, cudnn: bool
 ) -> tuple[Tensor, ...]:
     x, h = inputs[:2]
-    expect_shape(seeds[0], "dy", (*x.shape[:2], stack.hidden_size * stack.directions()))
+    expect_shape(seeds[0], "dy", (*x.shape[:2], stack.output_size() * stack.directions()))
     expect_shape(seeds[1], "dhy", h.shape)
-    expect_shape(seeds[2], "dcy", h.shape)
+    expect_shape(seeds[2], "dcy", inputs[2].shape)
     return pullback(lambda x, h, c, w: _run(x, h, c, w, stack, cudnn), seeds, *inputs)
 
 
@@ -177,7 +188,8 @@ def lstm_grad(
     proj_size: int = 0,
 ) -> tuple[Tensor, ...]:
     """The gradients for x, hx, cx and w. LSTM's results are recomputed."""
-    stack = _Stack(input_size, hidden_size, num_layers, has_bias, bidirectional, dropout)
+    sizes = (input_size, hidden_size, num_layers, has_bias, bidirectional)
+    stack = _Stack(*sizes, dropout, proj_size=proj_size)
     return _gradients((x, hx, cx, w), (dy, dhy, dcy), stack, _is_cudnn_packed(w, stack))
 
 

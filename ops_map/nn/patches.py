@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_dtype, expect_rank
+from ops_map.checks import as_shape, expect_dtype, expect_rank
 from ops_map.dtypes import FLOATS, INEXACT, NUMBERS, widen
 from ops_map.generations import means_old
 from ops_map.registry import operation, primitive
@@ -133,13 +133,15 @@ def col2im(
 @operation("fold", ops="fold", method="fold", mint_nn="fold")
 def fold(
     input: Tensor,
-    output_size: int | Sequence[int],
+    output_size: Ints,
     kernel_size: int | Sequence[int],
     dilation: int | Sequence[int] = 1,
     padding: int | Sequence[int] = 0,
     stride: int | Sequence[int] = 1,
 ) -> Tensor:
-    return F.fold(input, output_size, kernel_size, dilation, padding, stride)  # type: ignore[arg-type]
+    size = as_shape(output_size, "output_size")
+    size = size * 2 if len(size) == 1 else size
+    return F.fold(input, size, kernel_size, dilation, padding, stride)  # type: ignore[arg-type]
 
 
 @operation("unfold", ops="unfold", method="unfold", mint_nn="unfold")

@@ -145,7 +145,7 @@ def _earlier_sums(values: Tensor, positions: Tensor) -> Tensor:
 def _adagrad_rows(
     var: Tensor, accum: Tensor, grad: Tensor, indices: Tensor, lr: float, **flags: Any
 ) -> Two:
-    expect_state({"var": var, "accum": accum})
+    expect_dtype(expect_state({"var": var, "accum": accum}), "var", (torch.float16, torch.float32))
     grad = _as_rows(var, grad, indices)
     positions, order = checked_indices(indices, var.shape[0]).sort(stable=True)
     grad = grad.index_select(0, order)

@@ -111,6 +111,8 @@ def sparse_count_sparse_output(
     places_of(indices, shape)
     if (values < 0).any():
         raise ValueError("'values' must not be negative.")
+    if weights.numel() and weights.shape != values.shape:
+        raise RuntimeError("'weights' must be empty or have the shape of 'values'.")
     rows = indices[:, : min(len(shape) - 1, 1)].long()
     kept = values < maxlength if maxlength >= 0 else torch.ones_like(values, dtype=torch.bool)
     cells, groups = distinct_rows(torch.cat((rows, values.long().unsqueeze(1)), 1)[kept])

@@ -73,3 +73,13 @@ def test_a_map_parameter_grows_as_it_is_read():
     assert table.erase(Tensor([7])).get_keys().tolist() == [5]
     with pytest.raises(NotImplementedError, match="cannot be trained"):
         ms.grad(lambda x: x * table[Tensor([5])])(Tensor(1.0))
+
+
+@pytest.mark.parametrize("kind", [Tensor, ms.Parameter])
+def test_a_graph_appends_to_the_callers_buffer(kind):
+    count, head = [ms.Parameter(Tensor(0, ms.int32), name) for name in ("count", "head")]
+    append = ms.jit(lambda *given: ops.BufferAppend(2, [(1,)], [ms.float32])(*given, count, head))
+    rows = kind(np.zeros((2, 1), np.float32))
+    for number in (1.0, 2.0, 3.0):
+        append([rows], [Tensor([number])])
+    assert rows.tolist() == [[3], [2]]

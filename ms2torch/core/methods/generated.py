@@ -311,7 +311,7 @@ class DeclaredMethods(TensorBase):
 
     def fold(
         self,
-        output_size: Sizes,
+        output_size: Ints,
         kernel_size: Sizes,
         dilation: Sizes = 1,
         padding: Sizes = 0,

@@ -268,7 +268,7 @@ def embedding(
 
 def fold(
     input: Tensor,
-    output_size: Sizes,
+    output_size: Ints,
     kernel_size: Sizes,
     dilation: Sizes = 1,
     padding: Sizes = 0,

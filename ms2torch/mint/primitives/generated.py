@@ -375,7 +375,7 @@ class Col2ImExt(NamedPrimitive):
     def __call__(
         self,
         input: Tensor,
-        output_size: Sizes,
+        output_size: Ints,
         kernel_size: Sizes,
         dilation: Sizes = 1,
         padding: Sizes = 0,

@@ -1499,7 +1499,7 @@ def fmod(input: Operand, other: Operand) -> Tensor:
 
 def fold(
     input: Tensor,
-    output_size: Sizes,
+    output_size: Ints,
     kernel_size: Sizes,
     dilation: Sizes = 1,
     padding: Sizes = 0,

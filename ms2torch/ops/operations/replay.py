@@ -7,10 +7,14 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.residence import disown
+from ms2torch.core.parameter import Parameter
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
+from ms2torch.core.wrapping import unwrap
 from ms2torch.ops import functional as F
 from ops_map.arrays.assignment import assign
+from ops_map.arrays.scattering import scatter_update
 from ops_map.signatures import PositiveInt
 from ops_map.torch_private import leave_graph
 
@@ -54,9 +58,10 @@ class BufferAppend(_Ring):
         total = int(count) + len(rows[0])
         places = Tensor([(int(head) + i) % self.capacity for i in range(int(count), total)])
         for old, new in zip(data, rows, strict=True):
-            changed = old.copy()
-            changed[places] = new
-            call(assign, old, changed)
+            if isinstance(old, Parameter):
+                call(scatter_update, old, places, new.astype(old.dtype))
+            else:  # A graph takes a Tensor by value, but MindSpore's kernel writes to its memory.
+                disown(old).detach()[unwrap(places)] = unwrap(new.astype(old.dtype)).detach()
         oldest = (int(head) + max(total - self.capacity, 0)) % self.capacity
         call(assign, head, Tensor(oldest, head.dtype).reshape(head.shape))
         return call(

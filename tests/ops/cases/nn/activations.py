@@ -107,7 +107,12 @@ CASES = [
         [Sample("matrix", floats(2, 3))],
         errors=[Rejects(floats(2), alpha=0.5, raises=ValueError, match="not 0.5")],
     ),
-    small("SeLU", lambda x: 1.050700987 * np.where(x > 0, x, 1.673263242 * np.expm1(x))),
+    small(
+        "SeLU",
+        lambda x: 1.050700987 * np.where(x > 0, x, 1.673263242 * np.expm1(x)),
+        Sample("ints", np.int32([-4, -1, 0, 30])),
+        refuses=np.int64([1]),
+    ),
     small("GeLU", gelu),
     small("FastGeLU", fast_gelu),
     small("Softplus", softplus, Sample("far", np.float64([-30, 21]))),

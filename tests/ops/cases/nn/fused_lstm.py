@@ -7,24 +7,26 @@ from tests.ops.harness import OpCase, Rejects, Sample, fixed, floats, no_gradien
 def lstm(x, h, c, w, *, hidden_size, num_layers, has_bias, bidirectional, cudnn=False, **unused):
     directions, gates, rest = 1 + bidirectional, 4 * hidden_size, list(w.ravel())
 
-    def take(width):
-        return np.reshape([rest.pop(0) for _ in range(gates * width)], (gates, width))
+    def take(width, rows=gates):
+        return np.reshape([rest.pop(0) for _ in range(rows * width)], (rows, width))
 
-    widths = [x.shape[2] if k < directions else directions * hidden_size for k in range(len(h))]
+    size = h.shape[2]
+    widths = [x.shape[2] if k < directions else directions * size for k in range(len(h))]
     if cudnn:
         wi, wh = zip(*[(take(width), take(hidden_size)) for width in widths], strict=True)
     else:
-        wi, wh = [take(width) for width in widths], [take(hidden_size) for _ in widths]
+        wi, wh = [take(width) for width in widths], [take(size) for _ in widths]
+    wr = [take(hidden_size, size) if size < hidden_size else np.eye(size) for _ in widths]
     biases = [sum(take(1)[:, 0] for _ in range(has_bias * (1 + cudnn))) for _ in widths]
     h, c = h.copy(), c.copy()
     for layer in range(num_layers):
-        y = np.zeros((*x.shape[:2], directions, hidden_size), x.dtype)
+        y = np.zeros((*x.shape[:2], directions, size), x.dtype)
         for side in range(directions):
             k = layer * directions + side
             for t in range(len(x))[:: -1 if side else 1]:
                 i, f, g, o = np.split(x[t] @ wi[k].T + h[k] @ wh[k].T + biases[k], 4, 1)
                 c[k] = sigmoid(f) * c[k] + sigmoid(i) * np.tanh(g)
-                y[t, :, side] = h[k] = sigmoid(o) * np.tanh(c[k])
+                y[t, :, side] = h[k] = (sigmoid(o) * np.tanh(c[k])) @ wr[k].T
         x = y.reshape(*x.shape[:2], -1)
     return x, h, c
 
@@ -74,6 +76,7 @@ CASES = [
             Sample("one layer", *inputs(1, 48), **settings()),
             Sample("stacked both ways", *inputs(4, 208), **settings(2, bidirectional=True)),
             Sample("no bias", *inputs(1, 40), **settings(has_bias=False)),
+            Sample("projected", X, H[..., :1], H, floats(42, 1, 1), proj_size=1, **settings()),
             Sample("float16", *inputs(1, 48, np.float16), **settings()),
         ],
         grad=lambda dy, *inputs, **attributes: gradients(dy, *inputs, **attributes),
