@@ -182,3 +182,8 @@ def test_flat_map_gives_the_columns_apart_since_1_8(release, want):
     pairs = ds.NumpySlicesDataset(([0, 1], [5, 6]), shuffle=False)
     flat = pairs.flat_map(lambda *given: ds.NumpySlicesDataset(np.array(given), shuffle=False))
     assert firsts(flat) == want
+
+
+def test_a_rank_receives_its_own_rows_round_and_round():
+    dataset = numbers(2)
+    assert [int(dataset.recv()) for _ in range(3)] == [0, 1, 0]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ms2torch import nn
 from ms2torch.core import dtype as mstype
+from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
@@ -23,6 +24,7 @@ from ms2torch.parallel._transformer.transformer import (
     MultiHeadAttention,
     _get_lambda_func,
 )
+from ops_map.signatures import PositiveInt
 
 __all__ = ["AttentionMask", "TransformerEncoder", "TransformerEncoderLayer"]
 
@@ -90,7 +92,8 @@ class TransformerEncoderLayer(Cell):
         self.key_past: Parameter | None = None
         self.value_past: Parameter | None = None
         if use_past:
-            shape = (batch_size, num_heads, seq_length, hidden_size // num_heads)
+            rows = argument(self, "batch_size", batch_size, PositiveInt)
+            shape = (rows, num_heads, seq_length, hidden_size // num_heads)
             values = F.zeros(shape, mstype.float16)
             self.key_past = Parameter(values.swapaxes(2, 3).copy(), "key_past")
             self.value_past = Parameter(values, "value_past")
@@ -109,7 +112,7 @@ class TransformerEncoderLayer(Cell):
         mixed, present = self.attention(
             normal, normal, normal, input_mask, *past, batch_valid_length
         )
-        if self.use_past:
+        if self.key_past is not None and self.value_past is not None:
             F.assign(self.key_past, present[0])
             F.assign(self.value_past, present[1])
         x = (normal if is_post else x) + mixed

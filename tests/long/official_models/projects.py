@@ -143,10 +143,7 @@ PROJECTS = {
         "--train_image_size 64 --output_dir out",
     ),
     "cv/Efficientnet/efficientnet-b1": Project(
-        data.image_folders,
-        "--data_path DATA/train --train_path . --batchsize 2",
-        "src/config.py",
-        changed("input_size: (64, 64)"),
+        data.image_folders, "--data_path DATA/train --train_path . --batchsize 2"
     ),
     "cv/MobileNet/mobilenetv1": Project(data.cifar, "--dataset_path DATA --batch_size 2"),
     "nlp/GPT": Project(
