@@ -125,6 +125,7 @@ CHANGES = {
     "power_slope": Change("the gradient of x ** y for y, where x < 0", "0", "NaN", (2, 8)),
     "idle_step": Change("global_step with no schedule", "stays 0", "counts", (2, 2)),
     "augmented": Change("y = x; x += 1, in a graph", "y unchanged", "y changes", (2, 8)),
+    "mint_norm_mode": Change("a new mint.nn.BatchNorm2d", "is training", "is not", (2, 7)),
     "hswish_kink": Change("HSwish's slopes at -3 and 3", "0 and 1", "-0.5 and 1.5", (2, 7)),
 }
 

@@ -54,6 +54,9 @@ class EagerExecutor(threading.local):
     def sync(self) -> None:
         synchronize()
 
+    def set_async_for_graph(self, flag: bool) -> None:
+        """A graph's kernels are launched as any others are."""
+
     def enable_grad(self) -> bool:
         return torch.is_grad_enabled()
 

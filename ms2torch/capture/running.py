@@ -44,7 +44,7 @@ def with_graph_meaning(
     apply: Callable[..., Any] = _called,
 ) -> Any:
     """Values pass in and out of a graph, so neither side sees the other's later writes, apart from
-    those of `+=` and its like."""
+    those of `+=` and of primitives such as Assign."""
     state.graph_meaning = True
     try:
         inner = tuple([rewrap(a) if isinstance(a, TensorBase) else _entered(a) for a in args])
@@ -55,6 +55,10 @@ def with_graph_meaning(
         for place, twin in enumerate(inner):
             if isinstance(twin, TensorBase) and twin._is_augmented:
                 take_place_of(args[place], twin)
+            elif type(twin) in (tuple, list):
+                for given, item in zip(args[place], twin, strict=False):
+                    if isinstance(item, TensorBase) and item._is_augmented and given._in_mutable:
+                        take_place_of(given, item)
         if isinstance(result, TensorBase) and not result._is_parameter:
             return result
         # A result with no Tensor is a constant, which MindSpore hands back without running a graph.

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from ms2torch.compat.importing import serve_own_paths
-from ms2torch.options import HELP, checked, variable
+from ms2torch.options import HELP, checked, options, variable
 
 serve_own_paths()
 
@@ -64,6 +64,9 @@ def pytest_load_initial_conftests(
     # A kernel that fails must do so in the call that launched it, and so inside `pytest.raises`.
     for name in ("CUDA_LAUNCH_BLOCKING", "ASCEND_LAUNCH_BLOCKING"):
         os.environ.setdefault(name, "1")
+    # MindSpore's own test runner sets it, and its tests read it.
+    targets = {"cuda": "GPU", "npu": "Ascend"}
+    os.environ.setdefault("DEVICE_TARGET", targets.get(options.device.partition(":")[0], "CPU"))
     numpy_aliases.restore()
 
     from ms2torch.commands.suite.devices import DeviceWatch

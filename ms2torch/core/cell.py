@@ -11,12 +11,14 @@ from typing import Any, SupportsIndex
 from ms2torch.core import context, hooks, precision
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
+from ms2torch.core.cells.phases import Phase
 from ms2torch.core.cells.settings import CellSettings, check_recompute_options
 from ms2torch.core.cells.state_dict import Buffer, CellState
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import UNNAMED, Parameter, ParameterTuple
 from ms2torch.core.pickling import by_public_path
+from ms2torch.core.primitive import Primitive
 from ms2torch.core.runner import runner
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
@@ -90,6 +92,11 @@ class _AsGraph:
         return self.function, "as a graph"
 
 
+class _Cast(Primitive):
+    def __call__(self, input_x: object, dtype: mstype.Type) -> Any:
+        return call(shapes.cast, input_x, dtype)
+
+
 class Cell(CellState, CellSettings):
     _always_graph = False
     #: False once it has a hook, a precision or the like, so that other Cells pay for one look-up.
@@ -106,6 +113,9 @@ class Cell(CellState, CellSettings):
     _roots_: dict[Hashable, Any]
     #: A subclass may define its own gradient: `bprop(*inputs, out, dout)`.
     bprop: Any = None
+    #: Up to 2.6 every Cell has this primitive, and libraries use it without making one.
+    cast: Any = _Cast("Cast")
+    phase: Any = Phase()
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         attributes = vars(self)

@@ -20,8 +20,9 @@ from ops_map.arrays.gathering import ROWS_READ
 from ops_map.arrays.indexing import setitem
 from ops_map.arrays.shapes import cast
 from ops_map.environment import current_device, environment
-from ops_map.registry import Spec
+from ops_map.registry import PRIMITIVES, Spec
 from ops_map.torch_private import is_under_transform
+from ops_map.transformer.kv_caches import CACHE_WRITERS
 
 #: By name, how to call a primitive whose gradient the program has replaced.
 replaced_gradients: dict[str, Callable[[tuple[Any, ...], dict[str, Any]], Any]] = {}
@@ -158,7 +159,9 @@ def _call_writing(spec: Spec, args: tuple[Any, ...], attributes: dict[str, Any])
         return _write_item(*args)
     targets = tensors_in([args[i] for i in spec.written if i < len(args)])
     for target in targets:
-        writes.make_writable(target)
+        writes.make_writable(target, copying=spec.name not in CACHE_WRITERS)
+        if state.graph_meaning and spec.name in PRIMITIVES and not target._is_parameter:
+            target._is_augmented = True  # If it is the graph's input, the caller sees the write.
     inputs = [unwrap(a) for a in args]
     if state.tape is not None:
         for i in range(len(inputs)):

@@ -85,7 +85,9 @@ def unshare(view: TensorBase) -> None:
     _retake(view)
 
 
-def make_writable(target: TensorBase, shadow_dtype: torch.dtype | None = None) -> None:
+def make_writable(
+    target: TensorBase, shadow_dtype: torch.dtype | None = None, *, copying: bool = True
+) -> None:
     """Leave `target` holding a tensor that may be written in place; with a dtype, a shadow too."""
     tape = state.tape
     if not state.graph_meaning and not target._is_parameter and is_view(target._t):
@@ -96,7 +98,7 @@ def make_writable(target: TensorBase, shadow_dtype: torch.dtype | None = None) -
         if tape is not None:
             tape.claim([target])
             tape.rebind(target, target._t.clone(), written=True)
-    elif tape is not None or not views_share():
+    elif tape is not None or (copying and not views_share()):
         target._t = target._t.clone()
     if tape is not None:
         if target._shadow is not None:

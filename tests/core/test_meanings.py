@@ -250,6 +250,7 @@ MEANINGS = {
     "lamb_step": (first_lamb_step, -0.7, -1.0),
     "amp_norms": (lambda: type(stepped_network("O2")[0]) is nn.LayerNorm, True, False),
     "amp_auto": (lambda: on("Ascend", output_at_level_auto), ms.float16, ms.float32),
+    "mint_norm_mode": (lambda: ms.mint.nn.BatchNorm2d(1).training, True, False),
     "lone_rank": (lambda: outcome(ms.communication.get_rank), RuntimeError, 0),
     "comm_handle": (lambda: comm_func.with_handle(1, False), 1, (1, None)),
     "ctc_gradient": (ctc_gradient_shape, (1, 3, 2), (3, 1, 2)),

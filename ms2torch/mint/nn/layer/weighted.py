@@ -16,6 +16,7 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.mint.nn import functional
 from ms2torch.ops import assign_add
 from ops_map import collectives
+from ops_map.generations import means_old
 
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv1d", "Conv2d", "Conv3d", "ConvTranspose2d",
@@ -203,6 +204,7 @@ class _BatchNorm(_Affine):
         dtype: mstype.Type | None = None,
     ) -> None:
         super().__init__()
+        self.set_train(means_old("mint_norm_mode"))
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         self.dtype = dtype or mstype.float32
