@@ -102,6 +102,12 @@ def output_at_level_auto():
     return dtype
 
 
+def flat_map_argument():
+    seen, rows = [], ms.dataset.NumpySlicesDataset([1], ["x"])
+    list(rows.flat_map(lambda row: seen.append(type(row)) or rows))
+    return seen[0]
+
+
 def ctc_gradient_shape():
     inputs = (f32(np.full((3, 1, 2), np.log(0.5))), i32([[1]]), (3,), (1,))
     return ops.CTCLossV2Grad()(f32([1]), *inputs, *ops.CTCLossV2()(*inputs)).shape
@@ -251,6 +257,7 @@ MEANINGS = {
     "amp_norms": (lambda: type(stepped_network("O2")[0]) is nn.LayerNorm, True, False),
     "amp_auto": (lambda: on("Ascend", output_at_level_auto), ms.float16, ms.float32),
     "mint_norm_mode": (lambda: ms.mint.nn.BatchNorm2d(1).training, True, False),
+    "flat_map_row": (flat_map_argument, list, np.ndarray),
     "lone_rank": (lambda: outcome(ms.communication.get_rank), RuntimeError, 0),
     "comm_handle": (lambda: comm_func.with_handle(1, False), 1, (1, None)),
     "ctc_gradient": (ctc_gradient_shape, (1, 3, 2), (3, 1, 2)),
