@@ -8,7 +8,6 @@ from ms2torch.ops import (
     bitwise_and,
     bitwise_or,
     bitwise_xor,
-    bmm,
     cross,
     div,
     divide,

@@ -18,9 +18,9 @@ from ops_map.arrays import creation, searching
 from ops_map.random import variates
 
 __all__ = [
-    "add", "addr_", "all", "any", "empty", "empty_like", "full", "item", "max", "mean", "meshgrid",
-    "min", "normal", "prod", "randint", "randint_like", "repeat_interleave", "squeeze", "sub",
-    "sum", "where",
+    "add", "addr_", "all", "any", "bmm", "empty", "empty_like", "full", "item", "max", "mean",
+    "meshgrid", "min", "normal", "prod", "randint", "randint_like", "repeat_interleave", "squeeze",
+    "sub", "sum", "where",
 ]  # fmt: skip
 
 
@@ -36,6 +36,10 @@ def addr_(
     input: Tensor, vec1: Tensor, vec2: Tensor, beta: Operand = 1, alpha: Operand = 1
 ) -> Tensor:
     return input.copy_(input.addr(vec1, vec2, beta, alpha))
+
+
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    return ops.bmm(input, mat2)
 
 
 def sum(

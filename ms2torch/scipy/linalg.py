@@ -5,7 +5,6 @@ from typing import Any
 from ms2torch.core import dtype as mstype
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
-from ms2torch.core.old_keywords import also
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import block_diag
 from ops_map.linalg import eigenproblems, factoring, least_squares, solving
@@ -91,9 +90,8 @@ def lu_solve(
     )
 
 
-@also(a="A")
-def det(A: Tensor, overwrite_a: bool = False, check_finite: bool = True) -> Tensor:
-    return call(solving.determinant, _inexact(A))
+def det(a: Tensor, overwrite_a: bool = False, check_finite: bool = True) -> Tensor:
+    return call(solving.determinant, _inexact(a))
 
 
 def solve_triangular(
