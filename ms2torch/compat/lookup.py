@@ -91,6 +91,8 @@ def serves(path: str) -> bool:
 
 def substitute(path: str, name: str) -> Any:
     """The stand-in for a name that is not served, or None if no release has the name."""
+    if path.startswith("ops") and name in (refused := _module("ops.operations.refused")).REASONS:
+        return getattr(refused, name)
     found = catalog.definition(path, name)
     places = [*(catalog.spellings(found) if found else ()), (path, name)]
     paths = [".".join(place).lstrip(".") for place in places]

@@ -28,7 +28,6 @@ _PRIMITIVES = (
     "ops.operations.float_status",
     "ops.operations.structural",
     "ops.operations.fused",
-    "ops.operations.refused",
     "core.primitive",
 )
 _GENERATED = (

@@ -4,10 +4,11 @@ and given as a default, and raises when it is really used."""
 import sys
 from abc import ABCMeta
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsIndex
 
 from ms2torch.compat import probing
 from ms2torch.core.errors import advice_for, located
+from ms2torch.core.pickling import _blank
 from ms2torch.core.primitive import Primitive
 
 _COMPARISONS = "lt le gt ge contains"
@@ -81,6 +82,11 @@ class UnservedPrimitive(Primitive):
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         raise _refusal(self._path, self._advice)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if "_path" not in vars(type(self)):  # It is the program's own subclass.
+            return super().__reduce_ex__(protocol)
+        return _blank, (":".join(f"ms2torch.{self._path}".rsplit(".", 1)),), vars(self)
 
 
 @cache

@@ -1,8 +1,9 @@
 """Pickling our layers and primitives under MindSpore's paths for them, which never move."""
 
 import copyreg
-import pkgutil
 import sys
+from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 _PACKAGES = ("ms2torch.nn", "ms2torch.ops", "ms2torch.mint.nn", "ms2torch.experimental.optim")
@@ -10,7 +11,8 @@ _PACKAGES = ("ms2torch.nn", "ms2torch.ops", "ms2torch.mint.nn", "ms2torch.experi
 
 def _blank(path: str) -> object:
     """Stored pickles call this by name, so it stays here."""
-    kind = pkgutil.resolve_name(path)
+    module, _, name = path.partition(":")
+    kind = attrgetter(name)(import_module(module))  # It may be a stand-in.
     return kind.__new__(kind)
 
 

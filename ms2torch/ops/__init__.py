@@ -28,7 +28,6 @@ from ms2torch.ops.operations.custom import *
 from ms2torch.ops.operations.debugging import *
 from ms2torch.ops.operations.float_status import *
 from ms2torch.ops.operations.fused import *
-from ms2torch.ops.operations.refused import *
 from ms2torch.ops.operations.replay import *
 from ms2torch.ops.operations.sampled_replay import *
 from ms2torch.ops.operations.structural import *

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import pickle
 import re
 import runpy
 
@@ -126,11 +127,14 @@ print(norm_ext is ms.mint.norm, Cast is P.Cast is ms.ops.Cast, Tensor is ms.Tens
 
 def test_a_primitive_may_be_made_and_not_called():
     from ms2torch.ops.operations._inner_ops import DSDMatmul
+    from ms2torch.ops.operations.comm_ops import _MirrorMicroStepOperator
 
-    made = DSDMatmul().shard(((1, 1),)).set_device("CPU")
-    assert isinstance(made, ms.ops.Primitive)
-    with pytest.raises(NotImplementedError, match="DSDMatmul is not supported"):
-        made(f32([1]))
+    assert not hasattr(ms.ops, "GetNext")
+    for kind in (DSDMatmul, _MirrorMicroStepOperator):
+        made = pickle.loads(pickle.dumps(kind().shard(((1, 1),)).set_device("CPU")))
+        assert isinstance(made, kind) and isinstance(made, ms.ops.Primitive)
+        with pytest.raises(NotImplementedError, match=f"{kind.__name__} is not supported"):
+            made(f32([1]))
 
 
 @pytest.mark.parametrize("path", REFUSED)

@@ -37,10 +37,10 @@ def resolve(name: str) -> Resolved:
     path, value = name.removeprefix("mindspore."), getattr(owner.value, last, None)
     if _is_module(path) and not callable(value):
         return resolve_module(name)
-    if reason := REASONS.get(last) if inspect.isclass(value) else None:
-        return Resolved(None, "refused", name, reason)
     if hasattr(owner.value, last):
         return Resolved(value)
+    if owner.value.__name__.startswith("ms2torch.ops") and last in REASONS:
+        return Resolved(None, "refused", name, REASONS[last])
     stand_in = lookup.substitute(owner.value.__name__.partition(".")[2], last)
     if stand_in is not None and issubclass(stand_in, Exception):
         return Resolved()

@@ -1,6 +1,7 @@
 """Primitives that raise when one is called, with the reason.
 
 Making one is allowed, since programs make them for branches that only another device takes.
+`compat/lookup.py` gives them out, so that a test for a feature does not find one.
 """
 
 from typing import Any
@@ -73,8 +74,4 @@ class _Refused(Primitive):
         )
 
 
-# A class with a `__call__` of its own also gets a ready instance in `ops.auto_generate`.
-globals().update(
-    {name: type(name, (_Refused,), {"__call__": _Refused.__call__}) for name in REASONS}
-)
-__all__ = list(REASONS)
+globals().update({name: type(name, (_Refused,), {}) for name in REASONS})
