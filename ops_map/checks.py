@@ -20,6 +20,8 @@ def read(tensor: Tensor) -> Any:
 
 
 def as_int(value: Int, name: str) -> int:
+    if type(value) is int:
+        return value
     if isinstance(value, Tensor) and value.numel() == 1 and value.dtype in INTEGERS:
         return read(value.reshape(()))
     if isinstance(value, bool) or not isinstance(value, (int, torch.SymInt)):

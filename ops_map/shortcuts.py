@@ -91,6 +91,11 @@ def _times(x: Tensor, y: Tensor) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     bias = bias if bias is None else bias.contiguous()
+    if not (
+        torch.is_grad_enabled()
+        and any(t is not None and t.requires_grad for t in (x, weight, bias))
+    ):
+        return onednn_linear(x, weight, bias)
     rows = _Linear.apply(x.flatten(0, -2), weight, bias)
     return rows if x.ndim == 2 else rows.view(*x.shape[:-1], -1)
 

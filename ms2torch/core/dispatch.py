@@ -76,6 +76,13 @@ def _call_switched(function: Any, args: tuple[Any, ...], attributes: dict[str, A
         raise explain(error, function.spec, args) from None
 
 
+def is_unwatched() -> bool:
+    """Whether `call` would add nothing to an eager operation that only takes a view."""
+    if is_dynamo_compiling():
+        return False
+    return state.tape is None and state.precision is None and state.watcher is None
+
+
 def call_arithmetic(function: Any, x: object, y: Any, long_way: Any = call) -> Any:
     """`call` for + - * and /, which takes a short way when a float needs no promotion."""
     tape = state.tape

@@ -133,11 +133,11 @@ class PrimitiveWithCheck(Primitive):
     pass
 
 
-def prim_attr_register(init: Callable[..., None]) -> Callable[..., None]:
+def prim_attr_register(fn: Callable[..., None]) -> Callable[..., None]:
     """Decorate a primitive's `__init__`, so that its arguments become attributes."""
-    signature = inspect.signature(init)
+    signature = inspect.signature(fn)
 
-    @functools.wraps(init)
+    @functools.wraps(fn)
     def registering(self: Primitive, *args: Any, **kwargs: Any) -> None:
         Primitive.__init__(self, type(self).__name__)
         bound = signature.bind(self, *args, **kwargs)
@@ -145,6 +145,6 @@ def prim_attr_register(init: Callable[..., None]) -> Callable[..., None]:
         self.init_attrs = dict(list(bound.arguments.items())[1:])
         for name, value in self.init_attrs.items():
             self.add_prim_attr(name, value)
-        init(self, *args, **kwargs)
+        fn(self, *args, **kwargs)
 
     return registering

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops_map import shortcuts
 from ops_map.arrays.shapes import transpose
 from ops_map.checks import (
     expect_dtype,
@@ -203,6 +204,10 @@ def vdot(input: Tensor, other: Tensor) -> Tensor:
 
 @operation("linear", hosted=INTEGERS, mint_nn="linear")
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if shortcuts.widens(input, weight, bias) and not shortcuts.is_one_row(input, weight):
+        return shortcuts.in_float32(F.linear, input, weight, bias)
+    if shortcuts.takes_shortcuts(input) and shortcuts.suits_onednn(input, weight, bias):
+        return shortcuts.linear(input, weight, bias)
     return F.linear(input, weight, bias=bias)
 
 

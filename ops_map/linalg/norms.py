@@ -77,6 +77,7 @@ def cdist_grad(
     grad: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, *, p: Annotated[float, within(0)] = 2.0
 ) -> Tensor:
     """The gradient for x1, from the distances that are given."""
+    expect_dtype(x1, "x1", FLOATS)
     wide = [at_least_float32(x).contiguous() for x in (grad, x1, x2, distances)]
     gap, size = wide[1].unsqueeze(-2) - wide[2].unsqueeze(-3), wide[3].unsqueeze(-1)
     if p in (0, 1):

@@ -45,6 +45,14 @@ def _integer_divisor(y: Tensor) -> Tensor:
     return torch.where(y == 0, torch.ones_like(y), y)
 
 
+def _truncated(x: Tensor, y: Tensor) -> Tensor:
+    """Dividing the lowest integer by -1 kills the process too."""
+    y = _integer_divisor(y)
+    if x.dtype not in (torch.int32, torch.int64):
+        return torch.div(x, y, rounding_mode="trunc")
+    return torch.where(y == -1, -x, torch.div(x, y.masked_fill(y == -1, 1), rounding_mode="trunc"))
+
+
 def _divisor(x: Tensor, y: Tensor) -> Tensor:
     return true_divisor(x, y) if is_inexact(x.dtype) else _integer_divisor(y)
 
@@ -90,7 +98,7 @@ def real_div(x: Tensor, y: Tensor) -> Tensor:
     """Integers stay integers, rounded towards zero."""
     if is_inexact(x.dtype):
         return quotient(x, y)
-    return torch.div(x, _integer_divisor(y), rounding_mode="trunc")
+    return _truncated(x, y)
 
 
 @primitive(
@@ -130,7 +138,9 @@ def floor_div(x: Tensor, y: Tensor) -> Tensor:
 @primitive("TruncateDiv", differentiable=False, instance="truncate_div")
 @promoting()
 def truncate_div(x: Tensor, y: Tensor) -> Tensor:
-    return torch.div(x, _divisor(x, y), rounding_mode="trunc")
+    if is_inexact(x.dtype):
+        return torch.div(x, true_divisor(x, y), rounding_mode="trunc")
+    return _truncated(x, y)
 
 
 @primitive(

@@ -87,9 +87,13 @@ def reduce_min(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor
 def reduce_prod(x: Tensor, axis: Ints = (), *, keep_dims: bool = False) -> Tensor:
     """Takes several axes, and integers keep their dtype."""
     product = at_least_float32(widen(x, modular=True))
-    for one in sorted(reduced_axes(axis, x), reverse=True):
-        product = torch.prod(product, one, keep_dims)
-    return product.to(x.dtype)
+    axes = reduced_axes(axis, x)
+    if len(axes) == 1:
+        return torch.prod(product, axes[0], keep_dims).to(x.dtype)
+    # One axis after another, an overflow would give the gradient inf / inf.
+    product = product.movedim(axes, tuple(range(len(axes)))).flatten(0, len(axes) - 1).prod(0)
+    kept = [1 if place in axes else size for place, size in enumerate(x.shape)]
+    return (product.reshape(kept) if keep_dims else product).to(x.dtype)
 
 
 @primitive("ReduceAll", differentiable=False)

@@ -122,3 +122,7 @@ def test_random_functions():
 def test_signatures_tell_programs_that_this_is_2x():
     assert "size" in inspect.signature(ms.ops.interpolate).parameters
     assert "split_size_or_sections" in inspect.signature(ms.ops.split).parameters
+
+
+def test_upsample_repeats_the_nearest_cell():
+    assert ms.ops.upsample(f32([[[1, 2]]]), size=4).tolist() == [[[1, 1, 2, 2]]]

@@ -7,6 +7,7 @@ trace a method that holds an object in its closure.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import torch
 
 from ms2torch.core import writes
 from ms2torch.core.conversion import from_data
-from ms2torch.core.dispatch import call, call_arithmetic
+from ms2torch.core.dispatch import call, call_arithmetic, is_unwatched
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
 from ms2torch.core.hardware.residence import nearest
@@ -78,6 +79,9 @@ def _is_comparable(other: object) -> bool:
     return isinstance(other, (TensorBase, int, float, complex, np.generic))
 
 
+_BOUNDS = {int, NoneType}
+
+
 def _as_int_if_scalar(item: object) -> Any:
     if isinstance(item, tuple):
         return tuple([_as_int_if_scalar(part) for part in item])
@@ -85,6 +89,20 @@ def _as_int_if_scalar(item: object) -> Any:
     return (
         read(index) if index is not None and index.ndim == 0 and index.dtype in INTEGERS else item
     )
+
+
+def _only_slices(index: object) -> bool:
+    """Whether torch gives the same view for this index as MindSpore."""
+    ellipses = 0
+    for item in index if type(index) is tuple else (index,):
+        if type(item) is slice:
+            if item.step is not None or not {type(item.start), type(item.stop)} <= _BOUNDS:
+                return False
+        elif item is Ellipsis:
+            ellipses += 1
+        elif item is not None:
+            return False
+    return ellipses < 2
 
 
 def _gathers(index: object) -> bool:
@@ -273,7 +291,17 @@ class TensorOperators(TensorBase):
             return False
         return read(torch.any(call(comparison.equal, self, element)._t))
 
-    def __getitem__(self, index: object) -> Tensor:
+    def __getitem__(self, index: Any) -> Tensor:
+        if (
+            is_unwatched()
+            and self._read_from is None
+            and _only_slices(index)
+            and writes.views_share()
+        ):
+            try:
+                return wrap_tensor(self._t[index])
+            except IndexError:
+                pass  # `call` meets the error again, and explains it.
         if self._t.ndim == 0 and type(index) is int:
             raise located(TypeError, "a 0-d Tensor has no axis to index.")
         if (steps := _ints_apart(index)) is not None:

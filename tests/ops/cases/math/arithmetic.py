@@ -38,12 +38,13 @@ def binary(name, reference, *more, x=floats, y=floats, errors=(), **keywords):
 
 
 def truncated(a, b):
-    return np.trunc(a / b).astype(a.dtype)
+    return np.trunc(a / b).astype(np.int64).astype(a.dtype)
 
 
 SIGNS = Sample("signs", np.int32([7, -7, 7, -7]), np.int32([2, 2, -3, -3]))
 UINT16 = Sample("uint16", np.uint16([40000, 7]), np.uint16([30000, 2]))
 UINT64 = Sample("uint64", np.uint64([2**63 + 5, 7]), np.uint64([3, 9]))
+LOWEST = Sample("lowest by -1", np.int32([-(2**31), 7]), np.int32([-1, -1]))
 BY_ZERO = [Rejects(ints(2), np.int32([1, 0]), raises=RuntimeError, match="divided by zero")]
 NAN = Sample("nan", np.float32([np.nan, 1, np.inf]), np.float32([1, np.nan, 2]), check_grad=False)
 
@@ -83,7 +84,7 @@ CASES = [
         y=positives,
     ),
     binary("FloorDiv", np.floor_divide, SIGNS, UINT16, y=positives, errors=BY_ZERO),
-    binary("TruncateDiv", truncated, SIGNS, y=positives, errors=BY_ZERO),
+    binary("TruncateDiv", truncated, SIGNS, LOWEST, y=positives, errors=BY_ZERO),
     binary("FloorMod", np.mod, SIGNS, y=positives, errors=BY_ZERO),
     binary("Mod", np.fmod, SIGNS, y=positives, errors=BY_ZERO),
     binary("Pow", np.power, Sample("ints", ints(4), ints(4, low=0, high=4)), x=positives),
