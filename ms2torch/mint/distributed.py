@@ -68,7 +68,8 @@ __all__ = [
 ]  # fmt: skip
 
 #: MindSpore takes these lists from every process, and torch only from the root.
-_ROOTS = {"gather_list": "dst", "object_gather_list": "dst", "scatter_list": "src"}
+_ROOTS = dict.fromkeys(("gather_list", "object_gather_list"), "dst")
+_ROOTS |= dict.fromkeys(("scatter_list", "scatter_object_input_list"), "src")
 
 is_available, is_initialized = dist.is_available, dist.is_initialized
 
@@ -82,9 +83,15 @@ def _in_torch_terms(given: dict[str, Any]) -> list[Any]:
     leave_graph()
     given["group"] = group_named(_name(given["group"]))
     argument("mint.distributed", "async_op", given.get("async_op", False), bool)
-    for key, root in _ROOTS.items():
-        if key in given and dist.get_rank() != given[root]:
+    # A process that failed inside the exchange would leave the others waiting.
+    for key, value in given.items():
+        if key in ("src", "dst", "tag"):
+            argument("mint.distributed", key, value, int)
+    for key, value in given.items():
+        if key in _ROOTS and dist.get_rank() != given[_ROOTS[key]]:
             given[key] = None
+        elif key.endswith("_list"):
+            argument("mint.distributed", key, value, list | tuple)
     if "op" in given:
         argument("mint.distributed", "op", given["op"], collectives.Reduce)
         given["op"] = getattr(dist.ReduceOp, given["op"].upper().replace("PROD", "PRODUCT"))
@@ -157,9 +164,11 @@ def get_world_size(group: str | None = None) -> int:
 
 
 def get_backend(group: str | None = None) -> str:
-    if not is_initialized():
-        return communication.GlobalComm.BACKEND
-    return dist.get_backend(group_named(_name(group))).replace("gloo", "mccl")
+    """As in MindSpore, the name that the group was asked for under, whatever really carries it."""
+    name = "hccl" if group is None else argument("get_backend", "group", group, str)
+    return next(
+        (kind for kind in ("hccl", "mccl") if kind in name), communication.GlobalComm.BACKEND
+    )
 
 
 def get_process_group_ranks(group: str | None = None) -> list[int]:

@@ -51,22 +51,33 @@ class Attention(NamedTuple):
             self.hidden, -math.inf, self.query.new_zeros(()) if added is None else added
         )
 
-    def _per_query_head(self, x: Tensor) -> Tensor:
-        return x.repeat_interleave(self.query.shape[1] // x.shape[1], 1)
+    def _folded(self, x: Tensor) -> Tensor:
+        """The heads that share a key become rows of one, so that no key is copied."""
+        return x.unflatten(1, (self.key.shape[1], -1)).flatten(2, 3)
+
+    def _unfolded(self, x: Tensor) -> Tensor:
+        return x.unflatten(2, (self.query.shape[1] // self.key.shape[1], -1)).flatten(1, 2)
 
     def result(self, keep_prob: float = 1.0) -> Tensor:
         query, key, value = self[:3]
-        return F.scaled_dot_product_attention(
-            *(query, key, value, self._bias(), 1 - keep_prob, self.is_causal),
+        bias, is_grouped = self._bias(), key.shape[1] != query.shape[1]
+        # With values of another width torch has no fused kernel, and copies the keys for each head.
+        folds = is_grouped and not self.is_causal and value.shape[3] != query.shape[3]
+        if folds and bias is not None:
+            bias = self._folded(bias.expand(*query.shape[:3], key.shape[2]))
+        mixed = F.scaled_dot_product_attention(
+            *(self._folded(query) if folds else query, key, value),
+            *(bias, 1 - keep_prob, self.is_causal),
             scale=self.scale,
-            enable_gqa=key.shape[1] != query.shape[1],
+            enable_gqa=is_grouped and not folds,
         )
+        return self._unfolded(mixed) if folds else mixed
 
     def scores(self, first: int = 0, count: int | None = None) -> Tensor:
         """Those of some of the queries, in float32 at least."""
         rows = slice(first, None if count is None else first + count)
-        key = self._per_query_head(at_least_float32(self.key))
-        scores = at_least_float32(self.query[:, :, rows]) @ key.mT * self.scale
+        query = self._folded(at_least_float32(self.query[:, :, rows]))
+        scores = self._unfolded(query @ at_least_float32(self.key).mT) * self.scale
         bias = self._bias()
         if bias is not None:
             scores = scores + (bias if bias.shape[-2] == 1 else bias[..., rows, :])
@@ -81,7 +92,7 @@ class Attention(NamedTuple):
         return torch.where(sees, scores, 0).softmax(-1) * sees
 
     def mixed(self, weights: Tensor) -> Tensor:
-        return weights @ self._per_query_head(self.value).to(weights.dtype)
+        return self._unfolded(self._folded(weights) @ self.value.to(weights.dtype))
 
     def statistics(self) -> tuple[Tensor, Tensor]:
         """Each query's largest score, and its sum of exp(score - largest). They have no slope."""

@@ -174,6 +174,8 @@ def paged_attention(
     places = torch.arange(columns, device=query.device)
     unused = places >= context_lens.view(-1, 1)
     key = cached(key_cache, 0)
+    if mla_v_dim > key.shape[-1]:
+        raise ValueError(f"'mla_v_dim' is {mla_v_dim}, but a key has {key.shape[-1]} features.")
     value = key[..., :mla_v_dim] if mla_v_dim or value_cache is None else cached(value_cache, 1)
     packed = query.reshape(-1, head_num, key.shape[-1])
     counts = (len(packed) // len(lengths),) * len(lengths) if q_seq_lens is None else q_seq_lens

@@ -55,6 +55,10 @@ sending = comm_func.isend(x, 1 - rank)
 check(comm_func.recv(x, 1 - rank), [10, 20, 30, 40], [1, 2, 3, 4])
 sending.wait()
 
+for wrong in ({"object_list": {}}, {"object_list": [None], "src": "1"}):
+    np.testing.assert_raises(TypeError, comm.broadcast_object_list, **wrong)
+assert comm.get_backend() == "hccl"
+
 out = mint.zeros(3)
 comm.all_gather_into_tensor_uneven(out, x[: 1 + rank], [1, 2])
 check(out, *[[1, 10, 20]] * 2)

@@ -10,13 +10,14 @@ import torch
 from ms2torch.core import context
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
+from ms2torch.core.parallel import reshard
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.tensor import Tensor
 from ops_map.torch_private import at_trace_time
 from ops_map.transformer import flash_attention, kv_caches
 from ops_map.transformer.flash_attention import UNBOUNDED
 
-__all__ = ["FlashAttentionScore", "Morph", "Reshard"]
+__all__ = ["FlashAttentionScore", "Morph", "Reshard", "reshard"]
 
 Lengths = Sequence[int] | Tensor | None
 

@@ -1,9 +1,16 @@
 """mindformers 1.3.2 and 2.1.0: a small Llama and a small mixture of experts train and generate.
 
-    pip install --no-deps mindformers==1.3.2 mindpet==1.0.4        # or mindformers==2.1.0
-    pip install transformers sentencepiece ftfy jieba rouge_chinese nltk pyarrow astunparse \\
-        tiktoken setproctitle tensorboardX deprecated psutil requests opencv-python-headless
-    ms2torch run --api 2.4 tests/long/libraries/run_mindformers.py     # --api 2.10 for 2.1.0
+    pip install --no-deps mindformers==1.3.2 mindpet==1.0.4
+    pip install transformers sentencepiece ftfy jieba rouge_chinese nltk pyarrow pandas astunparse
+    pip install tiktoken setproctitle tensorboardX deprecated psutil requests opencv-python-headless
+    pip install datasets pillow
+    ms2torch run --api 2.4 tests/long/libraries/run_mindformers.py
+
+    pip install --no-deps mindformers==2.1.0 mindpet==1.0.4
+    pip install transformers sentencepiece ftfy jieba rouge_chinese nltk pyarrow pandas astunparse
+    pip install tiktoken setproctitle tensorboardX deprecated psutil requests opencv-python-headless
+    pip install datasets pillow
+    ms2torch run --api 2.10 tests/long/libraries/run_mindformers.py
 
 Each model takes the random weights of its twin in Hugging Face's transformers: Llama, Mixtral, and
 for 2.1.0 also Qwen3-MoE. Losses, gradients and greedy tokens are compared with the twin's, in

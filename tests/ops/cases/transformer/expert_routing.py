@@ -60,6 +60,9 @@ def restored(rows, places, probs=None):
 
 
 CASES = [
+    fixed(
+        "MoeComputeExpertTokens", lambda *_: np.int32([2, 3, 5, 5]), np.int32([0, 0, 1, 2, 2]), 4
+    ),
     OpCase(
         "MoeTokenPermute",
         lambda x, experts, count=None: (x[TOKENS[:count]], PLACES),
@@ -88,9 +91,6 @@ CASES = [
     fixed("MoeGatingTopKSoftmax", gating, floats(3, 4), np.bool_([0, 1, 0]), 2),
     fixed("FusedAddTopKDiv", router, floats(4, 12), positives(12) / 9, 4, 2, 2, 4),
     fixed("GroupTopk", group_topk, positives(3, 8), np.arange(8, dtype="i4"), 4, 2, 1),
-    fixed(
-        "MoeComputeExpertTokens", lambda *_: np.int32([2, 3, 5, 5]), np.int32([0, 0, 1, 2, 2]), 4
-    ),
     one(
         "MoeInitRouting",
         lambda x, *_: (x[TOKENS[:4]], PLACES.reshape(3, 2).T.ravel(), np.sort(EXPERTS, None)),

@@ -98,6 +98,11 @@ LENGTHS = {"actual_seq_qlen": (1, 2), "actual_seq_kvlen": (2, 2)}
 CORNER = np.triu(np.ones((2, 2), "u1"), 1)
 
 CASES = [
+    one(
+        "RingAttentionUpdate",
+        ring,
+        *[x for _ in "12" for x in (floats(2, 1, 4), floats(1, 2, 2, 8), positives(1, 2, 2, 8))],
+    ),
     OpCase(
         "ops.flash_attention_score",
         flash,
@@ -156,10 +161,5 @@ CASES = [
         head_num=2,
         scale_value=0.5,
         input_layout="BNSD",
-    ),
-    one(
-        "RingAttentionUpdate",
-        ring,
-        *[x for _ in "12" for x in (floats(2, 1, 4), floats(1, 2, 2, 8), positives(1, 2, 2, 8))],
     ),
 ]

@@ -80,6 +80,31 @@ TABLE = np.int32([[2, 0], [1, -1]])
 
 CASES = [
     OpCase(
+        "FusedInferAttentionScore",
+        with_denominator,
+        [
+            Sample(
+                "denominator",
+                floats(2, 2, 3, 2),
+                floats(2, 1, 3, 2),
+                floats(2, 1, 3, 2),
+                check_grad=False,
+                num_heads=2,
+                input_layout="BNSD_BSND",
+                softmax_lse_flag=True,
+            ),
+            Sample(
+                "a list",
+                floats(2, 2, 2, 2),
+                ragged(),
+                ragged(),
+                check_grad=False,
+                num_heads=2,
+                input_layout="BNSD",
+            ),
+        ],
+    ),
+    OpCase(
         "PromptFlashAttention",
         prompt,
         [
@@ -129,31 +154,6 @@ CASES = [
                 num_heads=2,
                 num_key_value_heads=1,
                 block_size=2,
-            ),
-        ],
-    ),
-    OpCase(
-        "FusedInferAttentionScore",
-        with_denominator,
-        [
-            Sample(
-                "denominator",
-                floats(2, 2, 3, 2),
-                floats(2, 1, 3, 2),
-                floats(2, 1, 3, 2),
-                check_grad=False,
-                num_heads=2,
-                input_layout="BNSD_BSND",
-                softmax_lse_flag=True,
-            ),
-            Sample(
-                "a list",
-                floats(2, 2, 2, 2),
-                ragged(),
-                ragged(),
-                check_grad=False,
-                num_heads=2,
-                input_layout="BNSD",
             ),
         ],
     ),
