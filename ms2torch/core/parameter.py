@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -19,6 +19,8 @@ from ms2torch.core.gradients import claims
 from ms2torch.core.gradients.parameter_info import InfoOf, ParamInfo
 from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.hardware import residence
+from ms2torch.core.hooks import HookHandle
+from ms2torch.core.old_keywords import also
 from ms2torch.core.random.initializers import initializer
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
@@ -184,6 +186,10 @@ class Parameter(Tensor):
                 f"Parameter.set_data: {data.dtype} is wider than {self.name}'s {self.dtype}.\n"
                 "Convert the data with astype.",
             )
+
+    @also(hook="hook_fn")
+    def register_hook(self, hook_fn: Callable[..., Any]) -> HookHandle:
+        return super().register_hook(hook_fn)
 
     def add_pipeline_stage(self, stage: int) -> None:
         """One process runs every stage, so this only checks its argument."""

@@ -72,6 +72,19 @@ class RowTensor(Sparse):
 
     _is_rows = True
 
+    def __init__(
+        self,
+        indices: Tensor | None = None,
+        values: Tensor | None = None,
+        shape: Ints | None = None,
+        row_tensor: RowTensor | None = None,
+        *,
+        dense_shape: Ints | None = None,
+    ) -> None:
+        if row_tensor is not None:
+            indices, values, shape = row_tensor.indices, row_tensor.values, row_tensor.dense_shape
+        super().__init__(indices, values, shape, dense_shape=dense_shape)
+
     def _part_shapes(self, count: int, shape: tuple[int, ...]) -> tuple[Any, Any]:
         return (count,), (count, *shape[1:])
 

@@ -31,7 +31,6 @@ from ms2torch.core.methods.sampling import TensorSampling
 from ms2torch.core.methods.selection import TensorSelection
 from ms2torch.core.methods.shapes import TensorShapes
 from ms2torch.core.methods.updates import TensorUpdates
-from ms2torch.core.old_keywords import also
 from ms2torch.core.state import state
 from ms2torch.core.symbols import Symbol
 from ms2torch.core.wrapping import TensorBase, unwrap, wrap_host
@@ -155,6 +154,10 @@ class Tensor(
     @property
     def data(self) -> Tensor:
         return self.detach()
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        self.assign_value(argument("Tensor", "data", value, Tensor))
 
     def dim(self) -> int:
         return nearest(self).ndim
@@ -289,7 +292,6 @@ class Tensor(
         else:
             residence.place(self, copy)
 
-    @also(hook_fn="hook")
     def register_hook(self, hook: Callable[..., Any]) -> HookHandle:
         return register_tensor_hook(self, hook)
 

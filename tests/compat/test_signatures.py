@@ -8,9 +8,7 @@ from tests.recorded.signatures import RECORDING, described, find
 RECORDED = json.loads(RECORDING.read_text())["values"]
 #: Their meaning depends on the release, so their signatures cannot show 2.10's alone.
 TWO_MEANINGS = "Model.train Model.eval nn.BCELoss nn.Conv2dTranspose nn.BatchNorm3d ops.norm"
-OTHERS = {
-    "common.RowTensor": "it lacks the private row_tensor",
-}
+OTHERS = {}
 GAPS = dict.fromkeys(TWO_MEANINGS.split(), "it serves two releases") | OTHERS
 
 

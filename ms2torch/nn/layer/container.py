@@ -227,8 +227,19 @@ class CellDict(_Container):
 class GraphCell(Cell):
     """Runs what `mindspore.load` has read."""
 
-    def __init__(self, graph: Cell, params_init: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        graph: Cell,
+        params_init: dict[str, Any] | None = None,
+        obf_random_seed: int | None = None,
+    ) -> None:
         super().__init__(auto_prefix=False)
+        if obf_random_seed is not None:
+            raise located(
+                NotImplementedError,
+                "GraphCell: 'obf_random_seed' is for an obfuscated MindIR file.\n"
+                "Export the network without obfuscation.",
+            )
         self.graph = argument(self, "graph", graph, Cell)
         own = graph.parameters_dict()
         for name, value in (params_init or {}).items():
