@@ -122,7 +122,7 @@ def multilabel_margin_loss(x: Tensor, target: Index, *, reduction: Reduction) ->
     expect_dtype(target, "target", INTEGERS)
     expect_shape(target, "target", x.shape)
     expect_rank(x, "input", 1, 2)
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or not (x.is_cpu or x.is_cuda):
         return _reduced(_label_margins(x, target), reduction)
     return _reduced(F.multilabel_margin_loss(x, target.long(), reduction="none"), reduction)
 
