@@ -1,6 +1,6 @@
 """Ends a training script after two steps of each of its training networks, and prints the losses.
 
-A step is an outermost call of a Cell that holds an optimizer.
+A step is an outermost call of a Cell that holds an optimizer. Its smallest result is the loss.
 """
 
 import json
@@ -30,8 +30,8 @@ def watch():
                 first[id(cell)] = optimizers, sums(optimizers)
             result = call(cell, *args, **keywords)
             if optimizers:
-                numbers = [t for t in tensors_in([result]) if t.size == 1]
-                losses.setdefault(id(cell), []).extend(t.asnumpy().item() for t in numbers[:1])
+                loss = min(tensors_in([result]), key=lambda tensor: tensor.size)
+                losses.setdefault(id(cell), []).append(float(loss.asnumpy().mean()))
                 report()
             return result
         finally:
