@@ -68,7 +68,7 @@ _CALLBACKS = (
     "train.callback.base:InternalCallbackParam as _InternalCallbackParam",
     "compat.internals:set_cur_net",
     "compat.internals:set_cur_net as _set_cur_net",
-    "train.callback.base:loss_of as _handle_loss",
+    "train.callback.base:_handle_loss",
     "train.callback.checkpoint:is_valid_prefix as _check_file_name_prefix",
     "train.callback.checkpoint:unused_prefix as _chg_ckpt_file_name_if_same_exist",
 )

@@ -30,6 +30,7 @@ _COMPOSITE = (
 )
 #: An NPU leaves their integers to the host, as docs/devices.md says.
 _PRODUCTS = ("MatMul", "BatchMatMul")
+_INTEGER_PRODUCTS = ("QuantBatchMatmul",)
 
 
 def release():
@@ -99,7 +100,8 @@ def _functional(op):
 
 def of_record(case, mode):
     """The operations of a record's samples and of their gradients."""
-    with as_on_an_npu("cpu" if case.reads_data else "meta"):
+    is_hosted = case.reads_data or case.name in _INTEGER_PRODUCTS
+    with as_on_an_npu("cpu" if is_hosted else "meta"):
         for sample in case.samples:
             dtypes = {array.dtype.name for array in arrays_in(sample.inputs)}
             if "float64" in dtypes or (case.name in _PRODUCTS and "float32" not in dtypes):

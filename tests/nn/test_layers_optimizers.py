@@ -1,6 +1,7 @@
 """Optimizers against values recorded from MindSpore 2.10, and what differs in older releases."""
 
 import copy
+import inspect
 import json
 import pickle
 
@@ -209,3 +210,9 @@ def test_a_groups_rate_can_be_changed():
 def test_rejects(make, error, match):
     with pytest.raises(error, match=match):
         make([ones()])
+
+
+def test_only_the_class_shows_an_optimizers_options():
+    assert [*inspect.signature(nn.Adam.__init__).parameters] == ["self", "args", "kwargs"]
+    assert "beta1" in inspect.signature(nn.Adam).parameters
+    assert "beta1" in inspect.signature(nn.AdamWeightDecay.__init__).parameters

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ms2torch.compat import catalog, lookup
 from ms2torch.compat.paths import MODULES, PUBLIC_PACKAGES
 from ms2torch.core.errors import nearest
+from ms2torch.ops.operations.instances import Instance
 from ms2torch.ops.operations.refused import REASONS
 
 
@@ -62,8 +63,8 @@ def resolve_module(name: str) -> Resolved:
 def keywords_of(name: str) -> frozenset[str] | None:
     """The keywords that a function or class takes, or None if it may take any."""
     value = resolve(name).value
-    if getattr(value, "__signature__", None) is not None:  # It may take older ones too.
-        return None
+    if "__signature__" in getattr(value, "__dict__", ()) or isinstance(value, Instance):
+        return None  # It may take older ones too.
     try:
         parameters = inspect.signature(value).parameters.values()
     except (TypeError, ValueError):

@@ -94,7 +94,6 @@ class Adam(RuleOptimizer):
 
 
 class AdamWeightDecay(RuleOptimizer):
-    @opt_init_args_register
     def __init__(
         self,
         params: Iterable[Any],

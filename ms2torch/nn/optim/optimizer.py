@@ -53,7 +53,17 @@ def opt_init_args_register(fn: _Init) -> _Init:
             self.init_learning_rate = rate if isinstance(rate, (int, float, Sequence)) else None
         self.init_args = given
 
+    # MindSpore's hides the signature, and libraries pass only the options that they can see.
+    vars(remembering)["declared"] = vars(remembering).pop("__wrapped__")
     return cast(_Init, remembering)
+
+
+class _DeclaredSignature:
+    """The class still shows what its `__init__` takes."""
+
+    def __get__(self, instance: object, owner: Any) -> inspect.Signature | None:
+        declared = getattr(owner.__init__, "declared", None) if instance is None else None
+        return declared and inspect.signature(functools.partial(declared, None))
 
 
 def scale_gradient(scale: Tensor, grad: Tensor) -> Any:
@@ -92,6 +102,7 @@ class _Row(NamedTuple):
 
 
 class Optimizer(Undoable):
+    __signature__ = _DeclaredSignature()
     dynamic_weight_decay = False
     #: Its rule needs `global_step`, which old releases otherwise count only for a schedule.
     _reads_step = False

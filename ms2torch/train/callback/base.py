@@ -122,6 +122,13 @@ class LambdaCallback(Callback):
         vars(self).update({event: given[event] for event in _EVENTS if given[event] is not None})
 
 
+def _handle_loss(loss: Any) -> Any:
+    """For libraries' callbacks. The first of several outputs stays a Tensor."""
+    if isinstance(loss, (tuple, list)):
+        return loss[0] if isinstance(loss[0], Tensor) else loss
+    return float(loss.asnumpy().mean()) if isinstance(loss, Tensor) else loss
+
+
 def loss_of(outputs: Tensor) -> Any:
     """A step's loss as a number: the mean of its output, or of the first of several."""
     first = outputs[0] if isinstance(outputs, (tuple, list)) and outputs else outputs
