@@ -2,6 +2,3 @@
 
 import ms2torch.core  # It must be the first to import torch.
 from ms2torch.communication.groups import *
-from ms2torch.core.errors import missing_names as _missing_names
-
-__getattr__ = _missing_names(__name__)

@@ -4,9 +4,9 @@ import difflib
 import linecache
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import FrameType
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 
@@ -90,12 +90,3 @@ def unsupported(kind: type[Error], owner: str, name: str, supported: Iterable[st
     """The error for a name that `owner` does not have."""
     advice = advice_for(owner, name, supported)
     return located(kind, f"{owner}.{name} is not supported by ms2torch.\n{advice}")
-
-
-def missing_names(module: str) -> Callable[[str], Any]:
-    """Replaced by `compat.lookup` once the package has loaded."""
-
-    def find(name: str) -> Any:
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
-
-    return find

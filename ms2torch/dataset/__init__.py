@@ -3,7 +3,6 @@
 import contextlib as _contextlib
 
 import ms2torch.core
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.dataset.callback import DSCallback
 from ms2torch.dataset.config import (
     ErrorSamplesMode,
@@ -44,8 +43,6 @@ from ms2torch.dataset.readers.scenes import *
 from ms2torch.dataset.readers.synthetic import *
 from ms2torch.dataset.readers.translation import *
 from ms2torch.dataset.utils import LineReader
-
-__getattr__ = _missing_names(__name__)
 
 # MindSpore imports it, so libraries get by with `import PIL` and then use `PIL.Image`.
 with _contextlib.suppress(ImportError):

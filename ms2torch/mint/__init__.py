@@ -1,6 +1,5 @@
 """`mindspore.mint`: MindSpore's copy of PyTorch's interface."""
 
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.mint.generated import *
 from ms2torch.mint.tensor_func import *
 from ms2torch.ops import (
@@ -43,5 +42,3 @@ from ms2torch.ops import (
     square,
 )
 from ms2torch.ops import cdist as cdist_
-
-__getattr__ = _missing_names(__name__)

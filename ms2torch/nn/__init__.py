@@ -2,7 +2,6 @@
 
 import ms2torch.capture
 from ms2torch.core.cell import Cell
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.parameter import Parameter
 from ms2torch.nn.dynamic_lr import *
 from ms2torch.nn.grad import *
@@ -38,5 +37,3 @@ from ms2torch.nn.optim.optimizer import *
 from ms2torch.nn.wrap.cell_wrapper import *
 from ms2torch.nn.wrap.grad_reducer import *
 from ms2torch.nn.wrap.loss_scale import *
-
-__getattr__ = _missing_names(__name__)

@@ -1,7 +1,6 @@
 """`mindspore.numpy`."""
 
 import ms2torch.capture
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.numpy import arranging, creating, fft, generated, mathematics, number_types
 from ms2torch.numpy.arranging import *
 from ms2torch.numpy.creating import *
@@ -16,4 +15,3 @@ __all__ = [
     for name in module.__all__
     if name not in ("copy", "round")
 ]
-__getattr__ = _missing_names(__name__)

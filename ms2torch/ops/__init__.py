@@ -2,7 +2,6 @@
 
 import ms2torch.capture
 from ms2torch.autodiff import *
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.core.primitive import *
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops.composite.mapping import *
@@ -32,5 +31,3 @@ from ms2torch.ops.operations.replay import *
 from ms2torch.ops.operations.sampled_replay import *
 from ms2torch.ops.operations.structural import *
 from ms2torch.ops.operations.tensor_arrays import *
-
-__getattr__ = _missing_names(__name__)

@@ -1,7 +1,6 @@
 """`mindspore.train`."""
 
 import ms2torch.capture
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.nn.metrics import *
 from ms2torch.train.amp import build_train_network
 from ms2torch.train.callback.base import *
@@ -23,5 +22,3 @@ from ms2torch.train.serialization.saving import *
 from ms2torch.train.serialization.strategies import *
 from ms2torch.train.serialization.tools import *
 from ms2torch.train.summary import *
-
-__getattr__ = _missing_names(__name__)

@@ -1,6 +1,5 @@
 """`mindspore.dataset.dataloader`: PyTorch's way of loading data, on PyTorch's own loader."""
 
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.dataset.dataloader._utils.collate import default_collate, default_convert
 from ms2torch.dataset.dataloader.dataloader import DataLoader, get_worker_info
 from ms2torch.dataset.dataloader.dataset import Dataset, IterableDataset, TensorDataset
@@ -17,5 +16,3 @@ __all__ = [
     "RandomSampler", "Sampler", "SequentialSampler", "TensorDataset", "default_collate",
     "default_convert", "get_worker_info",
 ]  # fmt: skip
-
-__getattr__ = _missing_names(__name__)

@@ -1,6 +1,5 @@
 """The settings of the transformer's experts."""
 
-from ms2torch.core.errors import missing_names as _missing_names
 from ms2torch.parallel._transformer.op_parallel_config import (
     MoEConfig,
     _check_moe_config,
@@ -8,4 +7,3 @@ from ms2torch.parallel._transformer.op_parallel_config import (
 )
 
 __all__ = ["MoEConfig", "_check_moe_config", "default_moe_config"]
-__getattr__ = _missing_names(__name__)
