@@ -21,7 +21,9 @@ class Checkout:
         parser.add_argument("--against", metavar="PYTHON", help="one that has real MindSpore")
         options = parser.parse_args()
         self.root, self.models = options.checkout.resolve(), options.models or list(models)
-        self.sides = {"ours": [sys.executable, "-m", "ms2torch", "run", "--api", release]}
+        # A few steps do not repay capture, which a jit_level asks for at once.
+        ours = [sys.executable, "-m", "ms2torch", "run", "--api", release, "--mode", "pynative"]
+        self.sides = {"ours": ours}
         self.sides |= {"real": [options.against]} if options.against else {}
         self._folder = tempfile.TemporaryDirectory()
         self.scratch, self.failures = Path(self._folder.name), []

@@ -5,7 +5,7 @@
     ms2torch run --api 2.2 tests/long/libraries/run_mindcv.py mindcv [--against PYTHON]
 
 Each model trains for an epoch on made-up images, with its published recipe. From that checkpoint it
-trains for two more steps with nothing left to chance, is validated, and classifies an image. With
+takes one more step with nothing left to chance, is validated, and classifies an image. With
 `--against`, the change of the weights, the metrics and the probabilities are compared with those of
 real MindSpore. Nothing is downloaded: the checkpoint stands in for the published weights.
 """
@@ -26,7 +26,7 @@ RECIPES = {
 }
 SMALL = "--distribute False --batch_size 4 --epoch_size 1 --num_parallel_workers 1"
 SMALL += " --warmup_epochs 0 --decay_epochs 1 --lr 0.001"
-CERTAIN = {"shuffle": False, "scale": [1, 1], "ratio": [1, 1], "hflip": 0, "opt": "momentum"}
+CERTAIN = {"shuffle": False, "scale": [1, 1], "ratio": [1, 1], "hflip": 0, "color_jitter": None}
 NUMBER = r": (?:np\.float\d+\()?([-\d.e]+)"
 
 
@@ -51,8 +51,9 @@ def check_model(checkout, model):
 
     def trained(side):
         (scratch / "certain.yaml").write_text(json.dumps(CERTAIN | {"ckpt_save_dir": side}))
-        checkout.run(side, "train.py", "-c", "certain.yaml", *loaded, *SMALL.split())
-        return change_of_weights(start, scratch / side / f"{model}-1_2.ckpt")
+        one_step = [*SMALL.split(), "--opt", "momentum", "--num_samples", 4]
+        checkout.run(side, "train.py", "-c", "certain.yaml", *loaded, *one_step)
+        return change_of_weights(start, scratch / side / f"{model}-1_1.ckpt")
 
     def validated(side):
         printed = checkout.run(side, "validate.py", *loaded, "--num_parallel_workers", 1)

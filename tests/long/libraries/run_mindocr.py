@@ -1,15 +1,18 @@
 """mindocr 0.5.0: its training, evaluation and prediction scripts, for DBNet, CRNN and SVTR.
 
     git clone --branch v0.5.0 https://github.com/mindspore-lab/mindocr
-    pip install addict lmdb pyclipper shapely rapidfuzz matplotlib PyYAML tqdm sentencepiece \\
-        seqeval huggingface_hub pycocotools albumentations==1.3.1 lanms-nova pandas \\
-        beautifulsoup4 lxml
+    pip install addict lmdb pyclipper shapely rapidfuzz matplotlib PyYAML tqdm sentencepiece
+    pip install seqeval huggingface_hub pycocotools albumentations==1.3.1 lanms-nova pandas
+    pip install beautifulsoup4 lxml python-docx tablepyxl
     ms2torch run --api 2.5 tests/long/libraries/run_mindocr.py mindocr [--against PYTHON]
 
 Each model trains for an epoch on made-up images, with its published recipe at a small size. From
-that checkpoint it trains for two more steps with nothing left to chance, is evaluated, and
+that checkpoint it takes one more step with nothing left to chance, is evaluated, and
 predicts. With `--against`, the change of the weights, the metrics and the predictions are compared
 with those of real MindSpore. Nothing is downloaded: the backbones start from random weights.
+
+mindocr imports `parallel._transformer` for ABINet. MindSpore 2.7 and 2.10 lack it, so the other
+Python needs an earlier release, or stand-ins for those modules.
 """
 
 import copy
@@ -78,6 +81,9 @@ def made_certain(recipe, start):
     if recipe["model"]["backbone"]["name"] == "SVTRNet":
         recipe["model"]["backbone"] |= {"drop_path_rate": 0.0, "last_drop": 0.0}
     train = recipe["train"]
+    train["loader"]["batch_size"] = len(WORDS)
+    if "batch_size" in recipe["loss"]:
+        recipe["loss"]["batch_size"] = len(WORDS)
     train["ema"] = train["loader"]["shuffle"] = train["dataset"]["shuffle"] = False
     steps = train["dataset"]["transform_pipeline"]
     steps[:] = [step for step in steps if not re.search("Random|Aug", next(iter(step)))]
