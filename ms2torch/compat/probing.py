@@ -4,7 +4,6 @@ import ast
 import dis
 import inspect
 import linecache
-import re
 import sys
 import warnings
 from functools import lru_cache
@@ -14,7 +13,7 @@ from typing import NamedTuple
 _ANY_ERROR = {"Exception", "BaseException"}
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", *_ANY_ERROR}
 _ATTRIBUTE_ERRORS = {"AttributeError", *_ANY_ERROR}
-_ASKING = re.compile(r"(has|get)attr|getmembers")
+_ASKING = {"hasattr", "getattr"}
 _PASSING_ON = ("ms2torch.compat", "importlib", "_frozen_importlib")
 
 
@@ -111,11 +110,8 @@ def probes_for_name() -> bool:
     instruction = _instruction(frame)
     if instruction.startswith(("IMPORT", "CALL_INTRINSIC")):
         return _recovers(frame, _IMPORT_ERRORS)
-    if not instruction.startswith("LOAD"):  # A call, which may also be one of pickle's.
-        line = linecache.getline(frame.f_code.co_filename, frame.f_lineno, frame.f_globals)
-        if _ASKING.search(line or " ".join(frame.f_code.co_names)):
-            return True
-    return _recovers(frame, _ATTRIBUTE_ERRORS)
+    asks = not instruction.startswith("LOAD") and not _ASKING.isdisjoint(frame.f_code.co_names)
+    return asks or _recovers(frame, _ATTRIBUTE_ERRORS)
 
 
 def only_looks() -> bool:

@@ -1,6 +1,7 @@
 """`mindspore.dataset`."""
 
 import contextlib as _contextlib
+import typing as _typing
 
 import ms2torch.core
 from ms2torch.dataset.callback import DSCallback
@@ -47,3 +48,6 @@ from ms2torch.dataset.utils import LineReader
 # MindSpore imports it, so libraries get by with `import PIL` and then use `PIL.Image`.
 with _contextlib.suppress(ImportError):
     import PIL.Image as _Image
+
+if _typing.TYPE_CHECKING:  # It loads on first use.
+    from ms2torch.dataset import text

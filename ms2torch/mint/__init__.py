@@ -1,5 +1,7 @@
 """`mindspore.mint`: MindSpore's copy of PyTorch's interface."""
 
+import typing as _typing
+
 from ms2torch.mint.generated import *
 from ms2torch.mint.tensor_func import *
 from ms2torch.ops import (
@@ -42,3 +44,6 @@ from ms2torch.ops import (
     square,
 )
 from ms2torch.ops import cdist as cdist_
+
+if _typing.TYPE_CHECKING:  # They load on first use.
+    from ms2torch.mint import linalg, nn

@@ -12,6 +12,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.hints import Nested
 from ms2torch.core.parallel import expect_one_process, get_auto_parallel_context
 from ms2torch.core.tensor import Tensor
+from ms2torch.nn.metrics.averages import Loss
 from ms2torch.nn.metrics.by_name import get_metrics
 from ms2torch.train.amp import build_train_network
 from ms2torch.train.callback.base import CallbackManager, InternalCallbackParam, RunContext
@@ -257,7 +258,7 @@ class Model:
                 break
 
     def _validate(self, dataset: object, listeners: object, params: InternalCallbackParam) -> None:
-        own, loss = InternalCallbackParam(params), nn.Loss()
+        own, loss = InternalCallbackParam(params), Loss()
         has_loss = self._eval_indexes is not None
         self._evaluate(dataset, listeners, own, [loss] if has_loss else [])
         params.metrics = own.metrics
@@ -311,7 +312,7 @@ class Model:
             if places is None:
                 metric.update(*outputs)
             else:
-                chosen = places[:1] if isinstance(metric, nn.Loss) else places[1:]
+                chosen = places[:1] if isinstance(metric, Loss) else places[1:]
                 metric.update(*[outputs[place] for place in chosen])
 
     def predict(self, *predict_data: Nested, backend: None = None, config: object = None) -> Any:

@@ -62,8 +62,8 @@ def _fused(
 ) -> tuple[Tensor, ...]:
     """The output and the last state."""
     is_whole = is_dynamo_compiling() and len(x) > _MOST_UNROLLED and _would_unroll(mode, x)
-    run = opaque_rnns.run_whole if is_whole else opaque_rnns.run
-    return tuple(run([x, *state, *weights], mode, layers, bidirectional))
+    kernel = opaque_rnns.run_whole if is_whole else opaque_rnns.run
+    return tuple(kernel([x, *state, *weights], mode, layers, bidirectional))
 
 
 def _up_to_lengths(

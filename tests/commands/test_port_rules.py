@@ -88,7 +88,7 @@ def test_each_op_record_is_ported_rightly_or_marked(tmp_path, monkeypatch):
             marked.add(case.name)
         except Exception as error:
             wrong[f"{case.name} {sample.title}"] = f"{error!r:.150}"
-    assert wrong.keys() == DIFFERENT, wrong
+    assert wrong.keys() == DIFFERENT, {k: v for k, v in wrong.items() if k not in DIFFERENT}
     assert len(marked) < len(PRIMITIVES) / 10, marked
 
 

@@ -467,7 +467,7 @@ class TextBaseDataset(Dataset):
         columns: list[str],
         vocab_size: int,
         character_coverage: float,
-        model_type: object,
+        model_type: Any,
         params: dict[str, str],
     ) -> Any:
         chosen = vocab_size, character_coverage, model_type, params

@@ -1,1 +1,3 @@
 """`mindspore.mint.nn`."""
+
+from ms2torch.mint.nn import functional

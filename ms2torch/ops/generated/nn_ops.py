@@ -3273,11 +3273,11 @@ class Im2Col(Primitive):
     @older_order("ksizes", "pad_mode", "pad", "stride", "dilation")
     def __init__(
         self,
-        ksizes: Sizes = 0,
-        strides: Sizes = 1,
-        dilations: Sizes = 1,
-        pads: Sizes = 0,
-        kernel_size: Sizes = 0,
+        ksizes: Sizes = (0, 0),
+        strides: Sizes = (1, 1),
+        dilations: Sizes = (1, 1),
+        pads: Sizes = (0, 0),
+        kernel_size: Sizes = (0, 0),
         pad_mode: str = "valid",
         pad: Sizes = (0, 0, 0, 0),
         stride: Sizes = (1, 1),

@@ -45,6 +45,13 @@ def small(name, reference, *more, x=floats, refuses=None):
     return OpCase(name, lambda v: np.asarray(reference(v)).astype(v.dtype), samples, errors=errors)
 
 
+def of_reals(name, reference, x=floats):
+    """Integers give float32."""
+    samples = [Sample("matrix", x(2, 3)), Sample("float16", x(4, dtype=np.float16))]
+    samples.append(Sample("ints", np.int32([1])))
+    return OpCase(name, inexact(lambda v: np.asarray(reference(v)).astype(v.dtype)), samples)
+
+
 def fractions(*shape, dtype=np.float32):
     return floats(*shape, low=-0.9, high=0.9, dtype=dtype)
 
@@ -59,26 +66,26 @@ CASES = [
     unary("Square", np.square, INTS, UINT16),
     unary("Sqrt", inexact(np.sqrt), INTS, x=positives),
     unary("Reciprocal", inexact(np.reciprocal), INTS, x=positives),
-    unary("Rsqrt", lambda x: np.reciprocal(np.sqrt(x)), x=positives, refuses=ints(2)),
-    unary("Exp", np.exp, refuses=ints(2)),
-    unary("Log", np.log, x=positives, refuses=ints(2)),
-    unary("Sin", np.sin, refuses=ints(2)),
-    unary("Cos", np.cos, refuses=ints(2)),
+    unary("Rsqrt", inexact(lambda x: np.reciprocal(np.sqrt(x))), INTS, x=positives),
+    unary("Exp", inexact(np.exp), INTS),
+    unary("Log", inexact(np.log), INTS, x=positives),
+    unary("Sin", inexact(np.sin), INTS),
+    unary("Cos", inexact(np.cos), INTS),
     unary("Floor", np.floor, refuses=ints(2)),
     unary("Round", np.round, INTS, Sample("ties", np.float32([-1.5, 0.5, 2.5]), check_grad=False)),
-    small("Tan", np.tan, x=fractions),
-    small("Asin", np.arcsin, x=fractions),
-    small("ACos", np.arccos, x=fractions),
-    small("Atan", np.arctan),
-    small("Sinh", np.sinh),
-    small("Cosh", np.cosh),
-    small("Asinh", np.arcsinh),
-    small("Acosh", np.arccosh, x=above_one),
-    small("Atanh", np.arctanh, x=fractions),
-    small("Expm1", np.expm1),
-    small("Log1p", np.log1p, x=fractions),
-    small("Erf", special.erf),
-    small("Erfc", special.erfc),
+    of_reals("Tan", np.tan, x=fractions),
+    of_reals("Asin", np.arcsin, x=fractions),
+    of_reals("ACos", np.arccos, x=fractions),
+    of_reals("Atan", np.arctan),
+    of_reals("Sinh", np.sinh),
+    of_reals("Cosh", np.cosh),
+    of_reals("Asinh", np.arcsinh),
+    of_reals("Acosh", np.arccosh, x=above_one),
+    of_reals("Atanh", np.arctanh, x=fractions),
+    of_reals("Expm1", np.expm1),
+    of_reals("Log1p", np.log1p, x=fractions),
+    of_reals("Erf", special.erf),
+    of_reals("Erfc", special.erfc),
     small("BesselI0e", special.i0e),
     small("BesselI1e", special.i1e),
     small("Rint", np.rint, Sample("ties", np.float32([-1.5, 0.5, 2.5]), check_grad=False)),
