@@ -31,6 +31,7 @@ _EAGER = (
     aten.nextafter.default,
     aten.grid_sampler_2d.default,
 )
+_CONVERT = torch.ops.prims.convert_element_type.default
 _ARITHMETIC = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor)
 _PRODUCTS = (aten.bmm.default, aten.mm.default)
 #: Inductor takes the variance of a longer row as eager does.
@@ -258,6 +259,26 @@ def _keep_from_written_inputs(graph: Any) -> None:
             _read_from_a_copy(graph, node)
 
 
+def _keep_from_broadcasts(graph: Any) -> None:
+    """A scatter is made in a broadcast view, and so reaches all the elements that share a cell."""
+    for node in list(graph.nodes):
+        if node.target in _SCATTERS:
+            strides = node.args[0].meta["val"].stride()
+            if any(type(stride) is int and stride == 0 for stride in strides):
+                _read_from_a_copy(graph, node)
+
+
+def _wrap_into_bytes(graph: Any) -> None:
+    """A vector of floats is clamped to the range of int8, where eager wraps round."""
+    for node in graph.find_nodes(op="call_function", target=_CONVERT):
+        source, dtype = node.args
+        if dtype == torch.int8 and _dtype(source).is_floating_point and node.meta["val"].is_cpu:
+            with graph.inserting_before(node):
+                whole = graph.call_function(_CONVERT, (source, torch.int32))
+            whole.meta["val"] = source.meta["val"].to(torch.int32)
+            node.args = (whole, dtype)
+
+
 def _copy_before_writes(graph: Any) -> None:
     """One input is copied to another after it has itself been overwritten (198131)."""
     writes = graph.find_nodes(op="call_function", target=aten.copy_.default)
@@ -336,6 +357,8 @@ def _shows_overflow(node: Any) -> bool:
 def last_pass(graph: Any) -> None:
     """On the graph of aten operations, in which the backward pass is spelled out."""
     _keep_from_written_inputs(graph)
+    _keep_from_broadcasts(graph)
+    _wrap_into_bytes(graph)
     _copy_before_writes(graph)
     _keep_results_apart(graph)
     varying: set[Any] = set()

@@ -46,6 +46,7 @@ def k_means_centroids(
     x: Tensor, y: Tensor, sum_square_y: Tensor, sum_square_x: Tensor, *, use_actual_distance: bool
 ) -> Many:
     """The sum and the count of the rows of x nearest to each row of y, and their total distance."""
+    expect_dtype(x, "x", FLOATS)
     distances = sum_square_y - 2 * x @ y.T
     least, nearest = (distances + sum_square_x if use_actual_distance else distances).min(1)
     counts = y.new_zeros(len(y), 1).index_add(0, nearest, x.new_ones(len(x), 1))

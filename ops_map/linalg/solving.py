@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import expect_rank, expect_same_dtype, expect_shape
-from ops_map.dtypes import INTEGERS, is_inexact
+from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_shape
+from ops_map.dtypes import INTEGERS, NUMBERS, is_inexact
 from ops_map.linalg import products
 from ops_map.linalg.factoring import as_square, truncated_inverse
 from ops_map.registry import operation, primitive
@@ -128,6 +128,7 @@ def tridiagonal_mat_mul(
     superdiag: Tensor, maindiag: Tensor, subdiag: Tensor, rhs: Tensor
 ) -> Tensor:
     """The last element above the diagonal and the first below it are not read."""
+    expect_dtype(rhs, "rhs", NUMBERS)
     expect_rank(rhs, "rhs", 2, 8)
     for name, row in (("superdiag", superdiag), ("maindiag", maindiag), ("subdiag", subdiag)):
         expect_same_dtype(row, rhs)

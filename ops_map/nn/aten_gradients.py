@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import as_ints
+from ops_map.checks import as_ints, expect_dtype
 from ops_map.derivatives import pullback
+from ops_map.dtypes import FLOATS
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints, Number, Reduction
 from ops_map.surrogates import at_least_float32
@@ -180,7 +181,9 @@ def avg_pool_2d_grad(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    window = [as_ints(sizes, "the window") for sizes in (kernel_size, stride, padding)]
+    expect_dtype(image, "image", FLOATS)
+    given = [as_ints(sizes, "the window") for sizes in (kernel_size, stride, padding)]
+    window = [sizes * 2 if len(sizes) == 1 else sizes for sizes in given]
     counting = ceil_mode, count_include_pad, divisor_override
     return aten.avg_pool2d_backward(grad, image, *window, *counting)
 

@@ -73,6 +73,7 @@ def apply_rotary_pos_emb(
     cos_format: Literal[0, 1, 2, 3] = 0,
 ) -> Two:
     """Odd formats pair neighbours. In formats 2 and 3, `position_ids` are sequences' lengths."""
+    expect_dtype(query, "query", FLOATS)
     width = cos.shape[-1]
     tokens = query.shape[:2].numel() if query.ndim > 2 else len(query)
     cos, sin = cos.reshape(-1, width), sin.reshape(-1, width)
@@ -92,6 +93,7 @@ def apply_rotary_pos_emb(
 
 @primitive("RmsNormGrad", differentiable=False)
 def rms_norm_grad(dy: Tensor, x: Tensor, rstd: Tensor, gamma: Tensor) -> Two:
+    expect_dtype(x, "x", FLOATS)
     axes, normal = tuple(range(-gamma.ndim, 0)), at_least_float32(x) * rstd
     slope = at_least_float32(dy) * gamma
     for_x = (slope - normal * (slope * normal).mean(axes, keepdim=True)) * rstd

@@ -70,6 +70,7 @@ def layer_norm_grad_ext(
     output_mask: Ints = (1, 1, 1),
 ) -> Many:
     """Despite its name, `variance` is LayerNormExt's rstd."""
+    expect_dtype(x, "x", FLOATS)
     axes = range(-len(as_ints(normalized_shape, "normalized_shape")), 0)
     return _affine_gradients(dy, (x - mean) * variance, variance, gamma, axes)
 
@@ -102,6 +103,7 @@ def layer_norm_grad_v3(
     begin_params_axis: int = 1,
 ) -> Many:
     """`variance` is LayerNormV3's rstd."""
+    expect_dtype(x, "x", FLOATS)
     axes = range(begin_norm_axis % x.ndim, x.ndim)
     return _affine_gradients(dy, (x - mean) * variance, variance, gamma, axes)
 
@@ -132,6 +134,7 @@ def group_norm_grad(
     dbeta_is_require: bool = True,
 ) -> Many:
     """All three gradients, whichever are asked for."""
+    expect_dtype(x, "x", FLOATS)
     shape = (len(x), num_groups, x.shape[1] // num_groups, -1)
     mean, rstd = [at_least_float32(part)[..., None, None] for part in (mean, rstd)]
     unit, gamma = (x.reshape(shape) - mean) * rstd, gamma_opt.reshape(num_groups, -1, 1)
@@ -206,6 +209,7 @@ def batch_norm_reduce_grad(
     bias_g: bool,
 ) -> Many:
     """The sums of dy and of dy * (x - mean), and the gradients for the weight and the bias."""
+    expect_dtype(input, "input", FLOATS)
     axes, dy = _batch_axes(input), at_least_float32(dout)
     plain, centred = dy.sum(axes), (dy * (input - _per_channel(input, mean))).sum(axes)
     return plain, centred, (centred * invstd).to(weight.dtype), plain.to(weight.dtype, copy=True)
@@ -222,6 +226,7 @@ def batch_norm_elemt_grad(
     sum_dy_xmu: Tensor,
     count: Index,
 ) -> Tensor:
+    expect_dtype(input, "input", FLOATS)
     vectors = (mean, sumd_dy / count.sum(), sum_dy_xmu * invstd**2 / count.sum(), invstd * weight)
     centre, shift, stretch, gain = [_per_channel(input, vector) for vector in vectors]
     return ((dout - shift - (input - centre) * stretch) * gain).to(input.dtype)
@@ -262,6 +267,7 @@ def batch_norm_grad_ext(
     training: bool = False,
     eps: float = 1e-5,
 ) -> Many:
+    expect_dtype(input, "input", FLOATS)
     mean, spread = (saved_mean, saved_rstd) if training else (running_mean, running_var)
     if mean is None or spread is None:
         raise ValueError(f"the {'saved' if training else 'running'} statistics must be given.")

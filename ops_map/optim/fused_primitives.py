@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from ops_map.buckets import Bucket
-from ops_map.checks import expect_shape
-from ops_map.dtypes import as_tensor
+from ops_map.checks import expect_dtype, expect_shape
+from ops_map.dtypes import FLOATS, as_tensor
 from ops_map.environment import environment
 from ops_map.optim import rules, torch_rules
 from ops_map.optim.dense_primitives import Three, adam_weight_decay
@@ -143,6 +143,7 @@ def fused_ada_factor(
     enable_weight_decay: bool = False,
 ) -> Tensor:
     """State that this parameter does not need may have any shape."""
+    expect_dtype(param, "param", FLOATS)
     if param.ndim > 1:
         expect_shape(exp_avg_sq_row, "exp_avg_sq_row", param.shape[:-1])
         expect_shape(exp_avg_sq_col, "exp_avg_sq_col", param.shape[:-2] + param.shape[-1:])

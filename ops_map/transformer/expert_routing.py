@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from ops_map.checks import checked_indices, expect_rank
+from ops_map.checks import checked_indices, expect_dtype, expect_rank
 from ops_map.derivatives import pullback
+from ops_map.dtypes import FLOATS
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Index, Ints, Many, Ref, Two, one_of
 from ops_map.surrogates import at_least_float32
@@ -175,6 +176,7 @@ def moe_finalize_routing(
     expanded_expert_idx: Index | None = None,
 ) -> Tensor:
     """The rows are listed choice by choice, and the scales token by token."""
+    expect_dtype(expanded_x, "expanded_x", FLOATS)
     if expanded_row_idx is None or (bias is not None and expanded_expert_idx is None):
         raise ValueError("it needs 'expanded_row_idx', and for a bias 'expanded_expert_idx'.")
     rows = at_least_float32(_rows(expanded_x, expanded_row_idx.view(-1, len(x1)).t()))
@@ -214,6 +216,7 @@ def moe_token_unpermute(
     padded_mode: bool = False,
     restore_shape: Ints | None = None,
 ) -> Tensor:
+    expect_dtype(permuted_tokens, "permuted_tokens", FLOATS)
     expect_absent(padded_mode=padded_mode or None)
     expect_rank(permuted_tokens, "permuted_tokens", 2)
     if probs is None:

@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops_map.checks import as_ints, expect_rank, expect_shape
+from ops_map.checks import as_ints, expect_dtype, expect_rank, expect_shape
+from ops_map.dtypes import FLOATS
 from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints, Many, Two, one_of
 from ops_map.surrogates import at_least_float32
@@ -143,6 +144,7 @@ def lightning_indexer(
     return_value: bool = False,
 ) -> Two:
     """Each query's best keys, and their scores: a weighted sum over the heads of ReLU(q·k)."""
+    expect_dtype(query, "query", FLOATS)
     own = [_sequences(x, layout_query, actual_seq_lengths_query) for x in (query, weights)]
     keys, found = _sequences(key, layout_key, actual_seq_lengths_key, block_table), []
     for q, w, k in zip(*own, keys, strict=True):
@@ -167,6 +169,7 @@ def nsa_compress(
     actual_seq_len: Ints | None = None,
 ) -> Tensor:
     """A weighted sum over each window of each packed sequence."""
+    expect_dtype(input, "input", FLOATS)
     expect_rank(input, "input", 3)
     expect_shape(weight, "weight", (compress_block_size, input.shape[1]))
     sums = [

@@ -295,3 +295,14 @@ def test_equal_results_of_a_child_keep_their_own_gradients():
 
     child = Call(both)
     assert plain(ms.grad(outer, (0, 1))(f32([1.5]), f32([2]))) == ([3], [5])
+
+
+def test_a_scatter_into_a_broadcast_and_a_cast_to_int8_are_eagers():
+    options.update(verify_fusion="never", strict=True)
+
+    def program(x, where, large):
+        slope = ms.grad(lambda t: t.index_fill(0, where, 0.0).sum() * 3)(x)
+        return slope, large.astype(ms.int8)[:2]
+
+    found = Call(program)(f32([1, 2, 3, 4]), ms.Tensor([2, 0]), f32([130, -200] * 40))
+    assert plain(found) == ([0, 3, 0, 3], [-126, 56])

@@ -30,7 +30,7 @@ LONG, SHORT = 67, 3
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 0.1, 0.5, -0.5, 2.5, 3, -3, 6, 90, -90]
 #: In these, the order of the terms decides whether an infinite input gives NaN or an infinity.
 SUMS = "Norm"
-WITHOUT_NAN = "MaxPool|ReLU6Grad|HSigmoidGrad"
+WITHOUT_NAN = "MaxPool|ReLU6Grad|HSigmoidGrad|EluGradExt"
 NUMBERS = (0.5, 1.5, 2.5, 0.25)
 TOLERANCE = {"float16": 1e-2, "float32": 2e-4, "float64": 1e-9, "complex64": 2e-4}
 TOLERANCE["complex128"] = TOLERANCE["float64"]
