@@ -56,15 +56,33 @@ def _using_larger() -> Iterator[None]:
         CppVecOverrides.where = entry  # type: ignore[method-assign]
 
 
+def _divides_evenly(node: Any) -> bool:
+    from torch.utils._sympy.functions import FloorDiv
+
+    if not hasattr(node.node, "get_default_sizes_body"):
+        return False
+    _, body, _ = node.node.get_default_sizes_body()
+    indices = [index for index in body.indexing_exprs.values() if hasattr(index, "find")]
+    divisions = [part.args for index in indices for part in index.find(FloorDiv)]
+    return all(body.var_ranges[i] % k == 0 for i, k in divisions if i in body.var_ranges)
+
+
 @contextlib.contextmanager
 def _mending_cpp() -> Iterator[None]:
     """The vector `expm1` is written as `exp(x) - 1`, which loses a small x. And a reduction that is
     tiled along two axes stores a whole vector in its last block, past its buffer (196681). A
-    tiled scatter that adds has its row's offset added twice, if there are several threads."""
+    tiled scatter that adds has its row's offset added twice, if there are several threads. A loop
+    over `i // k` is split into blocks of k, and a last, shorter block is never written."""
     from unittest import mock
 
-    from torch._inductor.codegen.cpp import CppKernelProxy, CppTile2DKernel, CppVecOverrides
+    from torch._inductor.codegen.cpp import (
+        CppKernelProxy,
+        CppScheduling,
+        CppTile2DKernel,
+        CppVecOverrides,
+    )
 
+    split = CppScheduling.try_loop_split
     plain, offset = CppKernelProxy.aggregate_reduction_buffers, CppTile2DKernel.transform_indexing
 
     def aggregate(kernel: Any, by_block: bool, outer: Any) -> None:
@@ -74,10 +92,14 @@ def _mending_cpp() -> Iterator[None]:
     def offset_once(kernel: Any, index: Any) -> Any:
         return index if index.has(kernel.inner_itervar()) else offset(kernel, index)
 
+    def split_evenly(scheduling: Any, nodes: list[Any]) -> Any:
+        return split(scheduling, nodes) if all(map(_divides_evenly, nodes)) else nodes
+
     def expm1(x: Any) -> str:  # For a scalar, Inductor finds the other code by this name.
         return f"{x}.expm1()"
 
     with (
+        mock.patch.object(CppScheduling, "try_loop_split", split_evenly),
         mock.patch.object(CppTile2DKernel, "transform_indexing", offset_once),
         mock.patch.object(CppVecOverrides, "expm1", staticmethod(expm1)),
         mock.patch.object(CppKernelProxy, "aggregate_reduction_buffers", aggregate),

@@ -306,3 +306,10 @@ def test_a_scatter_into_a_broadcast_and_a_cast_to_int8_are_eagers():
 
     found = Call(program)(f32([1, 2, 3, 4]), ms.Tensor([2, 0]), f32([130, -200] * 40))
     assert plain(found) == ([0, 3, 0, 3], [-126, 56])
+
+
+def test_repeats_that_are_cut_short_keep_their_last_block():
+    options.update(verify_fusion="never", strict=True)
+    x, scales = rand(0, 3, 67), rand(1, 3, 4)
+    found = Call(lambda x, s: x * ops.repeat_interleave(s, 17, 1)[:, :67])(x, scales)
+    assert_close(found, x.asnumpy() * scales.asnumpy().repeat(17, 1)[:, :67])
