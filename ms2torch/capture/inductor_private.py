@@ -128,6 +128,39 @@ def _keeping_order() -> Iterator[None]:
         yield
 
 
+def _interpolated(x: Any, sizes: list[int], aligned: bool, scales: list[float | None]) -> Any:
+    """Inductor adds a share of the difference of two cells, which is NaN beside an infinity, and
+    reads the next cell along an axis that keeps its size. This weighs the cells as eager does."""
+    from torch._prims_common import suggest_memory_format
+
+    found = x.to(torch.promote_types(x.dtype, torch.float32))
+    for axis in reversed(range(2, x.ndim)):
+        old, new, scale = x.shape[axis], sizes[axis - 2], scales[axis - 2]
+        places = torch.arange(new, device=x.device).to(found.dtype)
+        if aligned:
+            places = places * ((old - 1) / (new - 1) if new > 1 else 0)
+        else:
+            places = ((places + 0.5) * (1 / scale if scale else old / new) - 0.5).clamp(min=0)
+        low = places.long().clamp(max=old - 1)
+        high = low if old == new else (low + 1).clamp(max=old - 1)
+        share = (places - low).clamp(0, 1).reshape(new, *[1] * (x.ndim - 1 - axis))
+        first, second = [
+            torch.ops.aten._unsafe_index(found, [*[None] * axis, cells]) for cells in (low, high)
+        ]
+        found = first * (1 - share) + second * share
+    found = found if x.is_floating_point() else found.round()
+    return found.to(x.dtype).contiguous(memory_format=suggest_memory_format(x))
+
+
+def _interpolating_as_eager() -> Any:
+    """This one is decomposed before autograd, where no table of ours is read."""
+    from unittest import mock
+
+    from torch._decomp import decompositions
+
+    return mock.patch.object(decompositions, "_upsample_linear", _interpolated)
+
+
 def lower_elementwise(op: object, formula: Callable[..., Any]) -> None:
     """Have Inductor fuse `op` as `formula(ops, *elements)`, in which `ops` is its arithmetic."""
     from torch._inductor.lowering import make_pointwise, register_lowering
@@ -218,6 +251,7 @@ def build_with_inductor(
         _using_larger(),
         _mending_cpp(),
         _keeping_order(),
+        _interpolating_as_eager(),
         compiling_together(),
         config.patch(patches),
         warnings.catch_warnings(),

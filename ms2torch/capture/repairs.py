@@ -166,6 +166,26 @@ def _smooth_l1_slope(dy: Tensor, x: Tensor, y: Tensor, reduction: int, beta: flo
     return dy * ((x - y) / beta).clamp(-1, 1) / count
 
 
+def _class_slope(
+    dy: Tensor,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    reduction: int,
+    ignored: int,
+    total_weight: Tensor,
+) -> Any:
+    """It multiplies by a one-hot row, so a slope that is not finite reaches the other classes."""
+    if x.ndim < 2:
+        return NotImplemented
+    counts = target != ignored
+    chosen = torch.where(counts, target, 0).long()
+    slope = dy / total_weight if reduction == 1 else dy
+    slope = torch.where(counts, -slope if weight is None else -slope * weight[chosen], 0)
+    one_hot = torch.zeros_like(x).scatter(1, chosen.unsqueeze(1), 1.0)
+    return torch.where(one_hot != 0, slope.unsqueeze(1), 0).to(x.dtype)
+
+
 def _filled(size: object, value: object, **keywords: object) -> Any:
     """A constant keeps digits that its dtype has not, and they show once it is widened."""
     kind = _NARROW.get(keywords.get("dtype"))
@@ -210,6 +230,8 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.cumsum.default: _cumsum,
     **dict.fromkeys(_PRODUCTS, _product),
     aten.smooth_l1_loss_backward.default: _smooth_l1_slope,
+    aten.nll_loss_backward.default: _class_slope,
+    aten.nll_loss2d_backward.default: _class_slope,
     aten.full.default: _filled,
     aten.grid_sampler_2d.default: lambda *_: None,
     aten.remainder.Tensor: _remainder,

@@ -75,7 +75,11 @@ def rotated_iou(
         points = _clipped(points, edges[..., i, :], edges[..., (i + 1) % 4, :])
     points = points - points[..., :1, :]
     own, other = first[..., 2] * first[..., 3], second[..., 2] * second[..., 3]
-    shared = (_cross(points, points.roll(-1, -2)).sum(-1) / 2).clamp(min=0).minimum(other)
+    shared = _cross(points, points.roll(-1, -2)).sum(-1) / 2
+    # Boxes that only touch leave a sliver, as thick as the rounding of a coordinate.
+    thickness = 4 * torch.finfo(edges.dtype).eps * edges.abs().amax((-2, -1))
+    is_sliver = shared <= thickness * (second[..., 2] + second[..., 3])
+    shared = torch.where(is_sliver, 0, shared).minimum(other)
     whole = other if mode else own + other - shared
     return torch.where(whole > 0, shared / whole, 0).to(boxes.dtype)
 

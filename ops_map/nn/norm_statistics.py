@@ -292,9 +292,13 @@ def batch_norm_with_activation(
     momentum: Probability = 0.1,
     data_format: DataFormat = "NCHW",
 ) -> Many:
-    """BatchNorm, then `z` is added if there is one, and then ReLU."""
+    """BatchNorm, then `z` is added if there is one, and then ReLU.
+
+    An infinite scale makes its channel NaN. Otherwise the order of a kernel's terms would choose
+    between NaN and an infinity, which ReLU may turn into 0.
+    """
     result, *rest = batch_norm.batch_norm(
-        *(x, scale, bias, mean, var),
+        *(x, scale.masked_fill(scale.isinf(), torch.nan), bias, mean, var),
         is_training=is_training,
         epsilon=epsilon,
         momentum=momentum,

@@ -448,14 +448,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Tensor:
-    return F.avg_pool1d(
-        input,
-        kernel_size,  # type: ignore[arg-type]
-        stride=stride,  # type: ignore[arg-type]
-        padding=padding,  # type: ignore[arg-type]
-        ceil_mode=ceil_mode,
-        count_include_pad=count_include_pad,
-    )
+    return F.avg_pool1d(input, kernel_size, stride, padding, ceil_mode, count_include_pad)  # type: ignore[arg-type]
 
 
 @operation("avg_pool2d", hosted=INTEGERS, mint_nn="avg_pool2d")
@@ -469,14 +462,8 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Tensor:
     return F.avg_pool2d(
-        input,
-        kernel_size,  # type: ignore[arg-type]
-        stride=stride,  # type: ignore[arg-type]
-        padding=padding,  # type: ignore[arg-type]
-        ceil_mode=ceil_mode,
-        count_include_pad=count_include_pad,
-        divisor_override=divisor_override,
-    )
+        input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override  # type: ignore[arg-type]
+    )  # fmt: skip
 
 
 @operation("avg_pool3d", hosted=INTEGERS, mint_nn="avg_pool3d")
@@ -490,11 +477,5 @@ def avg_pool3d_ext(
     divisor_override: int | None = None,
 ) -> Tensor:
     return F.avg_pool3d(
-        input,
-        kernel_size,  # type: ignore[arg-type]
-        stride=stride,  # type: ignore[arg-type]
-        padding=padding,  # type: ignore[arg-type]
-        ceil_mode=ceil_mode,
-        count_include_pad=count_include_pad,
-        divisor_override=divisor_override,
-    )
+        input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override  # type: ignore[arg-type]
+    )  # fmt: skip

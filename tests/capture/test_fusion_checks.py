@@ -313,3 +313,16 @@ def test_repeats_that_are_cut_short_keep_their_last_block():
     x, scales = rand(0, 3, 67), rand(1, 3, 4)
     found = Call(lambda x, s: x * ops.repeat_interleave(s, 17, 1)[:, :67])(x, scales)
     assert_close(found, x.asnumpy() * scales.asnumpy().repeat(17, 1)[:, :67])
+
+
+def test_an_infinity_stays_in_its_own_cells():
+    options.update(verify_fusion="never", strict=True)
+
+    def program(row, rows, scores, slope):
+        wide = ms.mint.nn.functional.interpolate(row, size=4, mode="linear")
+        tall = ms.mint.nn.functional.interpolate(rows, size=(2, 2), mode="bilinear")
+        loss = ms.grad(lambda x: ms.mint.nn.functional.nll_loss(x, i32([1])) * slope)
+        return wide[0, 0, 1:3], tall[0, 0, :, 0], loss(scores)
+
+    given = f32([[[np.inf, 1]]]), f32([[[[3, np.nan]]]]), f32([[1, 2, 3]]), f32(np.inf)
+    assert plain(Call(program)(*given)) == ([np.inf, np.inf], [3, 3], [[0, -np.inf, 0]])

@@ -33,12 +33,6 @@ SUMS = "Norm"
 WITHOUT_NAN = "MaxPool|ReLU6Grad|HSigmoidGrad|EluGradExt|SeluGrad|HardtanhGrad"
 #: The result has an element for each combination of the inputs' elements.
 EXPONENTIAL = ("SparseCross",)
-#: These still differ, as docs/graph-mode.md says. Their lines are printed, and fail nothing.
-LEFT = {
-    "a zero weight times an infinity or NaN": "UpsampleLinear1D UpsampleTrilinear3D NLLLoss2dGrad",
-    "NaN against minus infinity, before a ReLU": "BatchNormWithActivation",
-    "rounding, in a result that is zero": "RotatedIou ops.flash_attention_score",
-}
 NUMBERS = (0.5, 1.5, 2.5, 0.25)
 TOLERANCE = {"float16": 1e-2, "float32": 2e-4, "float64": 1e-9, "complex64": 2e-4}
 TOLERANCE["complex128"] = TOLERANCE["float64"]
@@ -126,8 +120,12 @@ def variants(case):
             yield "gradient", lambda *given, op=op: with_gradients(op, list(given))(), inputs
 
 
-def difference(want, got, any_overflow=False):
-    """With `any_overflow`, NaN and the infinities count as one value."""
+def difference(want, got, any_overflow=False, exact=None):
+    """With `any_overflow`, NaN and the infinities count as one value.
+
+    `exact` is eager's result in float64. As for the check of a fused graph, a float32 difference is
+    rounding if eager is itself a quarter as far from that. It matters where the terms cancel.
+    """
     for place, (a, b) in enumerate(zip(want, got, strict=True)):
         if (a.shape, a.dtype) != (b.shape, b.dtype):
             return f"#{place} is {a.dtype}{a.shape}, and fused {b.dtype}{b.shape}"
@@ -135,6 +133,9 @@ def difference(want, got, any_overflow=False):
         scale = np.abs(a[np.isfinite(a)]).clip(max=10).max(initial=0) if limit else 0
         same = np.isclose(b, a, limit, limit * scale, equal_nan=True) if limit else a == b
         same |= any_overflow and limit > 0 and ~np.isfinite(a) & ~np.isfinite(b)
+        if exact and a.dtype == np.float32 and exact[place].shape == a.shape:
+            errors = np.abs(a - exact[place])
+            same |= np.abs(b - a) <= 4 * errors[np.isfinite(errors)].max(initial=0)
         if (wrong := np.flatnonzero(~same)[:3]).size:
             return f"#{place} at {wrong} is {a.ravel()[wrong]}, and fused {b.ravel()[wrong]}"
     return None
@@ -151,6 +152,13 @@ def both_ways(cell, make_inputs):
     return zip(*found, strict=True)
 
 
+def in_float64(case, op, inputs):
+    options.update(mode="pynative")
+    wide = map_arrays(lambda a: a.astype("f8") if a.dtype == np.float32 else a, inputs)
+    given = tensors(case, wide)
+    return arrays_of((op(*given), given)) if works(case, op, wide) else None
+
+
 def with_other_values(case, found):
     cell = Call(lambda *given: [op(*given[i]) for i, (_, op, _) in enumerate(found)])
     is_sum = re.search(SUMS, case.name) is not None
@@ -165,8 +173,11 @@ def with_other_values(case, found):
                 varied = map_arrays(lambda a: np.where(a != a, a.dtype.type(1), a), varied)
             chosen.append(varied if works(case, op, varied) else inputs)
         pairs = both_ways(cell, lambda c=chosen: [tensors(case, v) for v in c])
-        for (title, _, _), pair in zip(found, pairs, strict=True):
-            if how := difference(*pair, any_overflow=flavour == "special" and is_sum):
+        for (title, op, _), inputs, pair in zip(found, chosen, pairs, strict=True):
+            how = difference(*pair, any_overflow=flavour == "special" and is_sum)
+            if how and title == "gradient" and flavour != "special":
+                how = difference(*pair, exact=in_float64(case, op, inputs))
+            if how:
                 yield f"{title}, {flavour}: {how}"
 
 
@@ -211,10 +222,10 @@ def _in_a_worker(key):
 
 if __name__ == "__main__":
     keys = [key for key in CASES if re.search("".join(sys.argv[1:]), key)]
-    forms, faults, known = 0, [], " ".join(LEFT.values()).split()
+    forms = faults = 0
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for key, (count, lines) in zip(keys, pool.map(_in_a_worker, keys), strict=True):
             print("\n".join(lines) or f"{key}: {count} forms agree", flush=True)
-            forms, faults = forms + count, faults + [CASES[key].name] * bool(lines)
-    print(f"{len(keys)} records in {forms} forms; {len(faults)} with a difference")
-    sys.exit(not set(faults) <= set(known))
+            forms, faults = forms + count, faults + bool(lines)
+    print(f"{len(keys)} records in {forms} forms; {faults} with a difference")
+    sys.exit(faults > 0)
