@@ -216,3 +216,11 @@ def test_only_the_class_shows_an_optimizers_options():
     assert [*inspect.signature(nn.Adam.__init__).parameters] == ["self", "args", "kwargs"]
     assert "beta1" in inspect.signature(nn.Adam).parameters
     assert "beta1" in inspect.signature(nn.AdamWeightDecay.__init__).parameters
+
+
+def test_on_ascend_the_rate_after_the_last_step_can_be_logged():
+    ms.set_context(device_target="Ascend")
+    rates = nn.SGD([ms.Parameter(ms.Tensor([1.0]))], [0.5, 0.25]).learning_rate
+    assert [float(rates(ms.Tensor(step, ms.int32))) for step in range(3)] == [0.5, 0.25, 0.25]
+    with pytest.raises(RuntimeError, match="out of range"):
+        rates(ms.Tensor(3, ms.int32)).asnumpy()

@@ -21,6 +21,7 @@ from ms2torch.nn.optim.undoing import Undoable
 from ms2torch.ops import functional as F
 from ms2torch.ops import generated as P
 from ms2torch.ops.composite.mapping import HyperMap, Map
+from ops_map.environment import environment
 from ops_map.generations import is_before
 from ops_map.optim import sparse_primitives, tensor_lists
 from ops_map.signatures import non_negative, positive
@@ -81,6 +82,9 @@ class _FixedRate(LearningRateSchedule):
 
 class _ListedRates(_FixedRate):
     def construct(self, global_step: Tensor) -> Any:
+        if environment.target == "Ascend":
+            # Nothing checks the index there, so programs log the rate after their last step.
+            global_step = global_step - (global_step == self.learning_rate.size)
         return F.gather(self.learning_rate, global_step, 0)
 
 

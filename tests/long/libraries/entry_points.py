@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -67,7 +68,7 @@ class Checkout:
 
 
 def change_of_weights(before, after):
-    """Between two checkpoints, as one vector."""
+    """Between two checkpoints, as one vector. Running statistics would outweigh the gradients."""
     old, new = (ms.load_checkpoint(str(path)) for path in (before, after))
-    names = [name for name in sorted(old) if name in new and not name.startswith("ema.")]
+    names = [name for name in sorted(old) if name in new and not re.search(r"^ema\.|moving_", name)]
     return np.concatenate([(new[name].asnumpy() - old[name].asnumpy()).ravel() for name in names])
