@@ -297,3 +297,10 @@ def new_local_group(ranks: list[int]) -> Any:
         return c10d.new_group(ranks, use_local_synchronization=True)
     finally:
         c10d._hash_ranks_to_str = theirs
+
+
+def join_imaginary_group(size: int) -> None:
+    """As its first process. Collectives then return at once, and exchange nothing."""
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=0, world_size=size, store=FakeStore())

@@ -138,7 +138,8 @@ def test(
 ) -> None:
     """Run MindSpore test files with pytest.
 
-    Besides pytest's own options it takes --report FILE, --baseline FILE and --test-timeout SECONDS.
+    Besides pytest's own options it takes --report FILE, --baseline FILE, --test-timeout SECONDS
+    and --nproc N.
     """
     chosen = _chosen(
         device=device,

@@ -40,6 +40,13 @@ def pytest_load_initial_conftests(
         metavar="SECONDS",
         help="Fail a test that runs longer (default 600; 0 for no limit).",
     )
+    group.addoption(
+        "--nproc",
+        type=int,
+        default=2,
+        metavar="N",
+        help="The processes for a test that joins a group (default 2).",
+    )
     known = parser.parse_known_args(args)
     given = {name: getattr(known, f"ms2torch_{name}", None) for name in HELP}
     # pytest has a --strict of its own, which this flag takes over.
@@ -69,10 +76,11 @@ def pytest_load_initial_conftests(
     os.environ.setdefault("DEVICE_TARGET", targets.get(options.device.partition(":")[0], "CPU"))
     numpy_aliases.restore()
 
+    from ms2torch.commands.suite import groups
     from ms2torch.commands.suite.devices import DeviceWatch
     from ms2torch.commands.suite.recovery import Recovery
     from ms2torch.commands.suite.session import Suite
     from ms2torch.commands.suite.summary import Summary
 
-    for plugin in (Suite(), DeviceWatch(), Recovery(), Summary()):
+    for plugin in (Suite(), DeviceWatch(), Recovery(), Summary(), groups.plugin()):
         early_config.pluginmanager.register(plugin, f"ms2torch-{type(plugin).__name__.lower()}")

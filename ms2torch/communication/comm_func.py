@@ -35,12 +35,12 @@ Shaped = Tensor | tuple[int, ...]
 class CommHandle:
     """With no work, it stands for an exchange that has ended."""
 
-    def __init__(self, work: dist.Work | None = None) -> None:
-        self._work = work
+    def __init__(self, *works: dist.Work | None) -> None:
+        self._works = [work for work in works if work is not None]
 
     def wait(self) -> None:
-        if self._work is not None:
-            self._work.wait()
+        while self._works:  # Gloo would wait for a second message.
+            self._works.pop().wait()
 
 
 def with_handle(result: object, async_op: bool) -> Any:

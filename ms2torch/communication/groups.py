@@ -29,6 +29,7 @@ __all__ = [
 
 HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = collectives.WORLD_GROUPS
 
+_BACKENDS = {"Ascend": "hccl", "GPU": "nccl", "CPU": "mccl"}
 #: The store that this process serves, if it does.
 _stores: list[dist.TCPStore] = []
 #: The process that joined the group, which a forked one must leave alone.
@@ -39,6 +40,10 @@ class GlobalComm:
     BACKEND = "hccl"
     WORLD_COMM_GROUP = WORLD
     INITED = False
+
+
+class NotInGroup(RuntimeError):
+    """No launcher started this process."""
 
 
 def _first_variable(*names: str) -> str | None:
@@ -53,7 +58,7 @@ def init(backend_name: str | None = None) -> None:
     rank = _first_variable("RANK", "OMPI_COMM_WORLD_RANK", "RANK_ID")
     if size is None or (rank is None and size != "1"):
         raise located(
-            RuntimeError,
+            NotInGroup,
             "this process was not started as one of a group.\n"
             "Start it with: ms2torch run --nproc N script.py",
         )
@@ -64,11 +69,15 @@ def init(backend_name: str | None = None) -> None:
         loopback.confine_collectives()
         if int(rank or 0) == 0 and os.getenv("TORCHELASTIC_USE_AGENT_STORE") != "True":
             _stores.append(loopback.serve_store(int(os.environ["MASTER_PORT"])))
-    join(int(rank or 0), int(size))
+    join(int(rank or 0), int(size), backend_name)
 
 
 def join(
-    rank: int, size: int, store: dist.Store | None = None, timeout: timedelta | None = None
+    rank: int,
+    size: int,
+    backend_name: str | None,
+    store: dist.Store | None = None,
+    timeout: timedelta | None = None,
 ) -> None:
     """With no store, the environment says where the processes meet."""
     local = _first_variable("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "DEVICE_ID") or "0"
@@ -79,7 +88,14 @@ def join(
     _joined_by[:] = [os.getpid()]
     for name, value in (("RANK_ID", rank), ("RANK_SIZE", size), ("DEVICE_ID", local)):
         os.environ.setdefault(name, str(value))
-    GlobalComm.BACKEND, GlobalComm.INITED = backend.replace("gloo", "mccl"), True
+    name_world(backend_name)
+
+
+def name_world(backend_name: str | None) -> None:
+    """The program sees the name that it asked for, or that of its target."""
+    known = backend_name if backend_name in _BACKENDS.values() else None
+    GlobalComm.BACKEND = known or _BACKENDS[context.get_context("device_target")]
+    GlobalComm.INITED = True
     GlobalComm.WORLD_COMM_GROUP = f"{GlobalComm.BACKEND}_world_group"
 
 

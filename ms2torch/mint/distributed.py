@@ -4,13 +4,15 @@ import hashlib
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, get_args
 from urllib.parse import urlsplit
 
+import torch
 import torch.distributed as dist
 
 from ms2torch import communication
-from ms2torch.communication import loopback
+from ms2torch.communication import buffers, loopback
 from ms2torch.communication.comm_func import CommHandle, filled
 from ms2torch.communication.groups import group_named, join
 from ms2torch.communication.stores import TCPStore
@@ -19,7 +21,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
-from ms2torch.core.wrapping import tensors_in, unwrap
+from ms2torch.core.wrapping import tensors_in, unwrap, wrap
 from ms2torch.ops.operations.structural import ReduceOp
 from ops_map import collectives
 from ops_map.signatures import NonNegativeInt, PositiveInt
@@ -93,7 +95,8 @@ def _in_torch_terms(given: dict[str, Any]) -> list[Any]:
         elif key.endswith("_list"):
             argument("mint.distributed", key, value, list | tuple)
     if "op" in given:
-        argument("mint.distributed", "op", given["op"], collectives.Reduce)
+        if given["op"] not in get_args(collectives.Reduce):
+            raise located(TypeError, f"'op' must be a ReduceOp, not {given['op']!r}.")
         given["op"] = getattr(dist.ReduceOp, given["op"].upper().replace("PROD", "PRODUCT"))
     return list(given.values())
 
@@ -103,14 +106,28 @@ def _on_objects(native: Callable[..., Any], **given: object) -> None:
 
 
 def _on_tensors(native: Callable[..., Any], **given: object) -> Any:
+    me = native.__name__
+    if "tensor" in given:
+        argument(me, "tensor", given["tensor"], Tensor)
     values = _in_torch_terms(given)
+    if native in (dist.send, dist.isend) and given["dst"] == get_rank():
+        raise located(ValueError, f"{me}: process {get_rank()} cannot send to itself.")
     for tensor in tensors_in(values):
         writes.make_writable(tensor)
         if not tensor._t.is_contiguous():
-            message = f"{native.__name__}: a Tensor is not contiguous.\nCall contiguous()."
-            raise located(ValueError, message)
+            raise located(ValueError, f"{me}: a Tensor is not contiguous.\nCall contiguous().")
     result = native(*unwrap(values))
     return 0 if native is dist.recv else result
+
+
+def _flat(native: Callable[..., Any]) -> Callable[..., Any]:
+    """Gloo takes neither stacked parts nor a scalar."""
+
+    @wraps(native)
+    def on_rows(output: torch.Tensor, input: torch.Tensor, *rest: object) -> Any:
+        return native(output.view(-1), input.view(-1), *rest)
+
+    return on_rows
 
 
 def init_process_group(
@@ -138,7 +155,7 @@ def init_process_group(
             store = TCPStore(str(place.hostname), place.port, world_size, rank == 0)
         if store.host in loopback.ADDRESSES:
             loopback.confine_collectives()
-        join(rank, world_size, store.instance, timeout)
+        join(rank, world_size, backend, store.instance, timeout)
     communication.init(backend)
     if world_size not in (-1, get_world_size()) or rank not in (-1, get_rank()):
         raise located(ValueError, f"this is process {get_rank()} of {get_world_size()}.")
@@ -176,12 +193,14 @@ def get_process_group_ranks(group: str | None = None) -> list[int]:
 
 
 def get_global_rank(group: str | None, group_rank: int) -> int:
+    argument("get_global_rank", "group_rank", group_rank, int)
     if group is None:
         return group_rank
     return communication.get_world_rank_from_group_rank(_name(group), group_rank)
 
 
 def get_group_rank(group: str | None, global_rank: int) -> int:
+    argument("get_group_rank", "global_rank", global_rank, int)
     if group is None:
         return global_rank
     return communication.get_group_rank_from_world_rank(global_rank, _name(group))
@@ -212,7 +231,12 @@ class P2POp(NamedTuple):
     tag: int = 0
 
 
-def batch_isend_irecv(p2p_op_list: list[P2POp]) -> list[Any]:
+def batch_isend_irecv(p2p_op_list: list[P2POp]) -> list[CommHandle]:
+    """One handle waits for them all."""
+    items = argument("batch_isend_irecv", "p2p_op_list", p2p_op_list, list | tuple)
+    if not items or not all(isinstance(item, P2POp) for item in items):
+        raise located(TypeError, "batch_isend_irecv takes a list of one or more P2POps.")
+
     def converted(item: P2POp) -> dist.P2POp:
         writes.make_writable(item.tensor)
         function = getattr(dist, getattr(item.op, "__name__", item.op))
@@ -220,7 +244,7 @@ def batch_isend_irecv(p2p_op_list: list[P2POp]) -> list[Any]:
         return dist.P2POp(function, item.tensor._t, item.peer, group, item.tag)
 
     leave_graph()
-    return dist.batch_isend_irecv([converted(item) for item in p2p_op_list])
+    return [CommHandle(*dist.batch_isend_irecv([converted(item) for item in items]))]
 
 
 def all_reduce(
@@ -232,8 +256,10 @@ def all_reduce(
 def all_gather_into_tensor(
     output_tensor: Tensor, input_tensor: Tensor, group: str | None = None, async_op: bool = False
 ) -> Any:
+    me = "all_gather_into_tensor"
+    buffers.expect_whole(me, output_tensor, input_tensor, get_world_size(group))
     return _on_tensors(
-        dist.all_gather_into_tensor,
+        _flat(dist.all_gather_into_tensor),
         output_tensor=output_tensor,
         input_tensor=input_tensor,
         group=group,
@@ -244,6 +270,7 @@ def all_gather_into_tensor(
 def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: str | None = None, async_op: bool = False
 ) -> Any:
+    buffers.expect_one_each("all_gather", tensor_list, tensor, get_world_size(group))
     return _on_tensors(
         dist.all_gather, tensor_list=tensor_list, tensor=tensor, group=group, async_op=async_op
     )
@@ -254,14 +281,24 @@ def all_to_all(
     input_tensor_list: list[Tensor],
     group: str | None = None,
     async_op: bool = False,
-) -> Any:
-    return _on_tensors(
-        dist.all_to_all,
-        output_tensor_list=output_tensor_list,
-        input_tensor_list=input_tensor_list,
-        group=group,
-        async_op=async_op,
-    )
+) -> CommHandle | None:
+    """The parts travel as one Tensor, since Gloo takes a list only if they have one shape."""
+    me, count = "all_to_all", get_world_size(group)
+    argument(me, "async_op", async_op, bool)
+    buffers.expect_tensors(me, "output_tensor_list", output_tensor_list)
+    buffers.expect_tensors(me, "input_tensor_list", input_tensor_list)
+    outputs, inputs = output_tensor_list[:count], input_tensor_list
+    if not len(outputs) == len(inputs) == count:
+        raise located(ValueError, f"{me}: each list must hold a Tensor for each of {count} ranks.")
+    buffers.expect_one_dtype(me, *outputs, *inputs)
+    leave_graph()
+    coming, going = [part.size for part in outputs], [part.size for part in inputs]
+    sent = torch.cat([part._t.detach().reshape(-1) for part in inputs])
+    received = sent.new_empty(sum(coming))
+    dist.all_to_all_single(received, sent, coming, going, group_named(_name(group)))
+    for output, part in zip(outputs, wrap(received.split(coming)), strict=True):
+        filled(output, part, async_op)
+    return CommHandle() if async_op else None
 
 
 def all_to_all_single(
@@ -272,6 +309,11 @@ def all_to_all_single(
     group: str | None = None,
     async_op: bool = False,
 ) -> Any:
+    me, count = "all_to_all_single", get_world_size(group)
+    buffers.expect_one_dtype(me, output, input)
+    for whole, sizes in ((output, output_split_sizes), (input, input_split_sizes)):
+        if not sizes and len(whole) % count:
+            raise located(ValueError, f"{me}: {len(whole)} rows do not make {count} equal parts.")
     return _on_tensors(
         dist.all_to_all_single,
         output=output,
@@ -316,8 +358,9 @@ def reduce_scatter_tensor_uneven(
 def reduce_scatter_tensor(
     output: Tensor, input: Tensor, op: str = "sum", group: str | None = None, async_op: bool = False
 ) -> Any:
+    buffers.expect_whole("reduce_scatter_tensor", input, output, get_world_size(group))
     return _on_tensors(
-        dist.reduce_scatter_tensor,
+        _flat(dist.reduce_scatter_tensor),
         output=output,
         input=input,
         op=op,
@@ -333,6 +376,7 @@ def reduce_scatter(
     group: str | None = None,
     async_op: bool = False,
 ) -> Any:
+    buffers.expect_one_each("reduce_scatter", input_list, output, get_world_size(group))
     return _on_tensors(
         dist.reduce_scatter,
         output=output,
@@ -346,6 +390,8 @@ def reduce_scatter(
 def reduce(
     tensor: Tensor, dst: int, op: str = "sum", group: str | None = None, async_op: bool = False
 ) -> Any:
+    if dst != get_rank():  # Gloo would leave partial sums in it.
+        tensor = argument("reduce", "tensor", tensor, Tensor).copy()
     return _on_tensors(dist.reduce, tensor=tensor, dst=dst, op=op, group=group, async_op=async_op)
 
 
@@ -360,6 +406,8 @@ def scatter(
     group: str | None = None,
     async_op: bool = False,
 ) -> Any:
+    count = get_world_size(group) if src == get_rank() else None
+    buffers.expect_one_each("scatter", scatter_list or (), tensor, count)
     return _on_tensors(
         dist.scatter,
         tensor=tensor,
@@ -377,6 +425,8 @@ def gather(
     group: str | None = None,
     async_op: bool = False,
 ) -> Any:
+    count = get_world_size(group) if dst == get_rank() else None
+    buffers.expect_one_each("gather", gather_list or (), tensor, count)
     return _on_tensors(
         dist.gather, tensor=tensor, gather_list=gather_list, dst=dst, group=group, async_op=async_op
     )

@@ -243,3 +243,35 @@ def test_ctrl_c_passed_on_by_the_supervisor_counts_once(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         recovery._interrupt_once()
     recovery._interrupt_once()
+
+
+GROUPED = """
+    import time, pytest, mindspore as ms
+    from mindspore import mint
+    mint.distributed.init_process_group()
+    rank, size = mint.distributed.get_rank(), mint.distributed.get_world_size()
+
+    @pytest.mark.parametrize("scale", [1, 2])
+    def test_sum(scale):
+        x = ms.Tensor([scale * 10.0**rank])
+        mint.distributed.all_reduce(x)
+        assert (size, x.tolist()) == (2, [11 * scale])
+
+    def test_wrong_in_one():
+        assert rank == 0
+        time.sleep(1000)
+
+    def test_after_a_failure():
+        mint.distributed.barrier()
+    """
+
+
+def test_a_file_that_joins_a_group_runs_in_one(tmp_path):
+    write(tmp_path / "tests/st/test_grouped.py", GROUPED)
+    alone = "import os\ndef test_folder():\n    assert os.path.exists('test_alone.py')"
+    write(tmp_path / "tests/st/test_alone.py", alone)
+    done = cli("test", "--device", "cpu", "tests", "--report", "r.json", cwd=tmp_path)
+    found = reports.load(tmp_path / "r.json")
+    failed = {name.partition("::")[2]: r.cause for name, r in found.items() if r.cause}
+    assert (len(found), failed) == (5, {"test_wrong_in_one": "wrong value"}), done.stdout
+    assert "This is process 1." in done.stdout

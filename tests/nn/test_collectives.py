@@ -57,7 +57,22 @@ sending.wait()
 
 for wrong in ({"object_list": {}}, {"object_list": [None], "src": "1"}):
     np.testing.assert_raises(TypeError, comm.broadcast_object_list, **wrong)
-assert comm.get_backend() == "hccl"
+assert (comm.get_backend(), comm.new_group()) == ("hccl", "hccl_world_group")
+
+dist = mint.distributed
+rooms = [mint.zeros((1 + rank,)), mint.zeros((1, 1 + rank))]
+dist.all_to_all(rooms, [x[:1], x[2:]])
+check(tuple(rooms), [[1], [[10]]], [[3, 4], [[30, 40]]])
+pair = mint.zeros(2)
+dist.all_gather_into_tensor(pair, x[0])
+check(pair, *[[1, 10]] * 2)
+(both_ways,) = dist.batch_isend_irecv(
+    [dist.P2POp("isend", x[2:], 1 - rank), dist.P2POp("irecv", pair, 1 - rank)]
+)
+both_ways.wait()
+check(pair, [30, 40], [3, 4])
+np.testing.assert_raises(ValueError, dist.all_gather_into_tensor, mint.zeros((2, 4)), x.view(2, 2))
+np.testing.assert_raises(TypeError, dist.all_gather, [x, x.int()], x)
 
 out = mint.zeros(3)
 comm.all_gather_into_tensor_uneven(out, x[: 1 + rank], [1, 2])

@@ -1,7 +1,9 @@
 """What `--ms2torch` adds to a pytest session."""
 
+import contextlib
 import os
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -9,7 +11,8 @@ from typing import Any, NamedTuple
 import pytest
 
 from ms2torch.capture.dynamo_private import shield_trace_log
-from ms2torch.commands.suite import imports
+from ms2torch.commands.suite import groups, imports
+from ms2torch.communication.groups import NotInGroup
 from ms2torch.core import context, notices
 from ms2torch.core.hardware import devices
 from ms2torch.core.random import seeding
@@ -54,13 +57,20 @@ class _File(pytest.Module):
 
     settings: _Settings
 
+    def _imported(self) -> ModuleType:
+        if imports.is_in_package(self.path):
+            return super()._getobj()
+        return imports.import_loose(self.path)
+
     def _getobj(self) -> ModuleType:
         before = _Settings.take()
         imports.prepare(self.path)
         try:
-            if imports.is_in_package(self.path):
-                return super()._getobj()
-            return imports.import_loose(self.path)
+            with contextlib.suppress(NotInGroup):
+                return self._imported()
+            self.stash[groups.JOINS] = True
+            with groups.as_first_of(self.config.option.nproc):
+                return self._imported()
         finally:
             self.settings = _Settings.take()
             before.restore()
@@ -72,6 +82,10 @@ class _File(pytest.Module):
     def setup(self) -> None:
         self.addfinalizer(_Settings.take().restore)
         self.settings.restore()
+        # MindSpore runs a system test from its folder, and those that start others rely on that.
+        if "/tests/st/" in self.path.as_posix() and os.access(self.path.parent, os.W_OK):
+            self.addfinalizer(partial(os.chdir, os.getcwd()))
+            os.chdir(self.path.parent)
         if self.settings.seed is not None:
             seeding.set_seed(self.settings.seed)
 
@@ -93,6 +107,8 @@ class Suite:
     def pytest_configure(self, config: pytest.Config) -> None:
         shield_trace_log()
         options.captures_at_once = True
+        if config.option.nproc < 1:
+            raise pytest.UsageError("--nproc must be at least 1.")
         for mark in MARKS:
             config.addinivalue_line("markers", f"{mark}: one of MindSpore's marks")
         config.option.continue_on_collection_errors = True

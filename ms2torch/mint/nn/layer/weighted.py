@@ -254,6 +254,15 @@ class BatchNorm3d(_BatchNorm):
     _ranks = (5,)
 
 
+def _normalize_together(
+    inputs: tuple[Any, ...], running: tuple[Any, ...], eps: float, momentum: float, group: str
+) -> Tensor:
+    y, *statistics = call(collectives.normalize_together, *inputs, epsilon=eps, group=group)
+    for kept, found in zip(running, statistics, strict=False):
+        assign_add(kept, (found - kept) * momentum)
+    return y
+
+
 class SyncBatchNorm(_BatchNorm):
     """In training, the statistics are those of the whole group's batches."""
 
@@ -275,14 +284,32 @@ class SyncBatchNorm(_BatchNorm):
     def _normalized(self, input: Tensor, momentum: float) -> Tensor:
         if not (self.training and torch.distributed.is_initialized()):
             return super()._normalized(input, momentum)
+        running = (self.running_mean, self.running_var) if self.track_running_stats else ()
         found = (input, self.weight, self.bias)
-        y, mean, variance = call(
-            collectives.normalize_together, *found, epsilon=self.eps, group=self.process_group
-        )
-        if self.track_running_stats:
-            assign_add(self.running_mean, (mean - self.running_mean) * momentum)  # type: ignore[arg-type]
-            assign_add(self.running_var, (variance - self.running_var) * momentum)  # type: ignore[arg-type]
-        return y
+        return _normalize_together(found, running, self.eps, momentum, self.process_group)
+
+
+class _SyncBatchNorm(Cell):
+    """The training step of SyncBatchNorm, which is given all its state."""
+
+    def __init__(self, num_features: int, world_size: int, dtype: object = None) -> None:
+        super().__init__()
+        self.num_features, self.world_size = num_features, world_size
+
+    def construct(
+        self,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        running_mean: Parameter | None,
+        running_var: Parameter | None,
+        eps: float,
+        momentum: float,
+        process_group: str,
+        world_size: int,
+    ) -> Tensor:
+        running = () if running_mean is None else (running_mean, running_var)
+        return _normalize_together((input, weight, bias), running, eps, momentum, process_group)
 
 
 class LayerNorm(_Affine):
