@@ -153,6 +153,8 @@ class _FunctionalGradient(GradientFunction):
         super().__init__(fn, weights)
         if position is None and weights is None:
             raise located(ValueError, "'grad_position' and 'weights' cannot both be None.")
+        if position == ():
+            raise located(RuntimeError, "'grad_position' is empty.\nPass None for no input.")
         self.positions = () if position is None else checked_positions(position)
         self.sens_param = sens_param
         self.has_weights = weights is not None
@@ -165,9 +167,8 @@ class _FunctionalGradient(GradientFunction):
         given = [*args, *kwargs.values()]
         for index in self.positions:
             if index >= len(given):
-                raise located(
-                    RuntimeError, f"'grad_position' is {index}, but there are {len(given)} inputs."
-                )
+                cause = f"'grad_position' is {index}, but there are {len(given)} inputs."
+                raise located(IndexError if state.graph_meaning else RuntimeError, cause)
         positions = [i for i in self.positions if _has_gradient(given[i])]
         found = differentiate(
             self.function, args, kwargs, positions, self.weights, sens, self.has_aux

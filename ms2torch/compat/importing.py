@@ -138,6 +138,25 @@ class _FileWithRow(SourceFileLoader):
         own.update(__getattr__=find, __dir__=lambda: sorted({*row(), *own}))
 
 
+class _KeepingItsName(ModuleType):
+    """A package, until Python has tried to bind the module that was just imported in it."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if isinstance(value, ModuleType):
+            super().__setattr__("__class__", ModuleType)
+        else:
+            super().__setattr__(name, value)
+
+
+def _keep_namesake(path: str) -> None:
+    """In MindSpore, `scipy.optimize.minimize` is the function of the module of that name."""
+    parent, _, child = path.rpartition(".")
+    found = catalog.definition(parent, child) if parent and path not in MODULES else None
+    is_defined = found is not None and found.kind in ("class", "function")
+    if is_defined and sys.modules[f"ms2torch.{path}"].__spec__.origin is None:  # type: ignore[union-attr]
+        sys.modules[f"ms2torch.{parent}"].__class__ = _KeepingItsName
+
+
 class _OwnPaths:
     """Serves `ms2torch.common.dtype` and the like from the table, and the modules that pickles
     name. It sees no other package."""
@@ -171,6 +190,7 @@ class _OwnPaths:
         names = _named_by(MODULES.get(path, ()))
         public = _public(names if MODULES.get(path) else catalog.names_in(path))
         vars(module).update(names, __all__=public, __getattr__=_lazy_lookup(module.__name__))
+        _keep_namesake(path)
 
 
 class _Release(importlib.metadata.Distribution):
@@ -220,6 +240,7 @@ class _MindSpore:
         vars(ours).setdefault("__path__", [])
         if "__exports__" in vars(ours):
             vars(ours).pop("__all__", None)  # Now `import *` takes the row's names too.
+        _keep_namesake(name.partition(".")[2])
         if name == "mindspore":
             with _uncollected():
                 root_attribute("__all__")

@@ -10,6 +10,7 @@ from ms2torch import mint
 from ms2torch.autodiff.executor import EagerExecutor
 from ms2torch.capture import jit
 from ms2torch.core.cell import Cell
+from ms2torch.core.dtype import Type
 from ms2torch.core.parameter import LIVE
 from ms2torch.core.random.seeding import get_seed
 from ms2torch.core.tensor import Tensor
@@ -34,6 +35,15 @@ def pyboost_empty(arguments: Sequence[Any]) -> Tensor:
     """`mint.empty`, with its size, dtype and device in one list."""
     size, dtype, *_ = arguments
     return mint.empty(size, dtype=dtype)
+
+
+def deprecated(version: str, substitute: str, use_substitute_name: bool = False) -> Any:
+    """A decorator that would only warn."""
+    return lambda function: function
+
+
+def type_size_in_bytes(dtype: Type) -> int:
+    return mint.empty(0, dtype=dtype).itemsize
 
 
 def enable_security() -> bool:

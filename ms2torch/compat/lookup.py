@@ -81,12 +81,14 @@ def _served(found: Definition) -> Any:
 
 
 def serves(path: str) -> bool:
-    """Whether we serve a module, or anything that it defines."""
+    """Whether we serve a module, or anything that it defines, or did before that was moved."""
     if _is_ours(path):
         return True
-    definitions = [catalog.definition(path, name) for name in catalog.names_in(path)]
-    own = [found for found in definitions if found and found.module.startswith(path)]
-    return any(found.kind != "module" and _served(found) is not _ABSENT for found in own)
+    named = [catalog.definition(path, name) for name in catalog.names_in(path)]
+    definitions = [found for found in named if found and found.kind != "module"]
+    last = path.rpartition(".")[2]
+    own = [d for d in definitions if d.module.startswith(path) or d.module.endswith(f".{last}")]
+    return any(_served(found) is not _ABSENT for found in own or definitions)
 
 
 def substitute(path: str, name: str) -> Any:

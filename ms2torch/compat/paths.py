@@ -137,7 +137,12 @@ MODULES: dict[str, tuple[str, ...]] = {
         "compat.internals:_cell_graph_executor",
         "compat.internals:_pynative_executor",
     ),
-    "common.dtype": ("core.dtype_names", "nn.layer.fake_quant:QuantDtype"),
+    "common._decorator": ("compat.internals:deprecated",),
+    "common.dtype": (
+        "core.dtype_names",
+        "nn.layer.fake_quant:QuantDtype",
+        "compat.internals:type_size_in_bytes",
+    ),
     "common.initializer": ("core.random.initializers", "core.tensor:Tensor"),
     "common.jit_config": ("core.context:JitConfig",),
     "common.parameter": (
@@ -180,6 +185,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     ),
     **_each("mint", "functional nn.functional", "mint.nn.functional"),
     **_each("mint", "distributed distributed.distributed", "mint.distributed"),
+    "mint.nn.layer._functions": ("mint.nn.layer.weighted:_SyncBatchNorm",),
     "mint.linalg": (),
     "mint.special": (
         *(f"mint:{name}" for name in ("erfc", "exp2", "expm1", "log1p", "round", "sinc")),

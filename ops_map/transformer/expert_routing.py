@@ -49,6 +49,25 @@ def moe_gating_top_k_softmax(x: Tensor, finished: Index | None = None, k: int = 
     return weights.to(x.dtype), experts.int(), rows.int()
 
 
+@primitive("TopKRouter", differentiable=False)
+def top_k_router(input: Index, capacity: int, expert_num: int, drop_type: int = 0) -> Two:
+    """Each expert's tokens, counted from 1, and each choice's slot. An expert has `capacity` slots
+    after a first one for the choices that it drops. With `drop_type` 1 all first choices come
+    before any second one; with 0 the tokens take turns."""
+    expect_rank(input, "input", 3)
+    by_rank = one_of(0, 1)("drop_type", drop_type) == 1
+    tokens = torch.arange(1, input.shape[1] + 1, device=input.device)[:, None].expand(input.shape)
+    experts, tokens = (input.mT, tokens.mT) if by_rank else (input, tokens)
+    queue = checked_indices(experts.flatten(1).long(), expert_num).unsqueeze(-1)
+    arrivals = (queue == torch.arange(expert_num, device=input.device)).cumsum(1)
+    turn = arrivals.gather(2, queue)[..., 0]
+    slots = queue[..., 0] * (capacity + 1) + torch.where(turn > capacity, 0, turn)
+    taken = slots.new_zeros(len(input), expert_num * (capacity + 1))
+    taken = taken.scatter(1, slots, tokens.flatten(1)).unflatten(1, (expert_num, -1))
+    slots = slots.view(experts.shape)
+    return taken[..., 1:].to(input.dtype), (slots.mT if by_rank else slots).to(input.dtype)
+
+
 @primitive(
     "FusedAddTopKDiv",
     differentiable=False,

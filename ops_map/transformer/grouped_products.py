@@ -10,7 +10,7 @@ from torch import Tensor
 from ops_map.checks import expect_rank
 from ops_map.linalg.products import matmul
 from ops_map.nn.activations import fast_gelu
-from ops_map.registry import operation, primitive
+from ops_map.registry import primitive
 from ops_map.signatures import Index, Ints, Many, Ref, one_of
 from ops_map.transformer.flash_attention import expect_absent, spans
 from ops_map.transformer.quantized_products import from_int8, scaled_product, to_int8
@@ -207,8 +207,9 @@ def gmm(
     )
 
 
-@operation(
-    "gmm_backward",
+@primitive(
+    "GmmBackward",
+    also=("GmmV2Backward",),
     differentiable=False,
     ops="gmm_backward(grad, x, weight, *, group_list=None, group_list_type=0)",
 )

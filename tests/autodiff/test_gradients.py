@@ -254,7 +254,8 @@ def test_bad_sens_and_positions():
         doubled(f32([1, 2]), f32([1]))
     with pytest.raises(TypeError, match="'sens' is Int32"):
         doubled(f32([1]), i32([1]))
-    with pytest.raises(RuntimeError, match="there are 1 inputs"):
+    is_graph = ms.get_context("mode") == ms.GRAPH_MODE
+    with pytest.raises(IndexError if is_graph else RuntimeError, match="there are 1 inputs"):
         ms.grad(ops.exp, 1)(f32([1]))
     with pytest.raises(ValueError, match="two or more"):
         ms.grad(ops.exp, has_aux=True)(f32([1]))
@@ -282,3 +283,8 @@ def test_second_derivative_of_a_bessel_function(execution):
     x = f32([0.5, 2])
     want = ms.ops.bessel_j1(x) / x - ms.ops.bessel_j0(x)
     assert_close(ms.grad(ms.grad(ms.ops.bessel_j0))(x), want)
+
+
+def test_no_positions_are_refused():
+    with pytest.raises(RuntimeError, match="'grad_position' is empty"):
+        ms.grad(lambda x: x, ())

@@ -156,3 +156,20 @@ for module in [path for path in catalog._table() if path and "_op_impl." not in 
 """
     done = python("-c", program)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_module_that_is_named_for_its_function_leaves_that_in_place():
+    program = """
+import ms2torch; ms2torch.install(api="2.10")
+try:
+    from mindspore.common.mutable import mutable
+    from mindspore.scipy.optimize.minimize import minimize
+    from mindspore.ops.function.fft_func import fft
+except ImportError as error:
+    exit(repr(error))
+import mindspore as ms
+assert (mutable, minimize, fft) == (ms.common.mutable, ms.scipy.optimize.minimize, ms.ops.fft)
+assert type(ms.common) is type(ms.ops) and minimize.__module__ == "ms2torch.scipy.optimize"
+"""
+    done = python("-c", program)
+    assert done.returncode == 0, done.stderr

@@ -24,6 +24,7 @@ SequenceAddN (1, 2, 4) -> 7; sequence_len (1, 2) -> 2; make_range 0, 4, 2 -> ran
 shape_mul (2, 3) -> 6; ShapeMulGrad (2, 3, 0), 2 -> (0, 0, 12); tuple_lt (1, 2), (1, 3) -> True
 TileSize (1, 3), (2, 3), 3 -> (2, 1, 1); SliceGetItem slice(1, 5), "stop" -> 5
 TupleToTensor (1, 2), ms.float32 -> [1.0, 2.0]
+TupleToList (1, 2) -> [1, 2]; ListToTuple [1, 2] -> (1, 2)
 """
 
 

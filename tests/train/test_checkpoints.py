@@ -375,3 +375,12 @@ def test_libraries_save_records_and_parse_messages(tmp_path):
     assert (loaded["w"].shape, loaded["n"].tolist(), loaded["s"]) == ((2, 3), 7, "note")
     first = _parse_ckpt_proto(path, None, "AES-GCM", True).value[0]
     assert (first.tag, first.tensor.dims, first.tensor.tensor_content) == ("w", [2, 3], w.tobytes())
+
+
+def test_check_checkpoint_finds_a_changed_byte(tmp_path):
+    path = tmp_path / "net.ckpt"
+    ms.save_checkpoint([{"name": "w", "data": ms.Tensor([7.0] * 9)}], str(path), crc_check=True)
+    assert ms.check_checkpoint(str(path))
+    saved = path.read_bytes()
+    path.write_bytes(saved[:-20] + b"\1" + saved[-19:])
+    assert not ms.check_checkpoint(str(path))

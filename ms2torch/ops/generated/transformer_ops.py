@@ -18,15 +18,15 @@ import ops_map.transformer.sparse_attention
 
 __all__ = [
     "DecoderKVCache", "DequantSwigluQuant", "DynamicQuantExt", "FFN", "FFNExt",
-    "FlashAttentionScoreGrad", "FusedAddTopKDiv", "FusedInferAttentionScore", "Gmm", "GmmV2",
-    "GroupTopk", "GroupedMatmul", "GroupedMatmulV2", "GroupedMatmulV4", "IncreFlashAttention",
-    "InnerMoeTokenUnpermute", "InplaceGroupedMatmulAdd", "KVCacheMgr", "KVCacheScatterUpdate",
-    "LightningIndexer", "MoeComputeExpertTokens", "MoeFinalizeRouting", "MoeGatingTopKSoftmax",
-    "MoeInitRouting", "MoeInitRoutingV2", "MoeTokenPermute", "MoeTokenPermuteGrad",
-    "MoeTokenUnpermute", "MoeTokenUnpermuteGrad", "NsaCompress", "NsaCompressAttention",
-    "NsaSelectAttention", "PagedAttention", "PagedAttentionMask", "PromptFlashAttention",
-    "PromptKVCache", "QuantBatchMatmul", "QuantV2", "ReshapeAndCache", "RingAttentionUpdate",
-    "SparseFlashAttention", "WeightQuantBatchMatmul"
+    "FlashAttentionScoreGrad", "FusedAddTopKDiv", "FusedInferAttentionScore", "Gmm", "GmmBackward",
+    "GmmV2", "GmmV2Backward", "GroupTopk", "GroupedMatmul", "GroupedMatmulV2", "GroupedMatmulV4",
+    "IncreFlashAttention", "InnerMoeTokenUnpermute", "InplaceGroupedMatmulAdd", "KVCacheMgr",
+    "KVCacheScatterUpdate", "LightningIndexer", "MoeComputeExpertTokens", "MoeFinalizeRouting",
+    "MoeGatingTopKSoftmax", "MoeInitRouting", "MoeInitRoutingV2", "MoeTokenPermute",
+    "MoeTokenPermuteGrad", "MoeTokenUnpermute", "MoeTokenUnpermuteGrad", "NsaCompress",
+    "NsaCompressAttention", "NsaSelectAttention", "PagedAttention", "PagedAttentionMask",
+    "PromptFlashAttention", "PromptKVCache", "QuantBatchMatmul", "QuantV2", "ReshapeAndCache",
+    "RingAttentionUpdate", "SparseFlashAttention", "TopKRouter", "WeightQuantBatchMatmul"
 ]
 
 
@@ -429,6 +429,30 @@ class Gmm(Primitive):
         )
 
 
+class GmmBackward(Primitive):
+    _spec = PRIMITIVES["GmmBackward"]
+
+    def __init__(self) -> None:
+        self._configure("GmmBackward")
+
+    def __call__(
+        self,
+        grad: Sequence[Tensor],
+        x: Sequence[Tensor],
+        weight: Sequence[Tensor],
+        group_list: Ints | None = None,
+        group_list_type: int = 0,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.transformer.grouped_products.gmm_backward,
+            grad,
+            x,
+            weight,
+            group_list,
+            group_list_type,
+        )
+
+
 class GmmV2(Primitive):
     _spec = PRIMITIVES["GmmV2"]
 
@@ -451,6 +475,30 @@ class GmmV2(Primitive):
             bias,
             group_list,
             group_type,
+            group_list_type,
+        )
+
+
+class GmmV2Backward(Primitive):
+    _spec = PRIMITIVES["GmmV2Backward"]
+
+    def __init__(self) -> None:
+        self._configure("GmmV2Backward")
+
+    def __call__(
+        self,
+        grad: Sequence[Tensor],
+        x: Sequence[Tensor],
+        weight: Sequence[Tensor],
+        group_list: Ints | None = None,
+        group_list_type: int = 0,
+    ) -> tuple[Tensor, ...]:
+        return call(
+            ops_map.transformer.grouped_products.gmm_backward,
+            grad,
+            x,
+            weight,
+            group_list,
             group_list_type,
         )
 
@@ -1450,6 +1498,28 @@ class SparseFlashAttention(Primitive):
             next_tokens,
             attention_mode,
             return_softmax_lse,
+        )
+
+
+class TopKRouter(Primitive):
+    _spec = PRIMITIVES["TopKRouter"]
+
+    def __init__(self) -> None:
+        self._configure("TopKRouter")
+
+    def __call__(
+        self,
+        input: Tensor,
+        capacity: int,
+        expert_num: int,
+        drop_type: int = 0,
+    ) -> tuple[Tensor, Tensor]:
+        return call(
+            ops_map.transformer.expert_routing.top_k_router,
+            input,
+            capacity,
+            expert_num,
+            drop_type,
         )
 
 

@@ -15,10 +15,11 @@ from ms2torch.ops.operations.instances import NamedPrimitive
 
 __all__ = [
     "InSequence", "ListAppend", "ListAppendAndInsertGrad", "ListInsert", "ListToTensor",
+    "ListToTuple",
     "SequenceAdd", "SequenceAddN", "SequenceAddOffset", "SequenceCount", "SequenceIndex",
     "SequenceMax", "SequenceMin", "SequenceMul", "SequenceSlice", "SequenceSliceGrad",
     "SequenceSliceSetItem", "SequenceStack", "SequenceUnstack", "SequenceZerosLike", "ShapeMulGrad",
-    "SliceGetItem", "TileSize", "TupleToTensor",
+    "SliceGetItem", "TileSize", "TupleToList", "TupleToTensor",
 ]  # fmt: skip
 
 Items = tuple[Any, ...] | list[Any]
@@ -144,6 +145,16 @@ class SliceGetItem(NamedPrimitive):
     def __call__(self, slice_value: slice, value: str) -> Any:
         bound = getattr(slice_value, value)
         return int(bound) if isinstance(bound, Tensor) and bound.ndim == 1 else bound
+
+
+class TupleToList(NamedPrimitive):
+    def __call__(self, input: Items) -> list[Any]:
+        return list(input)
+
+
+class ListToTuple(NamedPrimitive):
+    def __call__(self, input: Items) -> tuple[Any, ...]:
+        return tuple(input)
 
 
 class TupleToTensor(NamedPrimitive):

@@ -32,7 +32,7 @@ from ms2torch.train.serialization.values import (
 )
 from ops_map.generations import is_before, means_old
 
-__all__ = ["load_checkpoint", "load_checkpoint_async", "load_param_into_net"]
+__all__ = ["check_checkpoint", "load_checkpoint", "load_checkpoint_async", "load_param_into_net"]
 
 Prefixes = str | Sequence[str] | None
 Choice = Callable[[str], bool]
@@ -142,6 +142,18 @@ def load_checkpoint(
     if net is not None:
         _load_into(net, loaded, strict_load)
     return loaded
+
+
+def check_checkpoint(ckpt_file_name: str) -> bool:
+    """Whether it is a whole .ckpt file, with the right checksum if it has one."""
+    if not ckpt_file_name.endswith(".ckpt"):
+        return False
+    os.stat(ckpt_file_name)  # As in MindSpore, a missing file is an error.
+    try:
+        read(ckpt_file_name, "ckpt", lambda name: False, None, None)
+    except ValueError:
+        return False
+    return True
 
 
 def load_checkpoint_async(

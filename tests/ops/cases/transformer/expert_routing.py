@@ -59,6 +59,17 @@ def restored(rows, places, probs=None):
     return rows if probs is None else np.einsum("nk,nkh->nh", probs, rows.reshape(3, 2, -1))
 
 
+def queued(experts, capacity, count, by_rank):
+    tokens, slots = np.zeros((1, count, capacity), "i4"), experts * (capacity + 1)
+    for place in sorted(np.ndindex(experts.shape), key=lambda at: at[2] * by_rank):
+        row = tokens[0, experts[place]]
+        if (turn := np.count_nonzero(row)) < capacity:
+            row[turn] = place[1] + 1
+            slots[place] += turn + 1
+    return tokens, slots
+
+
+CROWDED = np.int32([[[0, 2], [1, 2], [2, 0]]])
 CASES = [
     fixed(
         "MoeComputeExpertTokens", lambda *_: np.int32([2, 3, 5, 5]), np.int32([0, 0, 1, 2, 2]), 4
@@ -116,6 +127,11 @@ CASES = [
         0,
         1,
         False,
+    ),
+    OpCase(
+        "TopKRouter",
+        queued,
+        [Sample(f"drop type {kind}", CROWDED, 2, 3, kind) for kind in (0, 1)],
     ),
     one(
         "MoeFinalizeRouting",

@@ -119,13 +119,13 @@ CASES = [
         ],
     ),
     fixed(
-        "ops.gmm_backward",
+        "GmmBackward",
         lambda dy, x, w, group_list: (
             by_row(dy[0], w[0].swapaxes(1, 2)),
             summed_apart(x[0].T, dy[0]),
         ),
         *([floats(3, 4)], [floats(3, 2)], [floats(3, 2, 4)]),
-        group_list=[1, 1, 3],
+        [1, 1, 3],
     ),
     fixed(
         "InplaceGroupedMatmulAdd",
