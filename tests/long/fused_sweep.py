@@ -159,6 +159,13 @@ def in_float64(case, op, inputs):
     return arrays_of((op(*given), given)) if works(case, op, wide) else None
 
 
+def rewound(found):
+    """A primitive that counts its calls would go on counting, from one side to the other."""
+    for _, op, _ in found:
+        if (calls := getattr(op, "_calls", None)) is not None:
+            calls.zero_()
+
+
 def with_other_values(case, found):
     cell = Call(lambda *given: [op(*given[i]) for i, (_, op, _) in enumerate(found)])
     is_sum = re.search(SUMS, case.name) is not None
@@ -172,7 +179,7 @@ def with_other_values(case, found):
             if title == "gradient" or re.search(WITHOUT_NAN, case.name):
                 varied = map_arrays(lambda a: np.where(a != a, a.dtype.type(1), a), varied)
             chosen.append(varied if works(case, op, varied) else inputs)
-        pairs = both_ways(cell, lambda c=chosen: [tensors(case, v) for v in c])
+        pairs = both_ways(cell, lambda c=chosen: rewound(found) or [tensors(case, v) for v in c])
         for (title, op, _), inputs, pair in zip(found, chosen, pairs, strict=True):
             how = difference(*pair, any_overflow=flavour == "special" and is_sum)
             if how and title == "gradient" and flavour != "special":

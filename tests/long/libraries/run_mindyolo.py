@@ -1,4 +1,4 @@
-"""mindyolo 0.5.0: train.py, test.py and demo/predict.py, for YOLOX, YOLOv4 and YOLOv8.
+"""mindyolo 0.5.0: train.py, test.py and demo/predict.py, for YOLOX, YOLOv8 and YOLO11.
 
     git clone --branch v0.5.0 https://github.com/mindspore-lab/mindyolo
     pip install PyYAML tqdm pycocotools albumentations==1.3.1 setuptools==80.9.0
@@ -25,8 +25,8 @@ from entry_points import Checkout
 
 RECIPES = {
     "yolox": "yolox/yolox-nano.yaml",
-    "yolov4": "yolov4/yolov4.yaml",
     "yolov8": "yolov8/yolov8n.yaml",
+    "yolov11": "yolov11/yolov11-n.yaml",
 }
 SIZE, IMAGES, BEST = 128, 4, 8
 PLAIN = [
