@@ -255,7 +255,7 @@ def port(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
     api: Api = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Write into a folder that is not empty.")
+        bool, typer.Option("--force", help="Write into a folder that is not empty. Edits are kept.")
     ] = False,
     weights: Annotated[
         Path | None,
@@ -266,6 +266,13 @@ def port(
         typer.Option(
             metavar="EXPRESSION",
             help="Run both sides of a network, such as 'model.Net(), floats(1, 3, 32, 32)'.",
+        ),
+    ] = None,
+    observe: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND",
+            help="Run this in a copy of the project, to learn where plain torch is right.",
         ),
     ] = None,
 ) -> None:
@@ -281,7 +288,8 @@ def port(
     from ms2torch.commands.port import command
 
     try:
-        status = command.run(path, output, chosen.get("api") or options.api, force, weights, verify)
+        api = chosen.get("api") or options.api
+        status = command.run(path, output, api, force, weights, verify, observe)
     except (ModuleNotFoundError, OSError, ValueError) as error:
         _fail(error)
     raise typer.Exit(status)

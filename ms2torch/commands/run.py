@@ -15,6 +15,8 @@ from ms2torch.options import variable
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 #: Set by `ms2torch compare`: its settings, with the folder where each process leaves its findings.
 COMPARE_VARIABLE = "MS2TORCH_COMPARE"
+#: Set by `ms2torch port`, for a run of the original program.
+PORT_VARIABLE = "MS2TORCH_PORT"
 _ONE_ITEM_ARRAYS = "only 0-dimensional arrays can be converted to Python scalars"
 _OLDER_NUMPY = (
     "ms2torch: before 2.4, NumPy took an array of one item as a number, and old programs rely on "
@@ -118,6 +120,8 @@ def start_process() -> None:
     _shorten_tracebacks()
     if os.environ.get(COMPARE_VARIABLE):
         importlib.import_module("ms2torch.commands.compare.watching").watch_process()
+    if settings := os.environ.get(PORT_VARIABLE):
+        importlib.import_module("ms2torch.commands.port.watching").watch_process(settings)
     if os.environ.get("MS2TORCH_RECORD"):
         follower = importlib.import_module("ms2torch.commands.compare.follower")
         importlib.import_module("ms2torch.core.hardware.launching").forbid_tf32()

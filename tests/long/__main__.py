@@ -8,7 +8,7 @@ from pathlib import Path
 
 RUNS = (
     "ascend catalog differential fused-sweep gpu libraries official-models planted-faults "
-    "ported-networks public-projects release-names reported-faults tutorials zoo"
+    "ported-calls ported-networks public-projects release-names reported-faults tutorials zoo"
 )
 
 

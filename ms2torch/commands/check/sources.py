@@ -7,14 +7,14 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ms2torch.release.project import SKIPPED
 
 #: No program is this large, and parsing takes a hundred times its size in memory.
 LARGEST = 8 << 20
 #: IPython's own lines, such as `%time f()` or `files = !ls`.
-_MAGIC = re.compile(r"^(\s*)(?:[\w, ]+=\s*)?[%!](?!=)[a-zA-Z%].*$", re.MULTILINE)
+MAGIC = re.compile(r"^(\s*)(?:[\w, ]+=\s*)?[%!](?!=)[a-zA-Z%].*$", re.MULTILINE)
 
 
 class Source(NamedTuple):
@@ -27,18 +27,32 @@ class Source(NamedTuple):
     line: int = 0
 
 
-def files_in(path: Path) -> Iterator[Path]:
-    """Every file outside hidden folders and virtual environments, in a fixed order."""
+def files_in(path: Path, follows_links: bool = False) -> Iterator[Path]:
+    """Every file outside hidden folders and virtual environments, in a fixed order.
+
+    With `follows_links`, so is each of a linked folder that holds Python source, and is not one of
+    the folders above it. Any other linked folder is given as a file is.
+    """
     if not path.is_dir():
         yield path
-    for folder, below, names in os.walk(path):
+    for folder, below, names in os.walk(path, followlinks=follows_links):
+        links = [name for name in below if follows_links and not _is_entered(Path(folder, name))]
+        names += links
         below[:] = sorted(
             name
             for name in below
-            if not (name.startswith(".") or name in SKIPPED)
+            if not (name.startswith(".") or name in SKIPPED or name in links)
             and not any(Path(folder, name, mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
         )
         yield from (Path(folder, name) for name in sorted(names))
+
+
+def _is_entered(folder: Path) -> bool:
+    if not folder.is_symlink():
+        return True
+    target = folder.resolve()
+    is_loop = any(parent.resolve().is_relative_to(target) for parent in folder.absolute().parents)
+    return not is_loop and any(target.glob("*.py"))
 
 
 def _parsed(path: Path, cell: int | None, text: str | bytes) -> Source:
@@ -52,13 +66,17 @@ def _parsed(path: Path, cell: int | None, text: str | bytes) -> Source:
         return Source(path, cell, None, str(error) or "it is nested too deeply")
 
 
+def is_python(cell: dict[str, Any]) -> bool:
+    text = "".join(cell["source"])
+    is_other_language = text.startswith("%%") and not text.startswith(("%%time", "%%capture"))
+    return cell["cell_type"] == "code" and not is_other_language
+
+
 def _cells(path: Path, data: bytes) -> list[Source]:
     found = []
     for number, cell in enumerate(json.loads(data)["cells"], 1):
-        text = "".join(cell["source"])
-        is_other_language = text.startswith("%%") and not text.startswith(("%%time", "%%capture"))
-        if cell["cell_type"] == "code" and not is_other_language:
-            found.append(_parsed(path, number, _MAGIC.sub(r"\1pass", text)))
+        if is_python(cell):
+            found.append(_parsed(path, number, MAGIC.sub(r"\1pass", "".join(cell["source"]))))
     return found
 
 

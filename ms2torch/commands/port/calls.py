@@ -7,12 +7,11 @@ from typing import Any
 
 import libcst as cst
 
-from ms2torch.commands.port import rulebook
-from ms2torch.commands.port.definitions import Definition, dotted, table
+from ms2torch.commands.port import lowering, primitives, rulebook
+from ms2torch.commands.port.definitions import Definition, dotted
 from ms2torch.commands.port.outline import Value, is_mindspore
-from ms2torch.commands.port.rulebook import Operation
-from ms2torch.commands.port.rules.methods import SAME
-from ms2torch.commands.port.specializing import Dynamic, Refused, bind
+from ms2torch.commands.port.primitives import Operation
+from ms2torch.commands.port.specializing import Dynamic, Refused, bind, has_gap
 from ms2torch.commands.port.terms import UNKNOWN, given, literal, reference, value_of
 from ms2torch.commands.port.walking import Walker, chain, code, tree
 from ms2torch.core.primitive import Primitive
@@ -61,18 +60,16 @@ class Calls(Walker):
             bound = bind(operation.function, args, keywords)
             names = {id(value): name for name, value in bound.items()}
             keywords = [ast.keyword(names.get(id(k.value), k.arg), k.value) for k in keywords]
-            if operation.plain:
-                return self.specializer.inline(operation.plain, bound)
-        return ast.Call(reference(operation.function), args, keywords)
+            if plain := operation.plain_for(bound):
+                return self.specializer.inline(plain, bound)
+        return ast.Call(reference(operation.entry), args, keywords)
 
-    def as_value(self, operation: Operation) -> ast.expr:
-        plain = operation.plain
-        is_whole = plain and "..." not in operation.spec.plain
-        function = reference(plain if plain and is_whole else operation.function)
-        keywords = [ast.keyword(k, v) for k, v in operation.attributes.items()]
-        return (
-            ast.Call(reference("functools.partial"), [function], keywords) if keywords else function
-        )
+    def plainly(self, rule: Definition, args: list[Any], keywords: list[Any]) -> ast.expr | None:
+        """A rule's expression, if it can be worked out for these arguments."""
+        try:
+            return self.specializer.inline(rule, bind(rule, args, keywords))
+        except (Dynamic, Refused):
+            return None
 
     def is_bare_primitive(self, node: ast.expr) -> bool:
         return _bare(node) is not node
@@ -84,7 +81,7 @@ class Calls(Walker):
             return None
         call = _bare(values[0].node)
         kind = values[0].scope.mindspore(getattr(call, "func", None))
-        if not rulebook.is_primitive_class(kind):
+        if not primitives.is_primitive_class(kind):
             return None
         owner = self.scope.owner
         heirs = self.project.heirs(owner) if owner and isinstance(node, ast.Attribute) else set()
@@ -96,7 +93,7 @@ class Calls(Walker):
         ):
             return None
         try:
-            return rulebook.made(kind, call.args, call.keywords)
+            return primitives.made(kind, call.args, call.keywords)
         except Refused:
             return None
 
@@ -110,7 +107,7 @@ class Calls(Walker):
             reason = str(refusal).rstrip(".")
             reason = f"{reason[0].upper()}{reason[1:]}." if reason else rulebook.advice_for(name)
             stand_in = self.mark(name, reason)
-        if rulebook.is_primitive_class(value) or self.is_at_import():
+        if primitives.is_primitive_class(value) or self.is_at_import():
             if original.args:
                 self.comment("# It was: " + " ".join(ast.unparse(tree(original)).split()))
             return stand_in
@@ -119,24 +116,34 @@ class Calls(Walker):
     def _translated(self, name: str, value: Any, args: list[Any], keywords: list[Any]) -> ast.expr:
         last = name.rpartition(".")[2]
         if same := rulebook.torch_name(name, value):
-            return ast.Call(self._from_torch(same), args, keywords)
-        if rule := rulebook.rule_for(value) or rulebook.namesake_rule(value):
+            return self._from_mint(ast.Call(self._from_torch(same), args, keywords), value)
+        rule, helper = rulebook.rule_for(value), lowering.helper_for(value)
+        if rule and (helper or isinstance(value, Primitive) or has_gap(rule)):
+            if plain := self.plainly(rule, args, keywords):
+                return plain
+        elif rule:
             return self.apply(rule, args, keywords)
         if rulebook.has_no_effect(value):
             self.notes[f"{last} is left out. Choose a device with .to(), and torch.compile."] += 1
             return args[0] if args and last in ("lazy_inline", "jit_class") else literal(None)
-        if rulebook.is_primitive_class(value):
-            return self.as_value(rulebook.made(value, args, keywords))
+        if primitives.is_primitive_class(value):
+            return primitives.as_value(primitives.made(value, args, keywords))
         if isinstance(value, Primitive):
-            return self.run(rulebook.operation_of(value), args, keywords)
-        if method := rulebook.method_of(value):
-            if rule := table("methods", "SHARED").get(method) or table("methods", "OWN").get(
-                method
-            ):
-                return self.apply(rule, args, keywords)
-            if method in SAME and args:
-                return ast.Call(ast.Attribute(args[0], method), args[1:], keywords)
+            return self.run(primitives.operation_of(value), args, keywords)
+        if helper:
+            names = getattr(value, "old_keywords", {})
+            keywords = [ast.keyword(names.get(k.arg, k.arg), k.value) for k in keywords]
+            return ast.Call(reference(helper), args, keywords)
         raise Refused("")
+
+    def _from_mint(self, made: ast.expr, kind: object) -> ast.expr:
+        """A layer keeps torch's names for its weights, and starts in MindSpore's mode."""
+        name = kind.__name__ if rulebook.is_layer(kind) else ""  # type: ignore[attr-defined]
+        if name.endswith(("Norm", "Embedding", "PReLU")) or "BatchNorm" in name:
+            made = ast.Call(self.helper("parameters", "with_torch_names"), [made], [])
+        is_idle = "BatchNorm" in name and not self.specializer.is_old("mint_norm_mode")
+        is_idle |= "Dropout" in name
+        return ast.Call(ast.Attribute(made, "eval"), [], []) if is_idle else made
 
     def _from_torch(self, name: str) -> ast.expr:
         home = next(
@@ -154,12 +161,14 @@ class Calls(Walker):
         rule, kind = rulebook.rule_for(value), rulebook.class_for(value)
         if kind is not None and (rule is None or self._is_type(node) or _takes_nothing(rule)):
             return kind
-        if rule and not self._is_type(node):
+        if helper := lowering.helper_for(value):
+            return reference(helper)
+        if rule and not self._is_type(node) and not has_gap(rule):
             self.note_from(rule)
             return reference(rule)
         with contextlib.suppress(Refused):
             if isinstance(value, Primitive):
-                return self.as_value(rulebook.operation_of(value))
+                return primitives.as_value(primitives.operation_of(value))
         if any(isinstance(parent, cst.Annotation) for parent in self.path):
             return ast.Name("object")
         return self.mark(name, rulebook.advice_for(name))
@@ -205,9 +214,9 @@ class Calls(Walker):
         with contextlib.suppress(Refused):
             if isinstance(callee, cst.Call):
                 kind = self.scope.mindspore(tree(callee.func))
-                if rulebook.is_primitive_class(kind):
+                if primitives.is_primitive_class(kind):
                     inner: Any = self._made_with.get(callee) or ([], [])
-                    operation = rulebook.made(kind, *inner)
+                    operation = primitives.made(kind, *inner)
             elif chain(callee):
                 operation = self.held(given(chain(callee)))
         if operation is None:

@@ -15,11 +15,12 @@ def run(
     force: bool,
     weights: Path | None,
     verify: str | None,
+    observe: str | None,
 ) -> int:
     if verify is not None:
         verifying.check_expression(verify)
     stored = None if weights is None else convert.read(weights)
-    done = projects.port(source, output, api, force)
+    done = projects.port(source, output, api, force, observe)
     print(done, flush=True)
     verdict = None if verify is None else verifying.verify(done, verify, weights)
     if weights is not None and stored is not None:

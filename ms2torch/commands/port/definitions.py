@@ -4,6 +4,7 @@ import ast
 import importlib
 import inspect
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
@@ -25,10 +26,25 @@ class Definition:
     module: str
     name: str
     node: ast.stmt
+    #: For one that was made and not read, what each of its global names refers to.
+    origins: "Callable[[str], Origin | None] | None" = None
+
+    def find(self, name: str) -> "Origin | None":
+        return self.origins(name) if self.origins else find(self.module, name)
 
     @property
     def namespace(self) -> dict[str, Any]:
         return vars(importlib.import_module(self.module))
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Definition):
+    """The function `careful`, where the port takes this member of its result."""
+
+    member: str = ""
+    #: None for one that cannot be ported.
+    code: Definition | None = None
+    is_property: bool = False
 
 
 #: One of ours, or the dotted name of another library's.

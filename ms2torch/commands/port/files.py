@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import libcst as cst
 
 from ms2torch.commands.port.definitions import Definition
+from ms2torch.commands.port.observing import Seen
 from ms2torch.commands.port.outline import Project, Scope, outline
 from ms2torch.commands.port.specializing import Specializer
 from ms2torch.commands.port.spelling import Speller, names_used
@@ -43,15 +44,22 @@ def read(data: bytes) -> Source:
 
 
 def port(
-    source: Source, project: Project, specializer: Specializer, support: Support, home: str
+    source: Source,
+    project: Project,
+    specializer: Specializer,
+    support: Support,
+    home: str,
+    seen: Seen,
 ) -> Ported:
-    if not _SIGNS.search(source.data):
+    has_tensors = any(facts.kind == "tensor" for facts in seen.values())
+    has_tensors |= any(map(project.is_given_tensors, source.scope.all()))
+    if not (_SIGNS.search(source.data) or has_tensors):
         return Ported(source.data, [], Counter())
     module, scope = cst.parse_module(source.data), source.scope
     if b"value_and_grad" in source.data:
         module = with_backward(module, scope.node)
     spell = Speller(scope, support, home)
-    translator = Translator(scope, project, specializer, spell)
+    translator = Translator(scope, project, specializer, spell, seen)
     module = module.visit(translator)
     used = names_used(_parse(module.bytes))
     lines, needs = spell.needs(used)

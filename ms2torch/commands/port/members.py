@@ -1,20 +1,24 @@
 """Translating the methods and attributes of Tensors, Cells and optimizers."""
 
 import ast
+import inspect
 import re
+import sys
+from pathlib import Path
 from typing import Any
 
 import libcst as cst
+import numpy as np
 import torch
 
 import ms2torch as ms
-from ms2torch.commands.port import rulebook
+from ms2torch.commands.port import lowering, primitives, rulebook
 from ms2torch.commands.port.calls import Calls
 from ms2torch.commands.port.definitions import dotted, table
 from ms2torch.commands.port.outline import Imported, Value, is_mindspore
-from ms2torch.commands.port.rules.methods import SAME
+from ms2torch.commands.port.rules.methods import SAME, SAME_ON_FLOATS
 from ms2torch.commands.port.specializing import Refused
-from ms2torch.commands.port.terms import given, literal, reference
+from ms2torch.commands.port.terms import are_floats, facts_of, given, literal, reference
 from ms2torch.commands.port.walking import chain, code, tree
 from ms2torch.commands.weight_names import TORCH_NAMES
 
@@ -28,9 +32,11 @@ construct""".split()  # noqa: SIM905
 _OF_PARAMETERS = ("set_data", "shape", "dtype", "data", "requires_grad", "asnumpy")
 #: Primitives that MindSpore's layers hold for their subclasses, and that have no attributes.
 _LENT = {"cast": "Cast", "mul": "Mul", "reduce_mean": "ReduceMean", "reduce_sum": "ReduceSum"}
-_OPTIMIZER = re.compile(r"(.*[._])?(opt|optim|optimizer)(_[a-zA-Z]|\d)?")
-_SHARED = table("methods", "SHARED")
-_OWN = table("methods", "OWN")
+_LIBRARIES = {"numpy", "cv2", "PIL", "scipy", "pandas", *sys.stdlib_module_names}
+_PLAIN = table("methods", "PLAIN", "plain_")
+_OF_CELLS = table("methods", "OF_CELLS")
+#: Whatever else may have a method of a Tensor's name.
+_OTHERS = (np.ndarray, str, list, dict, set, Path, torch.nn.Module)
 
 
 class Members(Calls):
@@ -42,11 +48,10 @@ class Members(Calls):
         names = [v.name for vs in file.names.values() for v in vs if isinstance(v, Imported)]
         return self.is_in_cell or any(is_mindspore(n) and ".dataset" not in n for n in names)
 
-    def is_optimizer(self, node: cst.CSTNode) -> bool:
-        if not chain(node) or self.scope.imported(chain(node)) or not self.uses_tensors:
-            return False
-        kind = self.kind(node)
-        return kind == "optimizer" or (kind is None and bool(_OPTIMIZER.fullmatch(chain(node))))
+    @property
+    def meets_tensors(self) -> bool:
+        """Whether a value of unknown kind may be a tensor here."""
+        return self.uses_tensors or self.project.is_given_tensors(self.scope)
 
     def _layer_of(self, node: cst.CSTNode) -> Any:
         """The layer of MindSpore's that an expression is known to be."""
@@ -83,11 +88,16 @@ class Members(Calls):
         owner = given(code(updated.value))
         if self._is_own_member(receiver, name) or self.scope.imported(chain(receiver)):
             return None
-        if name in ("size", "name") and self.kind(receiver) == "tensor":
-            found = ast.Attribute(owner, "numel" if name == "size" else "ms_name")
-            return ast.Call(found, [], []) if name == "size" else found
-        if name == "parameters" and self.is_optimizer(receiver):
-            return ast.Call(self.helper("training", "optimized"), [owner], [])
+        is_read = not isinstance(parent, cst.AssignTarget | cst.AugAssign | cst.Del)
+        kind = self.facts(receiver, original).kind
+        is_attribute = name == "name" or isinstance(getattr(ms.Tensor, name, None), property)
+        if is_attribute and lowering.is_careful(name) and self._may_be_tensor(receiver, kind):
+            if not is_read:
+                return ast.Attribute(owner, "ms_name") if kind and name == "name" else None
+            if kind and name in ("size", "name"):
+                found = ast.Attribute(owner, "numel" if name == "size" else "ms_name")
+                return ast.Call(found, [], []) if name == "size" else found
+            return self.careful(owner, name) if lowering.member(name).code else None
         if name == "_cells":
             return ast.Attribute(owner, "_modules")
         if name == "cls_name" and self.uses_tensors:
@@ -109,69 +119,80 @@ class Members(Calls):
             return ast.Attribute(owner, renamed[name])
         return None
 
+    def _may_be_tensor(self, receiver: cst.CSTNode, kind: str | None) -> bool:
+        if kind is not None:
+            return kind == "tensor"
+        is_imported = isinstance(receiver, cst.Name) and self.scope.imported(receiver.value)
+        is_foreign = self.scope.imported(chain(receiver)).partition(".")[0] in _LIBRARIES
+        is_own = chain(receiver) in ("self", "cls") or code(receiver).startswith("super(")
+        return self.meets_tensors and not (is_imported or is_foreign or is_own)
+
+    def careful(self, owner: ast.expr, name: str) -> ast.expr:
+        return ast.Attribute(ast.Call(reference(lowering.member(name)), [owner], []), name)
+
     def method(self, original: cst.Call, updated: cst.Call) -> Any:
         assert isinstance(original.func, cst.Attribute)
         name, receiver = original.func.attr.value, original.func.value
-        is_known = (
-            name in _OWN or name in _SHARED or hasattr(ms.Tensor, name) or hasattr(ms.nn.Cell, name)
+        is_self, of_tensors = (
+            chain(receiver) == "self",
+            lowering.is_careful(name) and name != "name",
         )
-        is_self = chain(receiver) == "self"
-        if not (is_known or is_self) or self._is_own_member(receiver, name):
+        is_known = of_tensors or name in _OF_CELLS or hasattr(ms.nn.Cell, name)
+        if not (is_known or is_self) or self._is_own_member(receiver, name) or name[0] == "_":
             return None
-        is_module = isinstance(receiver, cst.Name) and self.scope.imported(receiver.value)
-        if (
-            is_module
-            or self.scope.imported(chain(receiver)).startswith("numpy")
-            or name.startswith("__")
-        ):
+        if isinstance(receiver, cst.Name) and self.scope.imported(receiver.value):
             return None
-        kind = self.kind(receiver)
+        facts = self.facts(receiver, original)
         args, keywords = self.arguments(original, updated)
-        owner = given(code(updated.func.value), kind)  # type: ignore[attr-defined]
+        owner = given(code(updated.func.value), facts)  # type: ignore[attr-defined]
         try:
             if is_self:
                 return self._of_self(name, owner, args, keywords)
-            if name in _OWN and kind in (None, "tensor", "cell"):
-                return self.apply(_OWN[name], [owner, *args], keywords)
-            if kind == "cell" and hasattr(ms.nn.Cell, name) and not hasattr(torch.nn.Module, name):
-                return None if name == "construct" else _refuse()
-            is_cast = name == "astype" and any(
-                a.known_as == "dtype" for a in args if hasattr(a, "known_as")
-            )
-            is_text = any(isinstance(getattr(a, "value", None), str) for a in args)
-            is_likely = self.scope.name == "construct" and name != "copy"
-            is_likely &= name == "astype" or not is_text
-            if kind == "tensor" or (kind is None and (is_cast or is_likely)):
-                if name in _SHARED:
-                    return self.apply(_SHARED[name], [owner, *args], keywords)
-                return _refuse() if kind and name not in SAME and hasattr(ms.Tensor, name) else None
-            is_computing = self.is_in_cell and not self.scope.name.startswith("_")
-            if kind is None and name == "astype" and is_computing and is_text:
-                return self._dispatched(name, owner, args, keywords)
-            if kind is None and name in _SHARED and self.uses_tensors and not is_text:
-                return self._of_either(name, owner, args, keywords)
+            if name in _OF_CELLS and facts.kind in (None, "cell", "optimizer"):
+                return self.apply(_OF_CELLS[name], [owner, *args], keywords)
+            if facts.kind == "cell" and hasattr(ms.nn.Cell, name):
+                return None if name == "construct" or hasattr(torch.nn.Module, name) else _refuse()
+            if of_tensors and self._may_be_tensor(receiver, facts.kind):
+                return self._of_tensor(name, owner, args, keywords)
         except Refused as refusal:
             reason = f"{str(refusal).capitalize()}." if str(refusal) else ""
-            stand_in = self.mark(f"{'Cell' if kind == 'cell' else 'Tensor'}.{name}", reason)
+            stand_in = self.mark(f"{'Tensor' if of_tensors else 'Cell'}.{name}", reason)
             return ast.Call(stand_in, [owner, *args], keywords)
         return None
+
+    def _of_tensor(self, name: str, owner: Any, args: list[Any], keywords: list[Any]) -> Any:
+        """None leaves the call as it is, which is right for whatever else `owner` may be."""
+        if not keywords and (name in SAME or (name in SAME_ON_FLOATS and are_floats(owner, *args))):
+            return None
+        is_shared = any(hasattr(kind, name) for kind in _OTHERS) or self.project.defines(name)
+        is_tensor = owner.facts.kind == "tensor" or not is_shared
+        is_tensor |= any(facts_of(arg).kind == "dtype" for arg in args)
+        if not is_tensor and not _may_take(name, args, keywords):
+            return None
+        plain = self.plainly(_PLAIN[name], [owner, *args], keywords) if name in _PLAIN else None
+        as_written = ast.Call(ast.Attribute(owner, name), args, keywords)
+        if plain and (is_tensor or self.text(plain) == self.text(as_written)):
+            return plain
+        if owner.facts.kind == "tensor" and lowering.member(name).code is None:
+            _refuse()
+        return ast.Call(self.careful(owner, name), args, keywords)
 
     def _of_self(self, name: str, owner: Any, args: list[Any], keywords: list[Any]) -> Any:
         if not self.is_in_cell:
             return None
-        if name in _OWN and hasattr(ms.nn.Cell, name):
-            return self.apply(_OWN[name], [owner, *args], keywords)
+        if name in _OF_CELLS:
+            return self.apply(_OF_CELLS[name], [owner, *args], keywords)
         base = self.project.base_of(self.scope.owner)
         if (
             name in _LENT
             and base is not None
             and (name == "cast" or issubclass(base, ms.nn.LossBase))
         ):
-            return self.run(rulebook.made(getattr(ms.ops, _LENT[name]), [], []), args, keywords)
+            return self.run(primitives.made(getattr(ms.ops, _LENT[name]), [], []), args, keywords)
         if base is ms.nn.Conv2d and name == "conv2d" and len(args) == 2:
             return ast.Call(ast.Attribute(owner, "_conv_forward"), [*args, literal(None)], [])
         if base in (ms.nn.Conv2d, ms.nn.Dense) and name == "bias_add":
-            return self.run(rulebook.made(ms.ops.BiasAdd, [], []), args, keywords)
+            return self.run(primitives.made(ms.ops.BiasAdd, [], []), args, keywords)
         if base is ms.nn.LayerNorm and name == "layer_norm" and len(args) == 3:
             plain = ast.Attribute(reference("torch.nn"), "LayerNorm.forward")
             return ast.Tuple([ast.Call(plain, [owner, args[0]], []), literal(None), literal(None)])
@@ -182,18 +203,22 @@ class Members(Calls):
             _refuse()
         return None
 
-    def _of_either(self, name: str, owner: object, args: list[Any], keywords: list[Any]) -> Any:
-        """It may be a tensor or an array. Most methods serve both as they are written."""
-        if name in ("copy", "astype", "view") or (name in ("max", "min", "split") and not args):
-            return None
-        if name not in ("transpose", "repeat", "split", "max", "min", "var", "std"):
-            is_spelled_alike = all(keyword.arg != "keep_dims" for keyword in keywords)
-            return None if is_spelled_alike else self.apply(_SHARED[name], [owner, *args], keywords)
-        return self._dispatched(name, owner, args, keywords)
 
-    def _dispatched(self, name: str, owner: Any, args: list[Any], keywords: list[Any]) -> Any:
-        chosen = [owner, literal(name), reference(_SHARED[name])]
-        return ast.Call(ast.Call(self.helper("methods", "method"), chosen, []), args, keywords)
+def _may_take(name: str, args: list[Any], keywords: list[Any]) -> bool:
+    """Whether a Tensor's method could be what is called: one of a string's is not."""
+    if name == "split":
+        return bool(args or keywords) and not any(facts_of(arg).kind == "text" for arg in args)
+    if any(isinstance(arg, ast.Starred) for arg in args) or not all(k.arg for k in keywords):
+        return True
+    method = getattr(ms.Tensor, name, print)
+    names = getattr(method, "old_keywords", {})
+    try:
+        inspect.signature(method).bind(
+            None, *args, **{names.get(k.arg, k.arg): k for k in keywords}
+        )
+    except TypeError:
+        return False
+    return True
 
 
 def _refuse() -> Any:

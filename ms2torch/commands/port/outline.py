@@ -1,13 +1,14 @@
 """What can be told of a file's names without running it: where each is bound, and to what kind."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ms2torch as ms
-from ms2torch.commands.port import rulebook
+from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import dotted
 from ms2torch.commands.port.terms import UNKNOWN
 from ms2torch.core.random.initializers import Initializer
@@ -25,6 +26,7 @@ _BY_ATTRIBUTE = {"shape": "tuple", "ndim": "number", "size": "number", "dtype": 
 _BY_METHOD = {"asnumpy": "array", "item": "number", "tolist": "list", "trainable_params": "list"}
 _NO_TENSORS = {"Shape": "tuple", "shape": "tuple", "DType": "dtype", "dtype": "dtype"}
 _NO_TENSORS |= {"Rank": "number", "rank": "number", "Size": "number", "size": "number"}
+_HALF = re.compile(r"float16|fp16|\.half\b|amp_level|auto_mixed_precision")
 _OPAQUE = ("make_range", "tuple_len", "partial", "depend", "identity", "constexpr", "Depend")
 
 
@@ -174,6 +176,24 @@ class Project:
             last = scope.node.body[-1] if scope.node.body else None
             if isinstance(last, ast.Return) and last.value and scope.owner is None:
                 self.builders |= {scope.name} if self.kind(last.value, scope) == "cell" else set()
+        #: The names of the project's own methods.
+        self._methods = {name for scope in self.classes for name in scope.names}
+        self.has_halves = any(_HALF.search(ast.unparse(file.node)) for file in files)
+        self._given_tensors = _reached(scopes, self.cells)
+
+    def defines(self, method: str) -> bool:
+        return method in self._methods
+
+    def is_given_tensors(self, scope: Scope | None) -> bool:
+        """Whether it is in a function that a Cell calls, or that is given a Tensor's result."""
+        while scope is not None and scope not in self._given_tensors:
+            scope = scope.parent
+        return scope is not None
+
+    def is_mask(self, node: ast.expr, scope: Scope) -> bool:
+        """For a tensor: whether it is a comparison, or a variable that may hold one."""
+        sources = [v.node for v in scope.values(node) if isinstance(v, Value)] or [node]
+        return any(isinstance(source, ast.Compare) for source in sources)
 
     def heirs(self, scope: Scope) -> set[Scope]:
         found: set[Scope] = set()
@@ -263,7 +283,9 @@ class Project:
             return "array" if name.startswith("numpy.") else "number"
         held = [v.node for v in scope.values(call.func) if isinstance(v, Value) and not v.is_item]
         for source in held or [call.func]:
-            if rulebook.is_primitive_class(kind := scope.mindspore(getattr(source, "func", None))):
+            if primitives.is_primitive_class(
+                kind := scope.mindspore(getattr(source, "func", None))
+            ):
                 return (
                     None if kind.__name__ in _OPAQUE else _NO_TENSORS.get(kind.__name__, "tensor")
                 )
@@ -276,6 +298,30 @@ class Project:
             keeps = own in ("tensor", "array", "itself")
             return _BY_METHOD.get(call.func.attr) or (own if keeps else _BY_CALL.get(last))
         return _BY_CALL.get(last)
+
+
+def _reached(scopes: list[Scope], cells: set[Scope]) -> set[Scope]:
+    """The functions and classes that Cells or training steps call, directly or not."""
+    named = defaultdict(list)
+    for scope in scopes:
+        named[scope.name].append(scope)
+    found: set[Scope] = set()
+    waiting = [s for s in scopes if s.parent in cells and s.name != "__init__"]
+    waiting += [s for s in scopes if s.name and any(map(_computes, map(s.imported, _callees(s))))]
+    while waiting:
+        if (scope := waiting.pop()) not in found:
+            found.add(scope)
+            waiting += [s for name in _callees(scope) for s in named[name.rpartition(".")[2]]]
+    return found
+
+
+def _computes(name: str) -> bool:
+    return name.startswith(("mindspore.ops", "mindspore.mint", "mindspore.Tensor"))
+
+
+def _callees(scope: Scope) -> set[str]:
+    calls = [part for part in ast.walk(scope.node) if isinstance(part, ast.Call)]
+    return {dotted(call.func) for call in calls} - {""}
 
 
 def _made_by(name: str, value: object) -> str | None:

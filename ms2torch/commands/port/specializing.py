@@ -11,8 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
-from ms2torch.commands.port.definitions import RULES, Definition, dotted, find
-from ms2torch.commands.port.terms import UNKNOWN, items_of, literal, rebuilt, reference, value_of
+from ms2torch.commands.port.definitions import RULES, Definition, dotted
+from ms2torch.commands.port.terms import (
+    UNKNOWN,
+    are_floats,
+    facts_of,
+    items_of,
+    literal,
+    rebuilt,
+    reference,
+    value_of,
+)
 from ops_map.generations import CHANGES
 
 Bound: TypeAlias = dict[str, ast.expr]
@@ -28,6 +37,7 @@ _EXAMPLES: dict[str | None, tuple[Any, ...]] = {
     "cell": (torch.nn.Identity(),),
     "initializer": (print,),
     "dtype": (torch.float32,),
+    "text": ("",),
 }
 _PURE: dict[str, Any] = {"math": math}
 _PURE |= {f.__name__: f for f in (all, any, bool, float, int, isinstance, len, list, max, min)}
@@ -83,7 +93,7 @@ def _examples(node: ast.expr) -> tuple[Any, ...]:
         return (value,)
     if isinstance(node, ast.Tuple | ast.List):
         return _EXAMPLES[type(node).__name__.lower()]
-    return _EXAMPLES.get(getattr(node, "known_as", None), ())
+    return _EXAMPLES.get(facts_of(node).kind, ())
 
 
 def _is_partial(node: ast.AST) -> bool:
@@ -184,7 +194,7 @@ class Specializer:
         if isinstance(node, ast.Name):
             if node.id in values:
                 return values[node.id]
-            origin = find(rule.module, node.id)
+            origin = rule.find(node.id)
             return node if origin is None else reference(origin)
         if isinstance(node, ast.expr) and (constant := self._constant(node, values)):
             return constant
@@ -199,6 +209,14 @@ class Specializer:
                 return literal(self._truth(node.args[0], rule, values))
             except Dynamic:
                 return literal(False)
+        if isinstance(node, ast.Call) and dotted(node.func) == "floats":
+            return literal(are_floats(*[self._fold(arg, rule, values) for arg in node.args]))
+        if isinstance(node, ast.Compare) and getattr(node.left, "attr", "") == "ndim":
+            ranks = facts_of(self._fold(node.left.value, rule, values)).ranks  # type: ignore[attr-defined]
+            tests = [ast.Compare(literal(rank), node.ops, node.comparators) for rank in ranks]
+            if len(answers := {eval(ast.unparse(test)) for test in tests}) != 1:
+                raise Dynamic
+            return literal(answers.pop())
         if isinstance(node, ast.Call) and dotted(node.func) == "isinstance":
             kinds = eval(ast.unparse(node.args[1]), rule.namespace)
             examples = _examples(self._fold(node.args[0], rule, values))
@@ -227,7 +245,7 @@ class Specializer:
             try:
                 return self.inline(origin, bind(origin, call.args, call.keywords))  # type: ignore[arg-type]
             except Dynamic:
-                if name.startswith("_"):  # It would mean nothing to a reader of the output.
+                if name.startswith("_") or has_gap(origin):  # It is of no use at run time.
                     raise
         if getattr(call.func, "attr", "") in _TAKE_SIZES and len(call.args) == 1:
             call.args = items_of(call.args[0]) or call.args
@@ -235,6 +253,13 @@ class Specializer:
         call.keywords = [k for k in call.keywords if not _is_default(k, defaults)]
         is_bare = _is_partial(call) and len(call.args) == 1 and not call.keywords
         return call.args[0] if is_bare else call
+
+
+def has_gap(rule: Any) -> bool:
+    """Whether it leaves some calls to the runtime's own code, by giving `...`."""
+    returns = [part for part in ast.walk(rule.node) if isinstance(part, ast.Return | ast.IfExp)]
+    results = [getattr(part, key, None) for part in returns for key in ("value", "body", "orelse")]
+    return any(isinstance(result, ast.Constant) and result.value is ... for result in results)
 
 
 def _is_default(keyword: ast.keyword, defaults: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from ms2torch.commands.port.definitions import Definition, Origin
+from ms2torch.commands.port.definitions import Definition, Member, Origin, definition
 from ms2torch.commands.port.outline import Imported, Scope, is_mindspore
 from ms2torch.commands.port.support import USUAL, Support, import_order, in_full
 
@@ -20,8 +20,12 @@ class Speller:
                     self._taken.setdefault(name, set()).update(own)
         self._imports: dict[str, str] = {}
         self._definitions: dict[str, Definition] = {}
+        self._members: dict[Member, str] = {}
 
     def __call__(self, origin: Origin) -> str:
+        if isinstance(origin, Member):
+            self._members[origin] = name = self(definition("operators", "careful"))
+            return name
         if isinstance(origin, Definition):
             name = self._support.name_of(origin)
             while name in self._taken or self._definitions.get(name, origin) is not origin:
@@ -48,7 +52,8 @@ class Speller:
             line = f"from {self._home} import {', '.join(parts)}"
             wrapped = f"from {self._home} import (\n" + "".join(f"    {p},\n" for p in parts) + ")"
             lines.append(line if len(line) <= 100 else wrapped)
-        return lines, list(definitions.values())
+        members = [member for member, name in self._members.items() if name in used]
+        return lines, [*definitions.values(), *members]
 
 
 def names_used(tree: ast.AST) -> set[str]:

@@ -5,7 +5,15 @@ import builtins
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ms2torch.commands.port.definitions import Definition, Origin, dotted, find, parsed
+from ms2torch.commands.port.definitions import (
+    Definition,
+    Member,
+    Origin,
+    definition,
+    dotted,
+    find,
+    parsed,
+)
 from ms2torch.commands.port.terms import rebuilt
 from ops_map.generations import CHANGES
 
@@ -18,6 +26,8 @@ USUAL = {
     "numpy": ("np", "import numpy as np"),
 }
 _REGISTERING = ("primitive", "operation", "at_trace_time", "opaque")
+#: Stands for the changes whose old meaning the port has, until all that ask are known.
+_OLD = "<old meanings>"
 _ASKING = ("means_old", "is_before")
 
 
@@ -29,6 +39,10 @@ def in_full(name: str) -> tuple[str, str]:
     )
 
 
+def _careful() -> Definition:
+    return definition("operators", "careful")
+
+
 class Support:
     def __init__(self, is_old: Callable[[str], bool]) -> None:
         self._is_old = is_old
@@ -36,6 +50,10 @@ class Support:
         self._taken = {*dir(builtins), "torch", "math", *(short for short, _ in USUAL.values())}
         self._imports: set[str] = set()
         self._done: dict[Definition, str] = {}
+        #: The source of each member of the class `Careful`.
+        self._members: dict[str, str] = {}
+        #: Second names, for where a local variable hides the first.
+        self._aliases: set[str] = set()
 
     def name_of(self, definition: Definition) -> str:
         if definition not in self._names:
@@ -47,10 +65,16 @@ class Support:
         return self._names[definition]
 
     def source(self, used: Iterable[Definition]) -> str:
-        for definition in used:
-            self._add(definition)
+        for each in used:
+            self._add(each)
         head = '"""What this port needs that PyTorch lacks. Written by `ms2torch port`."""\n\n'
-        body = "\n\n\n".join(self._done.values())
+        parts = dict(self._done)
+        if self._members:
+            members = [self._members[name] for name in sorted(self._members)]
+            parts[definition("operators", "Careful")] += "".join(members)
+        body = "\n\n\n".join([*parts.values(), *sorted(self._aliases)])
+        old = [key for key in CHANGES if self._is_old(key) and f"'{key}'" in body]
+        body = body.replace(_OLD, repr(tuple(old)))
         return head + "\n".join(sorted(self._imports, key=import_order)) + f"\n\n\n{body}\n"
 
     def _spell(self, origin: Origin, hidden: set[str]) -> str:
@@ -61,15 +85,33 @@ class Support:
             self._imports.add(line)
             return name
         self._add(origin)
-        return self.name_of(origin)
+        name = self.name_of(_careful() if isinstance(origin, Member) else origin)
+        if name not in hidden:
+            return name
+        self._aliases.add(f"_{name}_ = {name}")
+        return f"_{name}_"
+
+    def _add_member(self, member: Member) -> None:
+        name = member.member
+        self._add(_careful())
+        if name in self._members:
+            return
+        self._members[name] = ""
+        rest = "" if member.is_property else ", *args, **keywords"
+        body = f"raise NotImplementedError('Tensor.{name} was not ported.')"
+        if member.code is not None:
+            body = f"return {self._spell(member.code, set())}(self.tensor{rest})"
+        head = "\n    @property" * member.is_property
+        self._members[name] = f"\n{head}\n    def {name}(self{rest}):\n        {body}"
 
     def _add(self, definition: Definition) -> None:
-        if definition in self._done:
+        if isinstance(definition, Member):
+            self._add_member(definition)
+        if definition in self._done or isinstance(definition, Member):
             return
         self._done[definition] = ""
         if definition.name in _ASKING:
-            old = [key for key in ("weak_factor", "weak_divisor") if self._is_old(key)]
-            code = f"def {self.name_of(definition)}(change):\n    return change in {tuple(old)}"
+            code = f"def {self.name_of(definition)}(change):\n    return change in {_OLD}"
         else:
             node = self._standalone(definition)
             code = ast.unparse(ast.fix_missing_locations(node))
@@ -88,7 +130,7 @@ class Support:
         def renamed(part: Any) -> Any:
             root = part.value if isinstance(part, ast.Attribute) else part
             if isinstance(root, ast.Name) and root.id not in local:
-                origin = find(definition.module, root.id)
+                origin = definition.find(root.id)
                 is_module = isinstance(origin, str) and origin.startswith("ops_map.")
                 if is_module:
                     origin = find(origin, part.attr)  # type: ignore[arg-type]

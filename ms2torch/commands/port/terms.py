@@ -4,22 +4,55 @@ import ast
 import copy
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ms2torch.commands.port.definitions import Origin, parsed
 
 UNKNOWN: Any = object()
+_FLOATS = {"float16", "bfloat16", "float32", "float64"}
+_WIDE_INTEGERS = {"int32", "int64"}
 _LOOSE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda, ast.NamedExpr)
 
 
-def given(code: str, kind: str | None = None) -> ast.expr:
+class Facts(NamedTuple):
+    """What is known of a value. Empty sets say nothing."""
+
+    kind: str | None = None
+    dtypes: frozenset[str] = frozenset()
+    ranks: frozenset[int] = frozenset()
+
+
+def facts_of(node: ast.AST) -> Facts:
+    value = value_of(node)
+    if type(value) in (int, float):
+        return Facts("number", frozenset([type(value).__name__]))
+    return getattr(node, "facts", Facts())
+
+
+def are_alike(*nodes: ast.expr) -> bool:
+    """Whether they are tensors of one dtype that holds numbers, and numbers of no wider kind."""
+    found = [facts_of(item) for node in nodes for item in items_of(node) or [node]]
+    if not all(facts.kind == "number" or (facts.dtypes and facts.kind) for facts in found):
+        return False
+    dtypes = {dtype for facts in found if facts.kind != "number" for dtype in facts.dtypes}
+    are_ints = all(facts.dtypes == {"int"} for facts in found if facts.kind == "number")
+    return len(dtypes) == 1 and (dtypes <= _FLOATS or (dtypes <= _WIDE_INTEGERS and are_ints))
+
+
+def are_floats(*nodes: ast.expr) -> bool:
+    found = [facts_of(item) for node in nodes for item in items_of(node) or [node]]
+    return are_alike(*nodes) and any(facts.dtypes & _FLOATS for facts in found)
+
+
+def given(code: str, facts: Facts | str | None = None) -> ast.expr:
     """An argument that the user wrote."""
     node: Any = parsed(code)
     for item in getattr(node, "elts", ()):
         if not isinstance(item, ast.Starred):
             item.text = ast.get_source_segment(f"({code}\n)", item)
     is_bare = isinstance(node, ast.Tuple | ast.GeneratorExp) and not node.col_offset
-    node.text, node.known_as = f"({code})" if is_bare else code, kind
+    node.text = f"({code})" if is_bare else code
+    node.facts = facts if isinstance(facts, Facts) else Facts(facts)
     return node
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import libcst as cst
 
 import ms2torch as ms
-from ms2torch.commands.port import rulebook
+from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import definition, dotted, parsed
-from ms2torch.commands.port.members import Members
+from ms2torch.commands.port.operators import Operators
 from ms2torch.commands.port.outline import Value, is_mindspore
 from ms2torch.commands.port.specializing import Dynamic, Refused
 from ms2torch.commands.port.terms import given, is_loose, literal
@@ -39,7 +39,6 @@ _FILLED = re.compile(
 _AUTOCAST = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
 #: A tensor that shares its memory with no other, so that a Parameter need not copy it.
 _FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
-_PLAIN_GROUPS = re.compile(r"decay_groups_?\(trainable_params_?\(([\w.]+)\), 0(\.0)?\)")
 
 
 def _placeholder(name: str) -> cst.Expr:
@@ -69,7 +68,7 @@ def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
     return kept, [line for line in lines if line.comment]
 
 
-class Translator(Members):
+class Translator(Operators):
     has_import_place = False
 
     # Imports
@@ -153,8 +152,6 @@ class Translator(Members):
             self.comment("# NOTE(port): under autocast, a result here may be float32, not half.")
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
-        elif _PLAIN_GROUPS.search(plain):
-            found = given(_PLAIN_GROUPS.sub(r"\1.parameters()", self.text(found)))
         return self.placed(found, original_node)
 
     def _has_relu(self) -> bool:
@@ -173,15 +170,12 @@ class Translator(Members):
             return self.call_of(name, original, updated)
         if found := self.primitive_call(original, updated) or self.signature_of(original):
             return found
-        if len(original.args) == 1 and self.is_optimizer(callee):
-            inputs = [given(code(updated.func)), given(code(updated.args[0].value))]
-            return ast.Call(self.helper("training", "apply_gradients"), inputs, [])
         if not isinstance(callee, cst.Attribute):
             return None
         if callee.attr.value == "__init__" and code(callee.value).startswith("super("):
             return self._base_init(original, updated)
         made = tree(callee.value)
-        if rulebook.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
+        if primitives.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
             if self.is_bare_primitive(tree(original)):
                 return given(code(updated.func.value))  # type: ignore[attr-defined]
             return self.mark(f"Primitive.{callee.attr.value}")
@@ -198,7 +192,7 @@ class Translator(Members):
         if name.endswith("Tuple"):
             inputs = [ast.Name("self"), *args]
             return (
-                ast.Call(self.helper("functions", "parameter_tuple"), inputs, [])
+                ast.Call(self.helper("parameters", "parameter_tuple"), inputs, [])
                 if is_attribute and self.is_in_cell
                 else found
             )
@@ -209,13 +203,12 @@ class Translator(Members):
                 found.args[0] = data  # type: ignore[attr-defined]
         label = [*args[1:2], *(keyword.value for keyword in keywords if keyword.arg == "name")]
         if label and owner and not is_attribute and "ParameterTuple" in ast.unparse(owner.node):
-            return ast.Call(self.helper("functions", "named"), [found, label[0]], [])
+            return ast.Call(self.helper("parameters", "named"), [found, label[0]], [])
         return found
 
     def _base_init(self, original: cst.Call, updated: cst.Call) -> Any:
         base, callee = self.project.base_of(self.scope.owner), given(code(updated.func))
         if base is ms.nn.Cell and original.args:
-            self.notes["auto_prefix is left out: a state_dict key is always the whole path."] += 1
             return ast.Call(callee, [], [])
         rule = rulebook.rule_for(base) if base else None
         kind = rulebook.class_for(base) if rule else None
@@ -292,30 +285,13 @@ class Translator(Members):
         is_empty = isinstance(original_node.value, cst.Call) and chain(updated_node.value)
         return _placeholder(GONE) if is_empty else updated_node
 
-    def leave_AugAssign(self, original_node: Any, updated_node: Any) -> Any:
-        """In MindSpore `x += y` leaves other names for x as they were."""
-        target = original_node.target
-        if not (isinstance(target, cst.Name) and self.uses_tensors):
-            return updated_node
-        kinds = {self.kind(target), self.kind(original_node.value)}
-        is_likely = self.is_in_cell and self.scope.name != "__init__" and kinds <= {None, "number"}
-        if not ("tensor" in kinds or (is_likely and self.kind(target) is None)) or "list" in kinds:
-            return updated_node
-        operator = code(updated_node.operator).strip().removesuffix("=")
-        value = code(updated_node.value)
-        is_open = is_loose(parsed(value)) and not updated_node.value.lpar
-        is_product = isinstance(
-            getattr(parsed(value), "op", None), ast.Mult | ast.Div | ast.MatMult
-        )
-        value = f"({value})" if is_open and not (is_product and operator in "+-") else value
-        total = cst.parse_expression(f"{target.value} {operator} {value}")
-        return cst.Assign([cst.AssignTarget(target)], total, updated_node.semicolon)
-
     def leave_SimpleStatementLine(self, original_node: Any, updated_node: Any) -> Any:
         before, after = original_node.body[0], updated_node.body[0]
         if self._may_write_to_copy(before):
             self.comment("# NOTE(port): x[i][j] = v is lost in torch if i is a tensor or list.")
             self.notes["MindSpore writes x[i][j] = v back to x, even where x[i] is a copy."] += 1
+        if added := self._cell_settings(before):
+            return cst.FlattenSentinel([updated_node, *map(cst.parse_statement, added)])
         if (
             len(original_node.body) > 1
             or not isinstance(before, cst.Assign)
@@ -329,6 +305,22 @@ class Translator(Members):
         first, *rest = [cst.parse_statement(source) for source in sources]
         first = updated_node.with_changes(body=first.body)
         return cst.FlattenSentinel([first, *rest]) if rest else first
+
+    def _cell_settings(self, statement: Any) -> list[str]:
+        """What follows a call of the base's `__init__`: a Cell starts in inference mode."""
+        call = tree(statement.value) if isinstance(statement, cst.Expr) else None
+        if getattr(getattr(call, "func", None), "attr", "") != "__init__" or not self.is_in_cell:
+            return []
+        owner: Any = self.scope.owner
+        base = self.project.base_of(owner)
+        if base is None or issubclass(base, ms.nn.Optimizer):
+            return []
+        family = [owner, *self.project.heirs(owner)]
+        reads_mode = any("self.training" in ast.unparse(scope.node) for scope in family)
+        given = [*call.args[:1], *[k.value for k in call.keywords if k.arg == "auto_prefix"]]  # type: ignore[union-attr]
+        prefixes = [ast.unparse(value) for value in given if base is ms.nn.Cell]
+        added = [f"self.auto_prefix = {text}" for text in prefixes if text not in ("True", "self")]
+        return added + ["self.training = False"] * reads_mode
 
     def _may_write_to_copy(self, statement: object) -> bool:
         """Whether this is `x[i][j] = v`, where x may be a tensor and i may gather from it."""
@@ -361,14 +353,8 @@ class Translator(Members):
         if isinstance(after, cst.Call) and chain(after.func).rstrip("_") == "initialized":
             return self._initializations(name, after)
         if isinstance(target, cst.Name):
-            is_network = (
-                not self.is_in_cell
-                and self.kind(before) == "cell"
-                and not self.mindspore_name(before.func)
-            )
-            if is_network and self._is_called_here(name):  # A Cell starts in inference mode.
-                return [f"{name} = {code(after)}.eval()"]
-        elif chain(target.value) != "self":
+            return None
+        if chain(target.value) != "self":
             is_weight = target.attr.value in ("weight", "bias", *TORCH_NAMES)
             is_new = self.scope.mindspore(tree(before.func)) is ms.Parameter
             if is_weight and self.kind(before) == "tensor" and not is_new:
@@ -392,10 +378,6 @@ class Translator(Members):
                 label = self.text(literal(target.attr.value))
                 return [f"self.register_buffer({label}, {code(after)}, persistent=False)"]
         return None
-
-    def _is_called_here(self, name: str) -> bool:
-        calls = [n for n in ast.walk(self.scope.node) if isinstance(n, ast.Call)]
-        return any(dotted(call.func) == name for call in calls)
 
     def _is_only_called(self, node: Any) -> bool:
         """Whether every use of a variable that holds a primitive has been inlined."""

@@ -77,7 +77,12 @@ def verify(done: Port, source: str, weights: Path | None) -> Verdict:
     support = Support(specializer.is_old)
     preamble = "import mindspore as ms; from mindspore import Tensor\n"
     ported = files.port(
-        files.read((preamble + source).encode()), done.project, specializer, support, "_verifying"
+        files.read((preamble + source).encode()),
+        done.project,
+        specializer,
+        support,
+        "_verifying",
+        {},
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -125,13 +130,13 @@ def _judged(original: dict[str, Any], port: dict[str, Any]) -> Verdict:
     faults = [
         f"  {label}: {j.note or f'error {j.error:.1e}'}" for label, j in found.items() if not j.same
     ]
-    what = f"{counts[0]} outputs and {len(original['gradients'])} gradients"
+    totals = counts[0], len(original["gradients"])
+    what = f"{totals[0]} outputs and {totals[1]} gradients"
     if faults:
-        return Verdict(
-            False,
-            "\n".join([f"The port differs in {len(faults)} of {what}:", *faults[:_SHOWN]]),
-            port["state"],
-        )
+        outputs = sum(line.startswith("  output") for line in faults)
+        gradients = f"{len(faults) - outputs} of {totals[1]} gradients"
+        head = f"The port differs in {outputs} of {totals[0]} outputs and {gradients}:"
+        return Verdict(False, "\n".join([head, *faults[:_SHOWN]]), port["state"])
     worst = max(judgement.error for judgement in found.values())
     return Verdict(
         True, f"The port agrees in {what}. The largest error is {worst:.1e}.", port["state"]

@@ -7,10 +7,11 @@ from typing import Any
 import libcst as cst
 
 from ms2torch.commands.port.definitions import Definition, definition, dotted, parsed
+from ms2torch.commands.port.observing import Seen, place_of
 from ms2torch.commands.port.outline import Project, Scope
 from ms2torch.commands.port.specializing import Specializer
 from ms2torch.commands.port.spelling import Speller
-from ms2torch.commands.port.terms import given, is_loose, literal, reference, written
+from ms2torch.commands.port.terms import Facts, given, is_loose, literal, reference, written
 
 MARK = "# TODO(port): "
 _WIDTH = 100
@@ -42,9 +43,10 @@ def comments_in(node: cst.CSTNode) -> list[str]:
 
 class Walker(cst.CSTTransformer):
     def __init__(
-        self, file: Scope, project: Project, specializer: Specializer, spell: Speller
+        self, file: Scope, project: Project, specializer: Specializer, spell: Speller, seen: Seen
     ) -> None:
         super().__init__()
+        self._seen = seen
         self.scope, self.project, self.specializer, self.spell = file, project, specializer, spell
         self.path: list[Any] = []
         #: What the reader should know, though it stops nothing.
@@ -88,6 +90,15 @@ class Walker(cst.CSTTransformer):
         found = self.project.kind(tree(node), self.scope)
         return None if found == "itself" else found
 
+    def facts(self, node: cst.CSTNode, user: cst.CSTNode) -> Facts:
+        """What a run saw of an operand of the expression `user`, or else what the source tells."""
+        if self._seen and (seen := self._seen.get(place_of(self.scope, tree(node), tree(user)))):
+            is_named = seen.kind == "other" and self.kind(node) not in (None, "tensor")
+            return Facts(self.kind(node)) if is_named else seen
+        kind = self.kind(node)
+        is_mask = kind == "tensor" and self.project.is_mask(tree(node), self.scope)
+        return Facts(kind, frozenset(["bool"] * is_mask))
+
     @property
     def is_in_cell(self) -> bool:
         return self.scope.owner in self.project.cells
@@ -113,7 +124,7 @@ class Walker(cst.CSTTransformer):
         args: list[ast.expr] = []
         keywords = []
         for before, arg in zip(original.args, updated.args, strict=True):
-            term = given(code(arg.value), self.kind(before.value))
+            term = given(code(arg.value), self.facts(before.value, original))
             if arg.keyword or arg.star == "**":
                 keywords.append(ast.keyword(arg.keyword and arg.keyword.value, term))  # type: ignore[arg-type]
             else:

@@ -6,8 +6,8 @@ import re
 import numpy as np
 
 import ms2torch as ms
+from ms2torch.compat.stand_ins import is_stand_in
 from ms2torch.core.dtype import Type
-from ms2torch.core.errors import Refused
 from ops_map import PRIMITIVES
 from tests.ops.records import CASES, is_primitive
 
@@ -66,7 +66,7 @@ def _primitives():
 def _public(prefix, owner, is_wanted):
     for name in dir(owner):
         thing = getattr(owner, name)
-        if name[0] != "_" and not isinstance(thing, Refused) and is_wanted(thing):
+        if name[0] != "_" and not is_stand_in(thing) and is_wanted(thing):
             yield f"{prefix}.{name}", []
 
 

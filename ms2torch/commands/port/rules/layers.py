@@ -173,8 +173,8 @@ def embedding(
 
 def dropout(keep_prob: Any = 0.5, p: Any = None, dtype: Any = None) -> nn.Dropout:
     if known(p is None or isinstance(p, torch.dtype)):
-        return nn.Dropout(1 - keep_prob)
-    return nn.Dropout(p)
+        return nn.Dropout(1 - keep_prob).eval()
+    return nn.Dropout(p).eval()
 
 
 def prelu(channel: Any = 1, w: Any = 0.25) -> nn.PReLU:
@@ -217,6 +217,12 @@ def resize(
     return resize_bilinear(x, size=size, align_corners=align_corners)
 
 
+def _torchs(mode: Any) -> Any:
+    if mode == "bicubic":
+        raise NotImplementedError("its cubic is not torch's; call ops.interpolate")
+    return mode
+
+
 def product(x1: Tensor, x2: Tensor, transpose_x1: bool, transpose_x2: bool) -> Tensor:
     x1 = x1.mT if transpose_x1 and x1.ndim > 1 else x1
     x2 = x2.mT if transpose_x2 and x2.ndim > 1 else x2
@@ -235,7 +241,7 @@ class PackedLSTM(nn.Module):
 
     def __init__(self, batch_first: bool, has_weight: bool, **sizes: Any) -> None:
         super().__init__()
-        self.batch_first, self.sizes = batch_first, sizes
+        self.batch_first, self.sizes, self.training = batch_first, sizes, False
         if has_weight:
             count = sum(weight.numel() for weight in nn.LSTM(*self._usual()).parameters())
             bound = sizes["hidden_size"] ** -0.5
@@ -254,9 +260,10 @@ class PackedLSTM(nn.Module):
 
 
 def _recurrent(kind: Any, sizes: Any, has_bias: Any, batch_first: Any, rest: Any) -> Any:
-    return kind(
+    layer = kind(
         *sizes, bias=has_bias, batch_first=batch_first, dropout=rest[0], bidirectional=rest[1]
     )
+    return layer if known(rest[0] == 0) else layer.eval()
 
 
 def _packed(has_weight: Any, sizes: Any, has_bias: Any, batch_first: Any, rest: Any) -> Any:
@@ -322,7 +329,7 @@ RULES: dict[str, Any] = {
     "DenseBnAct": dense_bn_act,
     "Embedding": embedding,
     "Dropout": dropout,
-    "Dropout2d": lambda p=0.5: nn.Dropout2d(p),
+    "Dropout2d": lambda p=0.5: nn.Dropout2d(p).eval(),
     "Identity": lambda: nn.Identity(),
     "Flatten": lambda start_dim=1, end_dim=-1: nn.Flatten(start_dim=start_dim, end_dim=end_dim),
     "get_activation": get_activation,
@@ -347,7 +354,9 @@ RULES: dict[str, Any] = {
     "ReflectionPad2d": lambda padding: nn.ReflectionPad2d(padding),
     "PixelShuffle": lambda upscale_factor: nn.PixelShuffle(upscale_factor),
     "Upsample": lambda size=None, scale_factor=None, mode="nearest", align_corners=None: (
-        nn.Upsample(size=size, scale_factor=scale_factor, mode=mode, align_corners=align_corners)
+        nn.Upsample(
+            size=size, scale_factor=scale_factor, mode=_torchs(mode), align_corners=align_corners
+        )
     ),
     "ResizeBilinear": lambda: Apply(resize),
     "Unfold": unfold,

@@ -7,74 +7,40 @@ import torch
 from torch import Tensor, nn
 
 from ms2torch.commands.port.rules.initializers import fill
-from ms2torch.commands.port.rules.stand_ins import known
-from ops_map.generations import is_before
+from ms2torch.commands.port.rules.parameters import (
+    get_parameters,
+    parameters_and_names,
+    parameters_dict,
+    trainable_params,
+    untrainable_params,
+    update_parameters_name,
+)
+from ms2torch.commands.port.rules.stand_ins import environment, floats, known
+from ops_map.arrays.indexing import getitem, setitem
+from ops_map.generations import follows_torch, is_before
 
 
-def method(x: Any, name: str, for_tensor: Any) -> Any:
-    """The source did not tell whether `x` is a tensor, or has its own method of this name."""
-    return functools.partial(for_tensor, x) if isinstance(x, Tensor) else getattr(x, name)
-
-
-def tensor_astype(x: Any, dtype: Any) -> Any:
-    return x.to(getattr(torch, dtype) if known(isinstance(dtype, str)) else dtype)
-
-
-def tensor_transpose(x: Any, *axes: Any) -> Any:
-    if len(axes) == 0:
-        return x.permute(*range(x.ndim - 1, -1, -1))
-    if len(axes) != 2:
+def plain_transpose(x: Any, *axes: Any) -> Any:
+    if len(axes) > 2 or known(len(axes) == 1 and isinstance(axes[0], (tuple, list))):
         return x.permute(*axes)
-    if is_before("transpose_pair") and known(axes == (0, 1)):
-        return x if x.ndim == 2 else x.transpose(0, 1)
-    return x.transpose(*axes)
+    if len(axes) == 2 and (known(x.ndim > 2) or known(axes in ((1, 0), (-1, -2)))):
+        return x.transpose(*axes)
+    return ...
 
 
-def tensor_repeat(x: Any, *repeats: Any, axis: Any = None) -> Any:
-    if not known(axis is None):
-        return x.repeat_interleave(repeats[0], dim=axis)
-    if is_before("repeat") and len(repeats) <= 2:
-        return x.repeat_interleave(*repeats)
-    return x.repeat(*repeats)
-
-
-def tensor_split(
-    x: Any, split_size: Any = None, dim: Any = None, *, axis: Any = None, output_num: Any = None
-) -> Any:
-    axis = dim if known(axis is None) else axis
-    if not known(output_num is None):
-        return x.chunk(output_num, dim=0 if known(axis is None) else axis)
-    if is_before("split") and not isinstance(split_size, (tuple, list)):
-        return x.chunk(1 if dim is None else dim, dim=split_size)
-    return x.split(split_size, dim=0 if known(axis is None) else axis)
-
-
-def _extreme(ways: Any, first: Any, axis: Any, dim: Any, keepdims: Any) -> Any:
-    """`ways` gives the values alone, or them with their indices."""
-    if not known(dim is None):
-        return ways[1](dim=dim, keepdim=keepdims)
-    if known(first is None):
-        return ways[0]() if known(axis is None) else ways[0](dim=axis, keepdim=keepdims)
-    way = ways[0] if is_before("max_with_axis") else ways[1]
-    return way(dim=first, keepdim=keepdims)
-
-
-def tensor_max(
-    x: Any, first: Any = None, keepdims: Any = False, *, axis: Any = None, dim: Any = None
-) -> Any:
-    return _extreme((x.amax, x.max), first, axis, dim, keepdims)
-
-
-def tensor_min(
-    x: Any, first: Any = None, keepdims: Any = False, *, axis: Any = None, dim: Any = None
-) -> Any:
-    return _extreme((x.amin, x.min), first, axis, dim, keepdims)
-
-
-def _reduced(reduce: Any, axis: Any, keepdims: Any) -> Any:
+def plain_extreme(x: Any, values: Any, axis: Any, keepdims: Any) -> Any:
+    """At a tie, the gradient along an axis is shared only before 2.0."""
+    if not floats(x):
+        return ...
     if known(axis is None and not keepdims):
-        return reduce()
-    return reduce(axis, keepdim=keepdims)
+        return values()
+    return values(dim=axis, keepdim=keepdims) if is_before("max_tie") else ...
+
+
+def _reduced(x: Any, reduce: Any, axis: Any, keepdims: Any) -> Any:
+    if not floats(x):
+        return ...
+    return reduce() if known(axis is None and not keepdims) else reduce(axis, keepdim=keepdims)
 
 
 def _cast_inputs(dtype: torch.dtype, module: nn.Module, inputs: Any) -> Any:
@@ -95,67 +61,86 @@ def to_float(module: Any, dst_type: torch.dtype) -> Any:
     return module
 
 
-def get_parameters(module: nn.Module, expand: bool = True) -> list[Any]:
-    """Each has MindSpore's name for it as `ms_name`."""
-    found = []
-    for path, parameter in module.named_parameters(recurse=expand):
-        owner, _, last = path.rpartition(".")
-        if "Norm" in type(module.get_submodule(owner)).__name__:
-            path = path.removesuffix(last) + {"weight": "gamma", "bias": "beta"}.get(last, last)
-        parameter.ms_name = path  # type: ignore[attr-defined]
-        found.append(parameter)
-    return found
+def tensor_item(x: Any, index: Any = None) -> Any:
+    if index is not None and index != ():
+        return x[index] if isinstance(index, tuple) else x.reshape(-1)[index]
+    return x.reshape(()) if is_before("item") else x.item()
 
 
-def trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
-    return [parameter for parameter in get_parameters(module, recurse) if parameter.requires_grad]
+def _indexes_as_torch() -> bool:
+    return follows_torch("index_order") and not environment.graph_meaning
 
 
-#: Methods that arrays, strings or torch's tensors have too, with another meaning or keywords.
-SHARED: dict[str, Any] = {
-    "astype": tensor_astype,
+def _has_step_back(index: Any) -> bool:
+    items = index if isinstance(index, tuple) else (index,)
+    return any(isinstance(item, slice) and (item.step or 1) < 0 for item in items)
+
+
+def tensor_getitem(x: Any, index: Any) -> Any:
+    """NumPy's rules. In torch an int beside an array moves no axis, and no step is negative."""
+    return x[index] if _indexes_as_torch() and not _has_step_back(index) else getitem(x, index)
+
+
+def tensor_setitem(x: Any, index: Any, value: Any) -> None:
+    target = x.detach() if isinstance(x, nn.Parameter) else x
+    value = torch.as_tensor(value, dtype=x.dtype, device=x.device)
+    if _indexes_as_torch() and not _has_step_back(index):
+        target[index] = value
+    else:
+        setitem(target, index, value)
+
+
+#: A Tensor's methods as torch's own calls. `...` is where that is not known to be right.
+PLAIN: dict[str, Any] = {
+    "astype": lambda x, dtype: x.to(dtype) if known(isinstance(dtype, torch.dtype)) else ...,
+    "to": lambda x, dtype: x.to(dtype) if known(isinstance(dtype, torch.dtype)) else ...,
     "copy": lambda x: x.clone(),
-    "transpose": tensor_transpose,
-    "repeat": tensor_repeat,
-    "split": tensor_split,
-    "max": tensor_max,
-    "min": tensor_min,
-    "sum": lambda x, axis=None, *, keepdims=False: _reduced(x.sum, axis, keepdims),
-    "mean": lambda x, axis=None, keep_dims=False: _reduced(x.mean, axis, keep_dims),
-    "any": lambda x, axis=None, keep_dims=False: _reduced(x.any, axis, keep_dims),
-    "all": lambda x, axis=None, keep_dims=False: _reduced(x.all, axis, keep_dims),
-    "argmax": lambda x, axis=None, keepdims=False: _reduced(x.argmax, axis, keepdims),
-    "argmin": lambda x, axis=None, keepdims=False: _reduced(x.argmin, axis, keepdims),
-    "var": lambda x, axis=None, ddof=0, keepdims=False, *, dim=None, correction=1: (
-        x.var(axis, correction=ddof, keepdim=keepdims)
-        if known(dim is None)
-        else x.var(dim, correction=correction, keepdim=keepdims)
-    ),
-    "std": lambda x, axis=None, ddof=0, keepdims=False, *, dim=None, correction=1: (
-        x.std(axis, correction=ddof, keepdim=keepdims)
-        if known(dim is None)
-        else x.std(dim, correction=correction, keepdim=keepdims)
-    ),
-    "cumsum": lambda x, axis=None, dtype=None: (
-        x.flatten().cumsum(0, dtype=dtype) if known(axis is None) else x.cumsum(axis, dtype=dtype)
-    ),
     "view": lambda x, *shape: x.reshape(*shape),
-    "equal": lambda x, other: x == other,
-}
-#: Methods that only MindSpore has.
-OWN: dict[str, Any] = {
-    "asnumpy": lambda x: x.numpy(force=True),
+    "transpose": plain_transpose,
+    "swapaxes": lambda x, axis0, axis1: x.swapaxes(axis0, axis1),
     "expand_dims": lambda x, axis: x.unsqueeze(axis),
     "gather_elements": lambda x, dim, index: x.gather(dim, index.long()),
+    "equal": lambda x, other: x == other if floats(x, other) else ...,
+    "max": lambda x, *, axis=None, keepdims=False: plain_extreme(x, x.amax, axis, keepdims),
+    "min": lambda x, *, axis=None, keepdims=False: plain_extreme(x, x.amin, axis, keepdims),
+    "sum": lambda x, axis=None, *, keepdims=False: _reduced(x, x.sum, axis, keepdims),
+    "mean": lambda x, axis=None, keep_dims=False: _reduced(x, x.mean, axis, keep_dims),
+    "softmax": lambda x, axis: x.softmax(axis) if floats(x) else ...,
+    "item": lambda x: ... if is_before("item") else x.item(),
+    "asnumpy numpy": lambda x: x.numpy(force=True),
     "set_data assign_value": lambda x, data, slice_shape=False: (
         x.data.copy_(data) if known(isinstance(data, Tensor)) else fill(x, data)
     ),
     "init_data to_tensor": lambda x: x,
+}
+#: Members of `careful(x)` that are not the runtime's own code.
+CAREFUL: dict[str, Any] = {
+    "name": lambda x: x.ms_name,
+    "item": tensor_item,
+    "asnumpy numpy": lambda x: x.numpy(force=True),
+    "set_data assign_value": lambda x, data, slice_shape=False: fill(x, data),
+    "init_data to_tensor": lambda x: x,
+    "__getitem__": tensor_getitem,
+    "__setitem__": tensor_setitem,
+}
+#: Given positional arguments, these mean the same in torch for every dtype.
+SAME = """
+abs bfloat16 bool broadcast_to clone contiguous copy_ detach dim double expand_as fill_ float half
+int is_complex is_contiguous is_floating_point isfinite isinf isnan long ndimension nelement
+new_ones new_zeros normal_ numel permute register_hook requires_grad_ reshape reshape_as tile tolist
+type_as unbind uniform_ unsqueeze zero_
+""".split()  # noqa: SIM905
+#: These do where every operand is a number, or a tensor of one float dtype.
+SAME_ON_FLOATS = """
+acos add add_ asin atan ceil cos cosh div erf exp flatten floor ge gt le log log10 log1p log2 lt
+matmul mul mul_ neg pow reciprocal rsqrt sigmoid sin sinh sqrt square sub sub_ t tan tanh
+""".split()  # noqa: SIM905
+#: A Cell's methods.
+OF_CELLS: dict[str, Any] = {
     "set_train": lambda cell, mode=True: cell.eval() if known(not mode) else cell.train(mode=mode),
     "set_grad": lambda cell, requires_grad=True: cell,
     "set_comm_fusion": lambda cell, fusion_type, recurse=True: cell,
     "init_parameters_data": lambda cell, auto_parallel_mode=False: cell,
-    "update_parameters_name": lambda cell, prefix="", recurse=True: cell,
     "add_flags add_flags_recursive": lambda cell, *, fp16=False, fp32=False, defer_inline=False: (
         to_float(cell, torch.float16 if fp16 else torch.float32) if fp16 or fp32 else cell
     ),
@@ -171,15 +156,8 @@ OWN: dict[str, Any] = {
     ),
     "get_parameters": get_parameters,
     "trainable_params": trainable_params,
-    "parameters_and_names": lambda cell: [(p.ms_name, p) for p in get_parameters(cell)],
+    "untrainable_params": untrainable_params,
+    "parameters_and_names": parameters_and_names,
+    "parameters_dict": parameters_dict,
+    "update_parameters_name": update_parameters_name,
 }
-#: A Tensor's methods that mean the same in torch, which also takes `axis` and `keepdims`.
-SAME = """
-abs acos add amax amin argsort asin atan atan2 bfloat16 bmm bool broadcast_to ceil chunk clamp
-clip clone contiguous cos cosh detach dim div double eq erf exp expand expand_as flatten flip
-float floor ge gt half index_select int isfinite isinf isnan item le log log10 log1p log2
-logical_and logical_not logical_or long lt masked_fill masked_select matmul maximum minimum mm
-movedim mul narrow ne neg new_ones new_zeros nonzero numel outer permute pow prod ravel reciprocal
-repeat_interleave reshape reshape_as roll rsqrt sigmoid sign sin sinh softmax sort sqrt square
-squeeze sub swapaxes t tan tanh tile to tolist topk tril triu type_as unbind unsqueeze view_as
-""".split()  # noqa: SIM905

@@ -58,7 +58,7 @@ def batch_norm1d(
     use_batch_statistics: Any = None,
 ) -> nn.BatchNorm1d:
     inits = (gamma_init, beta_init, moving_mean_init, moving_var_init)
-    layer = nn.BatchNorm1d(num_features, eps=eps, momentum=1 - momentum)
+    layer = nn.BatchNorm1d(num_features, eps=eps, momentum=1 - momentum).eval()
     return _batch_norm(layer, affine, inits, use_batch_statistics)
 
 
@@ -75,7 +75,7 @@ def batch_norm2d(
     data_format: Any = "NCHW",
 ) -> nn.BatchNorm2d:
     inits = (gamma_init, beta_init, moving_mean_init, moving_var_init)
-    layer = nn.BatchNorm2d(num_features, eps=eps, momentum=1 - momentum)
+    layer = nn.BatchNorm2d(num_features, eps=eps, momentum=1 - momentum).eval()
     return _batch_norm(_channels_first(layer, data_format), affine, inits, use_batch_statistics)
 
 
@@ -117,11 +117,11 @@ def group_norm(
 
 
 def batch_norm3d(num_features: Any, eps: Any = 1e-5, momentum: Any = 0.9) -> nn.BatchNorm3d:
-    return nn.BatchNorm3d(num_features, eps=eps, momentum=1 - momentum)
+    return nn.BatchNorm3d(num_features, eps=eps, momentum=1 - momentum).eval()
 
 
 def sync_batch_norm(num_features: Any, eps: Any = 1e-5, momentum: Any = 0.9) -> nn.SyncBatchNorm:
-    return nn.SyncBatchNorm(num_features, eps=eps, momentum=1 - momentum)
+    return nn.SyncBatchNorm(num_features, eps=eps, momentum=1 - momentum).eval()
 
 
 RULES: dict[str, Any] = {

@@ -1,16 +1,74 @@
 """What stands in for ms2torch's runtime, and for what could not be translated."""
 
-from types import SimpleNamespace
+import functools
 from typing import Any, NoReturn
 
 import torch
 
-environment = SimpleNamespace(target=None, widest_float=torch.float64)
+from ops_map.generations import is_before
+
+
+class Environment:
+    """The settings that MindSpore's arithmetic depends on."""
+
+    #: The program's `device_target`, if it set one.
+    target: str | None = None
+    graph_meaning = is_before("default_mode")
+    widest_float = torch.float64
+    has_foreach = False
+
+    @property
+    def tape(self) -> bool | None:
+        return torch.is_grad_enabled() or None
+
+
+environment = Environment()
 
 
 def known(condition: Any) -> Any:
     """In a rule: false unless it can be told from the source, so the general form is taken."""
     return condition
+
+
+def floats(*values: Any) -> bool:
+    """In a rule: whether all are known to be numbers, or tensors of one float dtype."""
+    return False
+
+
+def also(**names: str) -> Any:
+    """The decorated function takes each of these keywords for the one that it names."""
+
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def either(*args: Any, **keywords: Any) -> Any:
+            return function(*args, **{names.get(key, key): v for key, v in keywords.items()})
+
+        return either
+
+    return decorate
+
+
+def detached(value: Any) -> Any:
+    if isinstance(value, (tuple, list)):
+        return tuple(detached(item) for item in value)
+    return value.detach() if isinstance(value, torch.Tensor) else value
+
+
+def writing(function: Any, places: tuple[int, ...], args: Any, keywords: Any) -> Any:
+    """The inputs at `places` are updated outside autograd. One that is returned is copied."""
+    args = [detached(arg) if place in places else arg for place, arg in enumerate(args)]
+    result = function(*args, **keywords)
+    return result.clone() if any(result is args[p] for p in places if p < len(args)) else result
+
+
+def stream_for(method: str, seed: int | None) -> torch.Generator | None:
+    if seed is None:
+        return None
+    return torch.Generator(torch.get_default_device()).manual_seed(seed)
+
+
+class Sparse:
+    """A port has no sparse Tensors."""
 
 
 def current_device() -> None:

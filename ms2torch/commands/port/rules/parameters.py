@@ -1,0 +1,101 @@
+"""A module's Parameters as MindSpore lists and names them. Each gets its name as `ms_name`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch import nn
+
+from ms2torch.commands.port.rules.initializers import fill
+
+_STATISTICS = {"running_mean": "moving_mean", "running_var": "moving_variance"}
+_SCALES = {"weight": "gamma", "bias": "beta"}
+
+
+def with_torch_names(layer: Any) -> Any:
+    """A layer of `mint.nn`, whose Parameters have torch's names in MindSpore too."""
+    layer.has_torch_names = True
+    return layer
+
+
+def _own(module: Any) -> Iterator[tuple[str, Any]]:
+    """A BatchNorm's statistics are Parameters in MindSpore."""
+    held = dict(module.named_parameters(recurse=False))
+    statistics = {key: x for key, x in module.named_buffers(recurse=False) if key in _STATISTICS}
+    names: dict[str, str] = {}
+    if getattr(module, "has_torch_names", False):
+        held |= statistics
+    elif statistics or isinstance(module, (nn.LayerNorm, nn.GroupNorm)):
+        held, names = statistics | held, _STATISTICS | _SCALES
+    elif isinstance(module, (nn.Embedding, nn.PReLU)):
+        names = {"weight": "w" if isinstance(module, nn.PReLU) else "embedding_table"}
+    return ((names.get(key, key), tensor) for key, tensor in held.items())
+
+
+def parameters_and_names(module: Any, name_prefix: str = "", expand: bool = True) -> list[Any]:
+    """By their paths from `module`. A shared one is listed once."""
+    found: dict[int, tuple[str, Any]] = {}
+    for path, part in module.named_modules(prefix=name_prefix) if expand else [("", module)]:
+        for key, tensor in _own(part):
+            found.setdefault(id(tensor), (f"{path}.{key}".lstrip("."), tensor))
+    return list(found.values())
+
+
+def _prefix_names(parent: nn.Module, name: str, child: nn.Module | None) -> None:
+    if child is not None and getattr(parent, "auto_prefix", True):
+        for path, tensor in parameters_and_names(child, name):
+            tensor.ms_name = path
+
+
+#: As in MindSpore, a name grows when its module is made a child of another.
+_NAMING = nn.modules.module.register_module_module_registration_hook(_prefix_names)
+
+
+def get_parameters(module: Any, expand: bool = True) -> list[Any]:
+    assert _NAMING
+    found = parameters_and_names(module, expand=expand)
+    for path, tensor in found:
+        name = getattr(tensor, "ms_name", None)
+        # A layer that was appended to a list has not heard of the list's own name.
+        is_cut = name and path.endswith(f".{name}") and name[0].isdigit()
+        tensor.ms_name = path if name is None or is_cut else name
+    return [tensor for _, tensor in found]
+
+
+def trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
+    return [tensor for tensor in get_parameters(module, recurse) if tensor.requires_grad]
+
+
+def untrainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
+    return [tensor for tensor in get_parameters(module, recurse) if not tensor.requires_grad]
+
+
+def parameters_dict(module: nn.Module, recurse: bool = True) -> dict[str, Any]:
+    return {tensor.ms_name: tensor for tensor in get_parameters(module, recurse)}
+
+
+def update_parameters_name(module: nn.Module, prefix: str = "", recurse: bool = True) -> None:
+    for path, tensor in parameters_and_names(module, expand=recurse):
+        tensor.ms_name = prefix + path
+
+
+def named(parameter: Any, name: str) -> Any:
+    parameter.ms_name = name
+    return parameter
+
+
+class Parameters(tuple[Any, ...]):
+    def clone(self, prefix: str, init: Any = "same") -> "Parameters":
+        """State for an optimizer."""
+        twins = [named(x.detach().clone(), f"{prefix}.{getattr(x, 'ms_name', '')}") for x in self]
+        return Parameters(twins if init == "same" else [fill(twin, init) for twin in twins])
+
+
+def parameter_tuple(module: nn.Module, parameters: Any) -> Any:
+    """Each new Parameter is registered under its own name, as in MindSpore's checkpoints."""
+    parameters, present = Parameters(parameters), set(map(id, get_parameters(module)))
+    new = [parameter for parameter in parameters if id(parameter) not in present]
+    if not all(getattr(parameter, "ms_name", ".").isidentifier() for parameter in new):
+        return nn.ParameterList(parameters)
+    for parameter in new:
+        module.register_parameter(parameter.ms_name, parameter)
+    return parameters
