@@ -6,8 +6,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_BUILTINS = {"bool": bool, "int": int, "float": float, "complex": complex, "object": object}
-_RENAMED = {
+BUILTINS = {"bool": bool, "int": int, "float": float, "complex": complex, "object": object}
+RENAMED = {
     "str": "str_",
     "long": "int_",
     "bool8": "bool_",
@@ -30,7 +30,7 @@ _RENAMED = {
 
 def _add_to(numpy: ModuleType) -> None:
     names = vars(numpy)
-    for name, value in {**_BUILTINS, **{old: names[new] for old, new in _RENAMED.items()}}.items():
+    for name, value in {**BUILTINS, **{old: names[new] for old, new in RENAMED.items()}}.items():
         names.setdefault(name, value)
 
     def in1d(ar1: Any, ar2: Any, *args: Any, **keywords: Any) -> Any:

@@ -84,7 +84,7 @@ def type_name(typed: np.ndarray | np.dtype) -> str:
 def numpy_type(kind: Any) -> np.dtype:
     """From one of MindSpore's dtypes, or of NumPy's."""
     if isinstance(kind, mstype.Type):
-        return np.dtype(str if kind.name == "string" else mstype.dtype_to_nptype(kind))
+        return np.dtype(str if kind is mstype.string else mstype.dtype_to_nptype(kind))
     return np.dtype(kind)
 
 

@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import functools
 import inspect
+import re
 from typing import Any
 
 import libcst as cst
@@ -17,13 +19,14 @@ from ms2torch.commands.port.walking import Walker, chain, code, tree
 from ms2torch.core.primitive import Primitive
 
 #: A primitive's methods that say where it runs.
-_PLACING = ("shard", "recompute", "set_device")
+_LABELS = re.compile("target|fusion|recompute|reuse|keep_alive|side_effect|split|skip_redis")
+_PLACING = ("shard", "recompute")
 
 
 def _bare(node: object) -> Any:
     """`P.Add().shard(...)` without the `shard`."""
     while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        is_label = node.func.attr == "add_prim_attr" and "target" in ast.unparse(node.args[0])
+        is_label = node.func.attr == "add_prim_attr" and _LABELS.search(ast.unparse(node.args[0]))
         if not (node.func.attr in _PLACING or is_label):
             break
         node = node.func.value
@@ -118,23 +121,43 @@ class Calls(Walker):
         if same := rulebook.torch_name(name, value):
             return self._from_mint(ast.Call(self._from_torch(same), args, keywords), value)
         rule, helper = rulebook.rule_for(value), lowering.helper_for(value)
-        if rule and (helper or isinstance(value, Primitive) or has_gap(rule)):
+        is_plain_form = isinstance(value, Primitive) or lowering.has_plain_form(value)
+        if rule and (is_plain_form or has_gap(rule)):
             if plain := self.plainly(rule, args, keywords):
                 return plain
         elif rule:
-            return self.apply(rule, args, keywords)
+            try:
+                return self.apply(rule, args, keywords)
+            except Refused:
+                if helper is None:
+                    raise
         if rulebook.has_no_effect(value):
             self.notes[f"{last} is left out. Choose a device with .to(), and torch.compile."] += 1
             return args[0] if args and last in ("lazy_inline", "jit_class") else literal(None)
-        if primitives.is_primitive_class(value):
-            return primitives.as_value(primitives.made(value, args, keywords))
-        if isinstance(value, Primitive):
+        if primitives.is_primitive_class(value) and not helper:
+            return primitives.instance(value, args, keywords)
+        if isinstance(value, Primitive) and getattr(value, "_spec", None):
             return self.run(primitives.operation_of(value), args, keywords)
         if helper:
             names = getattr(value, "old_keywords", {})
             keywords = [ast.keyword(names.get(k.arg, k.arg), k.value) for k in keywords]
             return ast.Call(reference(helper), args, keywords)
+        if found := self._inside_helper(name):
+            return ast.Call(found, args, keywords)
         raise Refused("")
+
+    def _inside_helper(self, name: str) -> ast.expr | None:
+        """An attribute of a class, or an instance that takes no argument."""
+        owner, _, last = name.rpartition(".")
+        value, holder = rulebook.thing(name), rulebook.thing(owner)
+        if isinstance(value, functools.partial) and (rule := rulebook.rule_for(value.func)):
+            inputs = [reference(rule), *map(literal, value.args)]
+            return ast.Call(reference("functools.partial"), inputs, [])
+        if isinstance(holder, type) and (helper := lowering.helper_for(holder)):
+            return ast.Attribute(reference(helper), last)
+        if isinstance(value, Primitive) and (helper := lowering.helper_for(type(value))):
+            return ast.Call(reference(helper), [], [])
+        return None
 
     def _from_mint(self, made: ast.expr, kind: object) -> ast.expr:
         """A layer keeps torch's names for its weights, and starts in MindSpore's mode."""
@@ -161,14 +184,18 @@ class Calls(Walker):
         rule, kind = rulebook.rule_for(value), rulebook.class_for(value)
         if kind is not None and (rule is None or self._is_type(node) or _takes_nothing(rule)):
             return kind
-        if helper := lowering.helper_for(value):
-            return reference(helper)
-        if rule and not self._is_type(node) and not has_gap(rule):
+        if rule and not (self._is_type(node) or has_gap(rule) or lowering.has_plain_form(value)):
             self.note_from(rule)
             return reference(rule)
+        if helper := lowering.helper_for(value):
+            return reference(helper)
+        if found := self._inside_helper(name):
+            return found
         with contextlib.suppress(Refused):
             if isinstance(value, Primitive):
                 return primitives.as_value(primitives.operation_of(value))
+            if primitives.is_primitive_class(value) and not self._is_type(node):
+                return reference(primitives.maker_of(value))
         if any(isinstance(parent, cst.Annotation) for parent in self.path):
             return ast.Name("object")
         return self.mark(name, rulebook.advice_for(name))

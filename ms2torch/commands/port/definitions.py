@@ -2,11 +2,12 @@
 
 import ast
 import importlib
-import inspect
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias
 
 RULES = "ms2torch.commands.port.rules"
@@ -28,6 +29,10 @@ class Definition:
     node: ast.stmt
     #: For one that was made and not read, what each of its global names refers to.
     origins: "Callable[[str], Origin | None] | None" = None
+    #: The statements of its module that complete it.
+    after: tuple[ast.stmt, ...] = ()
+    #: Whether it is a class of which only the methods that are named somewhere are needed.
+    is_shaken: bool = False
 
     def find(self, name: str) -> "Origin | None":
         return self.origins(name) if self.origins else find(self.module, name)
@@ -69,33 +74,53 @@ def function_of(module: str, name: str, arguments: ast.arguments, result: ast.ex
 
 
 @cache
-def _top_names(module: str) -> dict[str, Origin]:
+def _statements(module: str) -> list[ast.stmt]:
+    path = getattr(importlib.import_module(module), "__file__", None)
+    return ast.parse(Path(path).read_bytes()).body if path else []
+
+
+@cache
+def top_names(module: str) -> dict[str, Origin]:
     names: dict[str, Origin] = {}
-    for node in ast.parse(inspect.getsource(importlib.import_module(module))).body:
+    for node in _statements(module):
         if isinstance(node, ast.Import):
-            names |= {alias.asname or alias.name: alias.name for alias in node.names}
+            for alias in node.names:
+                name = alias.name if alias.asname else alias.name.partition(".")[0]
+                names[alias.asname or name] = name
         elif isinstance(node, ast.ImportFrom):
             names |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             names[node.name] = Definition(module, node.name, node)
         elif isinstance(node, ast.Assign | ast.AnnAssign):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            for i, part in enumerate(getattr(target, "elts", [target])):
-                value: Any = node.value
-                value = value if part is target else parsed(f"({ast.unparse(value)})[{i}]")
-                single = ast.fix_missing_locations(ast.Assign([part], value))
-                names[dotted(part)] = Definition(module, dotted(part), single)
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                for i, part in enumerate(getattr(target, "elts", [target])):
+                    value: Any = node.value
+                    value = value if part is target else parsed(f"({ast.unparse(value)})[{i}]")
+                    single = ast.fix_missing_locations(ast.Assign([part], value))
+                    names[dotted(part)] = Definition(module, dotted(part), single)
     return names
+
+
+def statements_after(module: str, name: str) -> list[ast.stmt]:
+    """The loops and calls at the top of a module that change what it defines as `name`."""
+    found = [node for node in _statements(module) if isinstance(node, ast.For | ast.Expr)]
+    pattern = rf"^{name}\.|setattr\({name},"
+    return [ast.parse(text).body[0] for text in map(ast.unparse, found) if re.search(pattern, text)]
 
 
 def find(module: str, name: str) -> Origin | None:
     """What the global `name` is in `module`. None for a builtin."""
-    origin = _top_names(module).get(name)
+    origin = top_names(module).get(name)
     if isinstance(origin, str) and origin.startswith(("ops_map.", RULES)):
         home, _, last = origin.rpartition(".")
         if origin in sys.modules:
             return origin
         return find(f"{RULES}.stand_ins" if last in _STAND_INS else home, last)
+    if isinstance(origin, str) and origin.startswith(
+        "ms2torch."
+    ):  # A rule uses the runtime's code.
+        lowering = importlib.import_module("ms2torch.commands.port.lowering")
+        return lowering.helper_for(vars(sys.modules[module])[name])
     return origin
 
 

@@ -106,6 +106,8 @@ class Members(Calls):
         if name == "cell_list" and self.uses_tensors and not is_stored:
             return ast.Call(ast.Name("list"), [owner], [])
         layer = self._layer_of(receiver)
+        if layer is not None and rulebook.rule_for(layer) is None:
+            return None  # It is the runtime's own class, with MindSpore's names.
         if layer is None:
             is_weight = getattr(parent, "attr", None) and parent.attr.value in _OF_PARAMETERS
             is_norm = re.search("bn|norm", code(receiver).rpartition(".")[2])
@@ -197,7 +199,13 @@ class Members(Calls):
             plain = ast.Attribute(reference("torch.nn"), "LayerNorm.forward")
             return ast.Tuple([ast.Call(plain, [owner, args[0]], []), literal(None), literal(None)])
         is_inherited = base is not None and len(self.scope.owner.node.bases) == 1  # type: ignore[union-attr]
-        is_lent = is_inherited and (base is not ms.nn.Cell or hasattr(base, name))
+        rule = rulebook.rule_for(base)
+        is_copied = isinstance(
+            getattr(rule or lowering.helper_for(base), "node", None), ast.ClassDef
+        )
+        is_lent = is_inherited and (
+            hasattr(ms.nn.Cell, name) or not (base is ms.nn.Cell or is_copied)
+        )
         is_later = any(name in heir.names for heir in self.project.heirs(self.scope.owner))  # type: ignore[arg-type]
         if is_lent and not is_later and name not in _KEPT and not hasattr(torch.nn.Module, name):
             _refuse()

@@ -177,12 +177,16 @@ class Project:
             if isinstance(last, ast.Return) and last.value and scope.owner is None:
                 self.builders |= {scope.name} if self.kind(last.value, scope) == "cell" else set()
         #: The names of the project's own methods.
-        self._methods = {name for scope in self.classes for name in scope.names}
+        self.methods = {name for scope in self.classes for name in scope.names}
         self.has_halves = any(_HALF.search(ast.unparse(file.node)) for file in files)
         self._given_tensors = _reached(scopes, self.cells)
 
+    def is_optimizer(self, scope: Scope | None) -> bool:
+        base = self.base_of(scope)
+        return base is not None and issubclass(base, ms.nn.Optimizer)
+
     def defines(self, method: str) -> bool:
-        return method in self._methods
+        return method in self.methods
 
     def is_given_tensors(self, scope: Scope | None) -> bool:
         """Whether it is in a function that a Cell calls, or that is given a Tensor's result."""

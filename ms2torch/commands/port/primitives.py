@@ -87,6 +87,50 @@ def as_value(operation: Operation) -> ast.expr:
     return ast.Call(reference("functools.partial"), [function], keywords) if keywords else function
 
 
+def instance(kind: type, args: list[ast.expr], keywords: list[ast.keyword]) -> ast.expr:
+    """A call of a primitive's class. Attributes that cannot be told here are checked as it runs."""
+    try:
+        return as_value(made(kind, args, keywords))
+    except Refused:
+        return ast.Call(reference(maker_of(kind)), args, keywords)
+
+
+@cache
+def maker_of(kind: type) -> Definition:
+    """A function that is called as the class is."""
+    spec = spec_of(kind)
+    function: Any = Operation(spec, {}).function
+    own = function.node.args
+    pairs = zip(own.kwonlyargs, own.kw_defaults, strict=True)
+    declared = {arg.arg: (arg.annotation, default) for arg, default in pairs}
+    parameters, given = ["*"] * bool(spec.older_order), []
+    for name, parameter in inspect.signature(kind).parameters.items():
+        if name in spec.seeds:
+            parameters.append(f"{name}={parameter.default!r}")
+            continue
+        if name not in declared:
+            raise Refused(f"its {name!r} has no translation")
+        hint, default = declared[name]
+        parameters.append(name + (f"={ast.unparse(default)}" if default else ""))
+        given.append(f"{name}=converter({ast.unparse(hint)})({name!r}, {name})")
+    if "generator" in declared:
+        given.append(f"generator=own_stream({', '.join(spec.seeds)})")
+    text = f"def {kind.__name__}({', '.join(parameters)}): return partial(entry, {', '.join(given)})"
+    try:
+        node = ast.parse(text).body[0]
+    except SyntaxError:
+        raise Refused("its arguments have no fixed order") from None
+    origins = {
+        "partial": "functools.partial",
+        "entry": entry_of(spec),
+        "converter": definition("ops_map.signatures", "converter"),
+        "own_stream": definition("stand_ins", "own_stream"),
+    }
+    return Definition(
+        function.module, kind.__name__, node, lambda key: origins.get(key) or function.find(key)
+    )
+
+
 def spec_of(value: object) -> Spec:
     spec = getattr(value, "_spec", None)
     if spec is None or "calls" in inspect.signature(spec.function).parameters:

@@ -10,13 +10,13 @@ import libcst as cst
 
 from ms2torch.commands.check import projects as checking
 from ms2torch.commands.check.sources import LARGEST, files_in
-from ms2torch.commands.port import files, observing
+from ms2torch.commands.port import files, observing, packaging
 from ms2torch.commands.port.definitions import Definition
 from ms2torch.commands.port.notebooks import Notebook
 from ms2torch.commands.port.outline import Imported, Project
 from ms2torch.commands.port.output import Output
 from ms2torch.commands.port.specializing import Specializer
-from ms2torch.commands.port.support import MODULE, Support
+from ms2torch.commands.port.support import MODULE, Support, words_of
 from ms2torch.commands.port.walking import MARK
 from ms2torch.options import options
 
@@ -38,6 +38,7 @@ class Port:
     unread: dict[str, str] = field(default_factory=dict)
     #: The links that lead out of the project, and the copies of files that had been edited.
     links: list[str] = field(default_factory=list)
+    requirements: list[str] = field(default_factory=lambda: ["numpy", "torch"])
     kept: list[Path] = field(default_factory=list)
     marks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: Counter[str] = field(default_factory=Counter)
@@ -129,8 +130,8 @@ def port(
     done = Port(source, folder, report.api, report.evidence)
     paths = files_in(source, follows_links=True)
     names = [path.relative_to(done.root) for path in paths if path.is_file() or path.is_symlink()]
-    if Path(f"{MODULE}.py") in names:
-        raise ValueError(f"'{source}' has a {MODULE}.py, and the port needs that name.")
+    if any(name.parts[0].removesuffix(".py") == MODULE for name in names):
+        raise ValueError(f"'{source}' has a {MODULE}, and the port needs that name.")
     sources, notebooks = _read(done, names)
     scripts = {name: found.data for name, found in sources.items() if name not in notebooks}
     seen = observing.observe(done.root, scripts, observe, done.api) if observe else {}
@@ -169,7 +170,11 @@ def port(
             done.copied += 1
             output.write(name, path)
     if needs:
-        output.write(Path(f"{MODULE}.py"), support.source(needs).encode())
+        words = set().union(*[words_of(found.scope.node) for found in sources.values()])
+        texts = packaging.files_of(support, needs, words | done.project.methods)
+        for file, text in texts.items():
+            output.write(Path(MODULE, file), text.encode())
+        done.requirements = packaging.requirements(texts)
     output.close()
     done.kept = output.kept
     return done

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import operator
+import pkgutil
 from functools import cache
 from typing import Any
 
@@ -26,21 +27,25 @@ _TABLES = {
     "layers": "nn.",
     "conversions": "",
     "functions": "",
+    "gradients": "",
     "optimizers": "",
-    "training": "",
+    "settings": "",
+    "checkpoints": "",
+    "losses": "",
+    "precision": "",
 }
 #: Calls that tell MindSpore how to run, and say nothing of what is computed.
-WITHOUT_EFFECT = ("ops.add_flags", "lazy_inline", "jit_class")
+WITHOUT_EFFECT = (
+    "ops.add_flags",
+    "lazy_inline",
+    "jit_class",
+    "parallel.set_algo_parameters",
+    "parallel._cost_model_context.set_cost_model_context",
+    "parallel._cost_model_context._set_multi_subgraphs",
+)
 _ADVICE = {
-    "dataset mindrecord": "Use torch.utils.data, and torchvision.transforms for images.",
-    "communication parallel": "Use torch.distributed and DistributedDataParallel.",
-    "load_checkpoint load_param_into_net save_checkpoint": "Use torch.load, load_state_dict and "
-    "torch.save. `ms2torch port --weights` converts a checkpoint.",
-    "export": "Use torch.onnx.export or torch.export.",
-    "train Model callback metrics": "Write the training loop out.",
-    "GradOperation": "Use loss.backward() or torch.autograd.grad.",
-    "HyperMap Map MultitypeFuncGraph": "Use a comprehension.",
-    "context": "Choose the device with .to(), and compile with torch.compile.",
+    "communication parallel": "Use torch.distributed.",
+    "summary SummaryCollector SummaryRecord": "Use torch.utils.tensorboard.",
 }
 
 
@@ -75,6 +80,19 @@ def rule_for(value: object) -> Definition | None:
         return None
     is_method = inspect.ismethod(value)
     return next((r for own, r in _rules() if own is value or (is_method and own == value)), None)
+
+
+@cache
+def _stand_ins() -> list[tuple[Any, Definition]]:
+    rows = table("runtime", "STAND_INS").items()
+    return [
+        (pkgutil.resolve_name(":".join(f"ms2torch.{k}".rsplit(".", 1))), rule) for k, rule in rows
+    ]
+
+
+def stand_in_for(value: object) -> Definition | None:
+    """What stands for an inner part of the runtime."""
+    return next((rule for own, rule in _stand_ins() if own is value), None)
 
 
 def has_no_effect(value: object) -> bool:

@@ -77,6 +77,8 @@ def bind(rule: Definition, args: list[ast.expr], keywords: list[ast.keyword]) ->
     for keyword in keywords:
         same = next((group for group in _SAME_NAMES if keyword.arg in group), set())
         name = keyword.arg if keyword.arg in names else min(same & set(names), default=None)
+        if name is None and own.kwarg:
+            raise Dynamic
         if name is None or name in bound:
             raise Refused(f"its argument {keyword.arg!r} has no translation")
         bound[name] = keyword.value

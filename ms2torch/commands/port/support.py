@@ -1,20 +1,16 @@
-"""The output's one support module: the definitions that a port uses, and those that they use."""
+"""The definitions that a port uses, and those that they use, each as source that stands alone."""
 
 import ast
 import builtins
+import re
+import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-from ms2torch.commands.port.definitions import (
-    Definition,
-    Member,
-    Origin,
-    definition,
-    dotted,
-    find,
-    parsed,
-)
+from ms2torch.commands.port.definitions import Definition, Member, Origin, definition, dotted, find
 from ms2torch.commands.port.terms import rebuilt
+from ms2torch.commands.port.trimming import ASKING, Trimmer
 from ops_map.generations import CHANGES
 
 MODULE = "port_support"
@@ -24,36 +20,77 @@ USUAL = {
     "torch.nn.functional": ("F", "import torch.nn.functional as F"),
     "functools.partial": ("partial", "from functools import partial"),
     "numpy": ("np", "import numpy as np"),
+    "torch.Tensor": ("Tensor", "from torch import Tensor"),
+    "pathlib.Path": ("Path", "from pathlib import Path"),
 }
-_REGISTERING = ("primitive", "operation", "at_trace_time", "opaque")
-#: Stands for the changes whose old meaning the port has, until all that ask are known.
-_OLD = "<old meanings>"
-_ASKING = ("means_old", "is_before")
+
+
+class Written(NamedTuple):
+    code: str
+    uses: list[Definition]
+    #: Those that it needs as soon as it is defined, and whether it runs any of them then.
+    first: list[Definition]
+    is_run: bool
+    imports: set[str]
 
 
 def in_full(name: str) -> tuple[str, str]:
     """A library's name and its import, where the usual short name is taken or there is none."""
+    is_module = name in sys.modules and not name.startswith("torch")
+    home = "torch" if name.startswith("torch") else name.rpartition(".")[0] or name
+    return name, f"import {name if is_module else home}"
+
+
+def import_order(line: str) -> tuple[int, bool, str]:
+    module = line.split()[1]
+    is_own = MODULE in module or module.startswith(".")
     return (
-        name,
-        f"import {'torch' if name.startswith('torch') else name.rpartition('.')[0] or name}",
+        2 if is_own else int(module.startswith(("torch", "numpy"))),
+        line.startswith("from"),
+        line,
     )
 
 
-def _careful() -> Definition:
-    return definition("operators", "careful")
+def words_of(tree: ast.AST) -> set[str]:
+    """Whatever may name a method: attributes, methods that are defined, and words in short texts."""
+    found = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            found.add(node.attr)
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"[a-z_0-9\s]+", str(node.value)):
+            found.update(
+                word for word in str(node.value).split() if "_" in word or word == node.value
+            )
+    return found
+
+
+@cache
+def _alias(target: Definition, name: str) -> Definition:
+    """A second name, for where a local variable hides the first."""
+    node = ast.parse(f"_{name}_ = global_0").body[0]
+    return Definition(target.module, f"_{name}_", node, {"global_0": target}.get)
+
+
+def _at_definition(node: ast.AST) -> list[ast.AST]:
+    """Its parts that are evaluated when it is defined."""
+    if isinstance(node, ast.FunctionDef | ast.Lambda):
+        children = [*getattr(node, "decorator_list", ()), node.args]
+    else:
+        children = list(ast.iter_child_nodes(node))
+    return [node, *(part for child in children for part in _at_definition(child))]
 
 
 class Support:
     def __init__(self, is_old: Callable[[str], bool]) -> None:
         self._is_old = is_old
         self._names: dict[Definition, str] = {}
-        self._taken = {*dir(builtins), "torch", "math", *(short for short, _ in USUAL.values())}
-        self._imports: set[str] = set()
-        self._done: dict[Definition, str] = {}
-        #: The source of each member of the class `Careful`.
-        self._members: dict[str, str] = {}
-        #: Second names, for where a local variable hides the first.
-        self._aliases: set[str] = set()
+        self._taken = {
+            *dir(builtins),
+            *sys.stdlib_module_names,
+            "torch",
+            "numpy",
+            *(short for short, _ in USUAL.values()),
+        }
 
     def name_of(self, definition: Definition) -> str:
         if definition not in self._names:
@@ -64,166 +101,122 @@ class Support:
             self._names[definition] = name
         return self._names[definition]
 
-    def source(self, used: Iterable[Definition]) -> str:
-        for each in used:
-            self._add(each)
-        head = '"""What this port needs that PyTorch lacks. Written by `ms2torch port`."""\n\n'
-        parts = dict(self._done)
-        if self._members:
-            members = [self._members[name] for name in sorted(self._members)]
-            parts[definition("operators", "Careful")] += "".join(members)
-        body = "\n\n\n".join([*parts.values(), *sorted(self._aliases)])
-        old = [key for key in CHANGES if self._is_old(key) and f"'{key}'" in body]
-        body = body.replace(_OLD, repr(tuple(old)))
-        return head + "\n".join(sorted(self._imports, key=import_order)) + f"\n\n\n{body}\n"
+    def written(self, used: Iterable[Definition], words: set[str]) -> dict[Definition, Written]:
+        """A class of the runtime's keeps only the methods that `words`, or its own code, name."""
+        used, words = list(used), set(words)
+        kept: dict[Definition, Written] = {}
+        while True:
+            count, found, members = len(words), {}, {}
+            waiting = used[::-1]
+            while waiting:
+                each = waiting.pop()
+                if isinstance(each, Member):
+                    members[each.member] = each
+                    waiting += [definition("operators", "careful"), *filter(None, [each.code])]
+                elif each not in found:
+                    if each not in kept or isinstance(each.node, ast.ClassDef):
+                        kept[each] = self._write(each, words)
+                        words |= words_of(ast.parse(kept[each].code))
+                    found[each] = kept[each]
+                    waiting += found[each].uses[::-1]
+            if len(words) == count:
+                break
+        careful = definition("operators", "Careful")
+        if careful in found:
+            found[careful] = self._with_members(
+                found[careful], [members[n] for n in sorted(members)]
+            )
+        return self._with_old_meanings(found)
 
-    def _spell(self, origin: Origin, hidden: set[str]) -> str:
-        if isinstance(origin, str):
-            name, line = USUAL.get(origin) or in_full(origin)
-            if name in hidden:
-                name, line = in_full(origin)
-            self._imports.add(line)
-            return name
-        self._add(origin)
-        name = self.name_of(_careful() if isinstance(origin, Member) else origin)
-        if name not in hidden:
-            return name
-        self._aliases.add(f"_{name}_ = {name}")
-        return f"_{name}_"
+    def _with_members(self, careful: Written, members: list[Member]) -> Written:
+        lines = [careful.code]
+        for member in members:
+            rest = "" if member.is_property else ", *args, **keywords"
+            body = f"raise NotImplementedError('Tensor.{member.member} was not ported.')"
+            if member.code is not None:
+                body = f"return {self.name_of(member.code)}(self.tensor{rest})"
+            lines += ["", *["    @property"] * member.is_property]
+            lines += [f"    def {member.member}(self{rest}):", f"        {body}"]
+        uses = [member.code for member in members if member.code]
+        return careful._replace(code="\n".join(lines), uses=careful.uses + uses)
 
-    def _add_member(self, member: Member) -> None:
-        name = member.member
-        self._add(_careful())
-        if name in self._members:
-            return
-        self._members[name] = ""
-        rest = "" if member.is_property else ", *args, **keywords"
-        body = f"raise NotImplementedError('Tensor.{name} was not ported.')"
-        if member.code is not None:
-            body = f"return {self._spell(member.code, set())}(self.tensor{rest})"
-        head = "\n    @property" * member.is_property
-        self._members[name] = f"\n{head}\n    def {name}(self{rest}):\n        {body}"
+    def _with_old_meanings(self, found: dict[Definition, Written]) -> dict[Definition, Written]:
+        text = "".join(written.code for written in found.values())
+        old = tuple(key for key in CHANGES if self._is_old(key) and f"'{key}'" in text)
+        for each in [each for each in found if each.name in ASKING]:
+            code = f"def {self.name_of(each)}(change):\n    return change in {old}"
+            found[each] = found[each]._replace(code=code)
+        return found
 
-    def _add(self, definition: Definition) -> None:
-        if isinstance(definition, Member):
-            self._add_member(definition)
-        if definition in self._done or isinstance(definition, Member):
-            return
-        self._done[definition] = ""
-        if definition.name in _ASKING:
-            code = f"def {self.name_of(definition)}(change):\n    return change in {_OLD}"
-        else:
-            node = self._standalone(definition)
-            code = ast.unparse(ast.fix_missing_locations(node))
-        del self._done[definition]  # It comes after what it uses.
-        self._done[definition] = code
+    def _write(self, source: Definition, words: set[str]) -> Written:
+        if source.name in ASKING:
+            return Written("", [], [], False, set())
+        text = "\n".join(ast.unparse(node) for node in (source.node, *source.after))
+        tree = ast.parse(text)
+        node: Any = tree.body[0]
+        if source.is_shaken:
+            simple = [part for part in node.body if not isinstance(part, ast.FunctionDef)]
+            named = {dotted(p) for part in simple for p in ast.walk(part)} | words | {"forward"}
+            needless = [part for part in node.body if part not in simple and part.name not in named]
+            node.body = [p for p in node.body if p not in needless or p.name.startswith("__")]
+        tree = Trimmer(self._is_old).visit(tree)
+        written = Written("", [], [], False, set())
+        origins = self._rename(source, tree, written)
+        parts = _at_definition(tree)
+        first = [origins[p.id] for p in parts if isinstance(p, ast.Name) and p.id in origins]
+        is_run = any(isinstance(p, ast.Call) or getattr(p, "decorator_list", ()) for p in parts)
+        code = ast.unparse(ast.fix_missing_locations(tree))
+        return written._replace(code=code, first=first, is_run=is_run)
 
-    def _standalone(self, definition: Definition) -> ast.AST:
-        node = _Trimmer(self._is_old).visit(ast.parse(ast.unparse(definition.node)).body[0])
-        is_assignment = isinstance(node, ast.Assign)
-        parts = list(ast.walk(node.value if is_assignment else node))
+    def _rename(self, source: Definition, tree: ast.Module, into: Written) -> dict[str, Definition]:
+        """Give each global its name in the port. The result has the definitions, by those names."""
+        node: Any = tree.body[0]
+        parts = list(ast.walk(node.value if isinstance(node, ast.Assign) else node))
         local = {part.arg for part in parts if isinstance(part, ast.arg)}
         local |= {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
         if not isinstance(node, ast.ClassDef):
             local |= {part.name for part in parts[1:] if isinstance(part, ast.FunctionDef)}
+        local = {name for name in local if not name.startswith("global_")}
+        origins: dict[str, Definition] = {}
+
+        def spelled(origin: Origin) -> str:
+            if isinstance(origin, str):
+                name, line = USUAL.get(origin) or in_full(origin)
+                name, line = in_full(origin) if name in local else (name, line)
+                if name.partition(".")[0] in local:
+                    return spelled_apart(origin)
+                into.imports.add(line)
+                return name
+            into.uses.append(origin)
+            origin = definition("operators", "careful") if isinstance(origin, Member) else origin
+            if self.name_of(origin) in local:
+                return spelled(_alias(origin, self.name_of(origin)))
+            into.uses.append(origin)
+            origins[self.name_of(origin)] = origin
+            return self.name_of(origin)
+
+        def spelled_apart(origin: str) -> str:
+            root, dot, rest = origin.partition(".")
+            into.imports.update([in_full(origin)[1], f"import {root} as _{root}_"])
+            return f"_{root}_{dot}{rest}"
 
         def renamed(part: Any) -> Any:
+            if isinstance(part, ast.Global):
+                return ast.Global([spelled(source.find(name) or name) for name in part.names])
             root = part.value if isinstance(part, ast.Attribute) else part
             if isinstance(root, ast.Name) and root.id not in local:
-                origin = definition.find(root.id)
+                origin = source.find(root.id)
                 is_module = isinstance(origin, str) and origin.startswith("ops_map.")
                 if is_module:
                     origin = find(origin, part.attr)  # type: ignore[arg-type]
                 if origin is not None and (is_module or part is root):
-                    return ast.Name(self._spell(origin, local))
+                    return ast.Name(spelled(origin))
             return rebuilt(part, renamed)
 
-        node = renamed(node)
-        if not is_assignment:
-            node.name = self.name_of(definition)
-        return node
-
-
-def import_order(line: str) -> tuple[int, bool, str]:
-    module = line.split()[1]
-    group = 2 if MODULE in module else int(module.startswith(("torch", "numpy")))
-    return group, line.startswith("from"), line
-
-
-class _Trimmer(ast.NodeTransformer):
-    """Takes out annotations, checks on inputs, shortcuts, and what other releases would do."""
-
-    def __init__(self, is_old: Callable[[str], bool]) -> None:
-        self._is_old = is_old
-
-    def generic_visit(self, node: Any) -> Any:
-        had_body = isinstance(getattr(node, "body", None), list)
-        super().generic_visit(node)
-        if had_body:
-            ends = [i for i, s in enumerate(node.body) if isinstance(s, ast.Return | ast.Raise)]
-            node.body = (node.body[: ends[0] + 1] if ends else node.body) or [ast.Pass()]
-        return node
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        node.returns = None
-        node.decorator_list = [
-            d for d in node.decorator_list if dotted(getattr(d, "func", d)) not in _REGISTERING
-        ]
-        return self.generic_visit(node)
-
-    def visit_arg(self, node: ast.arg) -> Any:
-        return ast.arg(node.arg)
-
-    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
-        fields = [part for part in node.body if isinstance(part, ast.AnnAssign)]
-        for field in fields:
-            field.annotation = parsed("object")
-        return self.generic_visit(node)
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
-        if dotted(node.annotation) == "object":
-            return node
-        return node.value and self.generic_visit(ast.Assign([node.target], node.value))
-
-    def visit_Expr(self, node: ast.Expr) -> Any:
-        name = dotted(getattr(node.value, "func", None)).lstrip("_")
-        return (
-            None
-            if name.startswith("expect_") or name == "leave_graph"
-            else self.generic_visit(node)
-        )
-
-    def visit_Call(self, node: ast.Call) -> Any:
-        if dotted(node.func) in ("shortcuts.takes_shortcuts", "shortcuts.widens"):
-            return ast.Constant(False)
-        if dotted(node.func) in _ASKING and getattr(node.args[0], "value", None) in CHANGES:
-            return ast.Constant(self._is_old(ast.literal_eval(node.args[0])))
-        return (
-            self.visit(node.args[0]) if dotted(node.func) == "known" else self.generic_visit(node)
-        )
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        self.generic_visit(node)
-        first, *rest = node.values
-        if not isinstance(first, ast.Constant):
-            return node
-        if bool(first.value) == isinstance(node.op, ast.Or):
-            return first
-        return rest[0] if len(rest) == 1 else ast.BoolOp(node.op, rest)
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        self.generic_visit(node)
-        match node:
-            case ast.UnaryOp(ast.Not(), ast.Constant(value)):
-                return ast.Constant(not value)
-            case ast.UnaryOp(ast.Not(), ast.Compare(left, [ast.Is()], right)):
-                return ast.Compare(left, [ast.IsNot()], right)
-        return node
-
-    def visit_If(self, node: Any) -> Any:
-        self.generic_visit(node)
-        if isinstance(node.test, ast.Constant):
-            return node.body if node.test.value else node.orelse
-        return node
-
-    visit_IfExp = visit_If
+        tree.body = [renamed(statement) for statement in tree.body]
+        node = tree.body[0]
+        if isinstance(node, ast.Assign):
+            node.targets = [ast.Name(self.name_of(source))]
+        else:
+            node.name = self.name_of(source)
+        return origins

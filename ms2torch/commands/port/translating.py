@@ -15,6 +15,7 @@ from ms2torch.commands.port.specializing import Dynamic, Refused
 from ms2torch.commands.port.terms import given, is_loose, literal
 from ms2torch.commands.port.walking import chain, code, tree
 from ms2torch.commands.weight_names import TORCH_NAMES
+from ms2torch.compat import numpy_aliases
 
 #: A statement that is to go, once its comments have moved to the next.
 GONE = "_gone_"
@@ -30,6 +31,8 @@ _COMPILING = (
     "lazy_inline",
     "jit_class",
     "ms_class",
+    "_primexpr",
+    "opt_init_args_register",
 )
 _FILLED = re.compile(
     r"(.+)\.data\.copy_\(((?:torch\.)?nn\.init\.\w+)"
@@ -48,6 +51,13 @@ def _placeholder(name: str) -> cst.Expr:
 def _is(statement: object, name: str) -> bool:
     body = statement.body if isinstance(statement, cst.SimpleStatementLine) else ()
     return len(body) == 1 and isinstance(body[0], cst.Expr) and chain(body[0].value) == name
+
+
+def _in_todays_numpy(node: cst.Attribute) -> cst.BaseExpression:
+    name = node.attr.value
+    if name in numpy_aliases.BUILTINS:
+        return cst.Name(name)
+    return node.with_changes(attr=cst.Name(numpy_aliases.RENAMED.get(name, name)))
 
 
 def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
@@ -131,6 +141,8 @@ class Translator(Operators):
                 return updated_node
             return self.placed(self.value_of_name(name, original_node), original_node)
         last = original_node.attr.value
+        if self.scope.imported(chain(original_node.value)) == "numpy":
+            return _in_todays_numpy(updated_node)
         if last == "construct" or (last == "forward" and self._has_both()):
             return updated_node.with_changes(attr=cst.Name(_METHODS.get(last, "forward_")))
         found = None if is_called else self.attribute(original_node, updated_node)
@@ -176,16 +188,16 @@ class Translator(Operators):
             return self._base_init(original, updated)
         made = tree(callee.value)
         if primitives.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
-            if self.is_bare_primitive(tree(original)):
-                return given(code(updated.func.value))  # type: ignore[attr-defined]
-            return self.mark(f"Primitive.{callee.attr.value}")
+            if not self.is_bare_primitive(tree(original)):
+                return self.mark(f"Primitive.{callee.attr.value}")
+        if self.is_bare_primitive(tree(original)):
+            return given(code(updated.func.value))  # type: ignore[attr-defined]
         return self.method(original, updated)
 
     def _parameter(self, name: str, original: cst.Call, updated: cst.Call) -> ast.expr:
         """The Parameters of a ParameterTuple go by their own names, and not by an attribute's."""
         found = self.call_of(name, original, updated)
-        args, keywords = self.arguments(original, updated)
-        owner, parent = self.scope.owner, self.path[-1]
+        args, parent = self.arguments(original, updated)[0], self.path[-1]
         is_attribute = isinstance(parent, cst.Assign) and chain(
             parent.targets[0].target
         ).startswith("self.")
@@ -193,7 +205,9 @@ class Translator(Operators):
             inputs = [ast.Name("self"), *args]
             return (
                 ast.Call(self.helper("parameters", "parameter_tuple"), inputs, [])
-                if is_attribute and self.is_in_cell
+                if is_attribute
+                and self.is_in_cell
+                and not self.project.is_optimizer(self.scope.owner)
                 else found
             )
         copied: Any = found.args[0] if isinstance(found, ast.Call) and found.args else None
@@ -201,9 +215,6 @@ class Translator(Operators):
             data = copied.func.value  # type: ignore[attr-defined]
             if isinstance(data, ast.BinOp) or _FRESH.match(self.text(data)):
                 found.args[0] = data  # type: ignore[attr-defined]
-        label = [*args[1:2], *(keyword.value for keyword in keywords if keyword.arg == "name")]
-        if label and owner and not is_attribute and "ParameterTuple" in ast.unparse(owner.node):
-            return ast.Call(self.helper("parameters", "named"), [found, label[0]], [])
         return found
 
     def _base_init(self, original: cst.Call, updated: cst.Call) -> Any:
@@ -236,13 +247,8 @@ class Translator(Operators):
         if self._only_compiles(callee):
             self.notes["jit and its like are left out. Use torch.compile on the whole model."] += 1
             return cst.RemoveFromParent()
-        root = chain(callee).partition(".")[0]
-        made = (
-            [v for v in self.scope.values(ast.Name(root)) if isinstance(v, Value)] if root else []
-        )
-        names = [self.scope.imported(dotted(getattr(v.node, "func", None))) for v in made]
-        name = next(filter(is_mindspore, [self.mindspore_name(callee), *names]), "")
-        if not name:
+        name = self.mindspore_name(callee)
+        if not name or "NotPorted" not in code(updated_node.decorator):
             return updated_node
         self.comment("# It had: @" + " ".join(ast.unparse(tree(original_node.decorator)).split()))
         stand_in = ast.Attribute(self.mark(name, rulebook.advice_for(name)), "instead")
@@ -253,15 +259,8 @@ class Translator(Operators):
         if owner is None or self.scope.parent is not owner or not self.is_in_cell:
             return updated_node
         if name == "construct" and "bprop" in owner.names:
-            stand_in = self.mark("Cell.bprop", "Write a torch.autograd.Function.")
-            stop = cst.parse_statement(f"{self.text(stand_in)}()")
-            body = updated_node.body
-            lines = (
-                body.body
-                if isinstance(body, cst.IndentedBlock)
-                else [cst.SimpleStatementLine(body.body)]
-            )
-            updated_node = updated_node.with_changes(body=cst.IndentedBlock([stop, *lines]))
+            own = cst.Decorator(cst.Name(self.text(self.helper("gradients", "with_bprop"))))
+            updated_node = updated_node.with_changes(decorators=[*updated_node.decorators, own])
         new = "forward_" if name == "forward" and self._has_both() else _METHODS.get(name, name)
         return updated_node.with_changes(name=cst.Name(new))
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import torch
 
 from ms2torch.capture.agreement import Scale, judge, noise_floor
-from ms2torch.commands.port import files, proving
+from ms2torch.commands.port import files, packaging, proving
 from ms2torch.commands.port.definitions import dotted
 from ms2torch.commands.port.projects import Port
 from ms2torch.commands.port.specializing import Specializer
-from ms2torch.commands.port.support import Support
+from ms2torch.commands.port.support import Support, words_of
 
 _SHOWN = 5
 
@@ -86,7 +86,10 @@ def verify(done: Port, source: str, weights: Path | None) -> Verdict:
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "_verifying.py").write_text(support.source(ported.needs), encoding="utf-8")
+        (folder / "_verifying").mkdir()
+        words = words_of(ast.parse(source))
+        for file, text in packaging.files_of(support, ported.needs, words).items():
+            (folder / "_verifying" / file).write_text(text, encoding="utf-8")
         paths = {"original": done.root.resolve(), "port": done.output.resolve()}
         if done.is_package:  # The port goes by the source's name, whatever its folder's is.
             for side, path in paths.items():

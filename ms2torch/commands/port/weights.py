@@ -8,6 +8,7 @@ import torch
 
 import ms2torch as ms
 from ms2torch.commands import weight_names
+from ms2torch.commands.port import rulebook
 from ms2torch.commands.port.definitions import dotted
 from ms2torch.commands.port.outline import Project, Value
 from ms2torch.formats.weights import Weights
@@ -30,6 +31,7 @@ def _renamed(name: str, layer: type | None) -> str:
 def keys_of(cell: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """Each Parameter of a network, with its key in the port. A shared one has several."""
     layer = next(kind for kind in type(cell).__mro__ if kind.__module__.startswith("ms2torch."))
+    layer = layer if rulebook.rule_for(layer) else ms.nn.Cell  # Any other keeps its names.
     listed = set()
     for name, value in vars(cell).items():
         if isinstance(value, ms.ParameterTuple) and layer is ms.nn.Cell:

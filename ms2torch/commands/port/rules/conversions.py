@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ms2torch.commands.port.rules.initializers import initializer
-from ms2torch.commands.port.rules.parameters import Parameters
-from ms2torch.commands.port.rules.stand_ins import known
+from ms2torch.commands.port.rules.parameters import Parameters, named
+from ms2torch.commands.port.rules.stand_ins import floats, known
 from ops_map.generations import is_before
 
 
@@ -24,7 +24,7 @@ def to_tensor(data: Any, dtype: Any = None) -> Tensor:
         return data.to(dtype=dtype, copy=True)
     if torch.compiler.is_compiling() and not is_before("python_float"):
         return torch.tensor(data, dtype=dtype)
-    values = torch.tensor(np.array(_on_host(data), order="C"))
+    values = torch.as_tensor(np.array(_on_host(data), order="C"))
     is_python = not isinstance(data, (np.ndarray, np.generic))
     if is_python and values.dtype == torch.float64 and not is_before("python_float"):
         dtype = dtype or torch.float32
@@ -45,17 +45,18 @@ def tensor(
     return to_tensor(input_data) if known(dtype is None) else to_tensor(input_data, dtype)
 
 
-def new_parameter(data: Any, requires_grad: bool = True) -> nn.Parameter:
+def new_parameter(data: Any, name: str | None = None, requires_grad: bool = True) -> nn.Parameter:
     values = to_tensor(data).detach()
     if isinstance(data, (float, list, tuple)) and values.is_floating_point():
         values = values.float()
-    return nn.Parameter(values, requires_grad and values.is_floating_point())
+    made = nn.Parameter(values, requires_grad and values.is_floating_point())
+    return made if name is None else named(made, name)
 
 
 def parameter(default_input: Any, name: Any = None, requires_grad: Any = True) -> nn.Parameter:
-    if known(isinstance(default_input, Tensor)):
+    if floats(default_input) and name is None:
         return nn.Parameter(default_input.clone(), requires_grad=requires_grad)
-    return new_parameter(default_input, requires_grad=requires_grad)
+    return new_parameter(default_input, name=name, requires_grad=requires_grad)
 
 
 def parse_dtype(spelling: Any) -> torch.dtype:

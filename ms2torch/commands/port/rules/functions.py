@@ -4,54 +4,15 @@ Any other function, and any call for which a rule here gives `...`, is the runti
 """
 
 import inspect
-import random
+import logging
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
-from ms2torch.commands.port.rules.stand_ins import environment, floats, known
+from ms2torch.commands.port.rules.stand_ins import floats, known
 from ops_map.generations import is_before
-
-
-def set_seed(seed: int) -> None:
-    torch.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
-
-
-def set_device(device_target: str, device_id: int | None = None) -> None:
-    """Every new tensor is made on the accelerator, if the program asks for one and one is here."""
-    environment.target = device_target
-    present = torch.accelerator.current_accelerator(check_available=True)
-    if device_target != "CPU" and present is not None:
-        torch.accelerator.set_device_index((device_id or 0) % torch.accelerator.device_count())
-        torch.set_default_device(present.type)
-    elif torch.get_default_device().type != "cpu":
-        torch.set_default_device("cpu")
-
-
-def set_context(
-    mode: Any = None, device_target: Any = None, device_id: Any = None, **_: Any
-) -> None:
-    """Note: set_context keeps the device and the mode's meanings. Compile with torch.compile."""
-    if mode is not None:
-        environment.graph_meaning = mode == 0
-    if device_target is not None or device_id is not None:
-        set_device(device_target or get_context("device_target"), device_id)
-
-
-def get_context(attr_key: str) -> Any:
-    if attr_key == "device_target":
-        return environment.target or ("CPU" if torch.get_default_device().type == "cpu" else "GPU")
-    if attr_key == "mode":
-        return int(not environment.graph_meaning)
-    if attr_key == "device_id":
-        return torch.get_default_device().index or 0
-    if attr_key in ("enable_ge", "enable_graph_kernel", "enable_sparse"):
-        return False
-    raise NotImplementedError("of the context, only the device and the mode are translated")
 
 
 def depend(value: Any, expr: Any) -> Any:
@@ -72,16 +33,18 @@ def signature_with(*names: str) -> Any:
 
 
 RULES: dict[str, Any] = {
-    "set_seed": set_seed,
-    "set_context": set_context,
-    "set_device": set_device,
-    "get_context": get_context,
     "jit ms_function ops.constexpr": lambda fn: fn,
+    "log.debug": lambda *parts: logging.debug(*parts),
+    "log.info": lambda *parts: logging.info(*parts),
+    "log.warning": lambda *parts: logging.warning(*parts),
+    "log.error": lambda *parts: logging.error(*parts),
+    "log.critical": lambda *parts: logging.critical(*parts),
     "_no_grad": lambda: torch.no_grad(),
     "ops.stop_gradient": lambda value: (
-        value.detach() if known(isinstance(value, torch.Tensor)) else ...
+        value.detach() if known(isinstance(value, Tensor)) else ...
     ),
     "ops.depend": depend,
+    "ops.Depend": lambda: depend,
     "ops.identity": lambda x: x,
     "ops.make_range": lambda *bounds: tuple(range(*bounds)),
     "ops.tuple_len": lambda items: len(items),

@@ -1,6 +1,5 @@
 """Methods of Tensors and Cells."""
 
-import functools
 from typing import Any
 
 import torch
@@ -15,6 +14,7 @@ from ms2torch.commands.port.rules.parameters import (
     untrainable_params,
     update_parameters_name,
 )
+from ms2torch.commands.port.rules.precision import to_float
 from ms2torch.commands.port.rules.stand_ins import environment, floats, known
 from ops_map.arrays.indexing import getitem, setitem
 from ops_map.generations import follows_torch, is_before
@@ -41,24 +41,6 @@ def _reduced(x: Any, reduce: Any, axis: Any, keepdims: Any) -> Any:
     if not floats(x):
         return ...
     return reduce() if known(axis is None and not keepdims) else reduce(axis, keepdim=keepdims)
-
-
-def _cast_inputs(dtype: torch.dtype, module: nn.Module, inputs: Any) -> Any:
-    return tuple(x.to(dtype) if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs)
-
-
-def _in_autocast(forward: Any, dtype: torch.dtype, *args: Any, **kwargs: Any) -> Any:
-    device = next((x.device.type for x in args if torch.is_tensor(x)), "cpu")
-    with torch.autocast(device, dtype):
-        return forward(*args, **kwargs)
-
-
-def to_float(module: Any, dst_type: torch.dtype) -> Any:
-    """Note: to_float casts a module's inputs. Half precision runs under torch.autocast."""
-    module.register_forward_pre_hook(functools.partial(_cast_inputs, dst_type))
-    if dst_type != torch.float32:
-        module.forward = functools.partial(_in_autocast, module.forward, dst_type)
-    return module
 
 
 def tensor_item(x: Any, index: Any = None) -> Any:

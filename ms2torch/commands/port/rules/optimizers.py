@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ms2torch.commands.port.rules.parameters import Parameters
+from ms2torch.commands.port.rules.parameters import Parameters, named
 from ms2torch.commands.port.rules.stand_ins import environment
 from ops_map.generations import is_before
 from ops_map.optim.rules import adagrad_floor
@@ -47,6 +47,9 @@ class Optimizer(torch.optim.Optimizer):
     one Parameter, or `forward` for all the gradients.
     """
 
+    #: Old releases otherwise count steps only for a schedule.
+    counts_steps = False
+
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0
     ) -> None:
@@ -66,7 +69,7 @@ class Optimizer(torch.optim.Optimizer):
         self.parameters = Parameters(
             orders[0] if orders else (p for g in groups for p in g["params"])
         )
-        self.global_step = torch.zeros(1, dtype=torch.int32)
+        self.state["shared"]["global_step"] = torch.zeros(1, dtype=torch.int32)
         self.loss_scale = loss_scale
         self.dynamic_lr = any(callable(group["lr"]) for group in groups)
         self.learning_rate = self._each("lr") if self.is_group_lr else rate
@@ -75,6 +78,22 @@ class Optimizer(torch.optim.Optimizer):
             bool(decay) if self.is_group else not _is_spared(parameter)
             for parameter, decay in zip(self.parameters, self._each("weight_decay"), strict=True)
         )
+
+    @property
+    def global_step(self) -> Tensor:
+        return self.state["shared"]["global_step"]
+
+    def get_parameters(self) -> list[Any]:
+        """The weights and the state, under the names of MindSpore's checkpoints."""
+        found = [named(x, key) for key, x in self.state["shared"].items()]
+        for p in self.parameters:
+            found += [named(x, f"{key}.{p.ms_name}") for key, x in self.state[p].items()]
+        for key, value in vars(self).items():
+            if isinstance(value, Parameters):
+                found += value
+            elif isinstance(value, nn.Parameter):
+                found.append(named(value, getattr(value, "ms_name", key)))
+        return found
 
     def _each(self, key: str) -> tuple[Any, ...]:
         return tuple(self._groups[id(parameter)][key] for parameter in self.parameters)
@@ -88,7 +107,7 @@ class Optimizer(torch.optim.Optimizer):
     def get_lr(self) -> Any:
         rates = self._now("lr")
         if self.dynamic_lr and is_before("get_lr"):
-            self.global_step += 1
+            self.global_step.add_(1)
         return tuple(rates) if self.is_group_lr else rates[0]
 
     def get_weight_decay(self) -> Any:
@@ -111,10 +130,12 @@ class Optimizer(torch.optim.Optimizer):
 
     flatten_gradients = gradients_centralization
 
-    def slot(self, parameter: Tensor, name: str, start: float = 0.0) -> Tensor:
-        """A tensor of state that is shaped like `parameter`."""
-        if name not in self.state[parameter]:
-            self.state[parameter][name] = torch.full_like(parameter, start)
+    def keep(self, **starts: float) -> None:
+        """Give each Parameter a tensor of state under each of these names."""
+        for p in self.parameters:
+            self.state[p] |= {name: torch.full_like(p, start) for name, start in starts.items()}
+
+    def slot(self, parameter: Tensor, name: str) -> Tensor:
         return self.state[parameter][name]
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
@@ -123,10 +144,9 @@ class Optimizer(torch.optim.Optimizer):
     def forward(self, gradients: Any) -> Any:
         rows = zip(self.parameters, gradients, self._now("lr"), self._decays(), strict=True)
         for parameter, gradient, rate, decay in rows:
-            self.state[parameter]["step"] = self.state[parameter].get("step", 0) + 1
             self.update(parameter, gradient / self.loss_scale, rate, decay)
-        if self.dynamic_lr or not is_before("idle_step"):
-            self.global_step += 1
+        if self.dynamic_lr or self.counts_steps or not is_before("idle_step"):
+            self.global_step.add_(1)
         return (True,) * len(self.parameters)
 
     @torch.no_grad()
@@ -153,6 +173,7 @@ class Momentum(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.momentum, self.use_nesterov = torch.tensor(float(momentum)), use_nesterov
+        self.keep(moments=0)
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
         gradient = gradient + decay * parameter
@@ -174,13 +195,15 @@ class SGD(Optimizer):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.momentum = torch.tensor(float(momentum))
         self.dampening, self.nesterov = dampening, nesterov
+        self.keep(accum=0, stat=1)
         if is_before("sgd_decay"):
             self.decay_flags = (True,) * len(self.parameters)
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
         gradient = gradient + decay * parameter
         if self.momentum:
-            share = 1 if self.state[parameter]["step"] == 1 else 1 - self.dampening
+            share = torch.where(self.slot(parameter, "stat") > 0, 1, 1 - self.dampening)
+            self.slot(parameter, "stat").zero_()
             velocity = self.slot(parameter, "accum").mul_(self.momentum).add_(gradient * share)
             gradient = gradient + velocity * self.momentum if self.nesterov else velocity
         parameter -= rate * gradient
@@ -203,18 +226,27 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.beta1, self.beta2, self.eps, self.use_nesterov = beta1, beta2, eps, use_nesterov
+        self.state["shared"] |= {"beta1_power": torch.ones(()), "beta2_power": torch.ones(())}
+        self.keep(moment1=0, moment2=0)
+
+    def forward(self, gradients: Any) -> Any:
+        self.state["shared"]["beta1_power"] *= self.beta1
+        self.state["shared"]["beta2_power"] *= self.beta2
+        return super().forward(gradients)
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
-        gradient, step = gradient + decay * parameter, self.state[parameter]["step"]
+        gradient, shared = gradient + decay * parameter, self.state["shared"]
         mean = self.slot(parameter, "moment1").lerp_(gradient, 1 - self.beta1)
         square = self.slot(parameter, "moment2").lerp_(gradient * gradient, 1 - self.beta2)
         mean = mean.lerp(gradient, 1 - self.beta1) if self.use_nesterov else mean
-        rate = rate * (1 - self.beta2**step) ** 0.5 / (1 - self.beta1**step)
+        rate = rate * (1 - shared["beta2_power"]).sqrt() / (1 - shared["beta1_power"])
         parameter -= rate * mean / (square.sqrt() + self.eps)
 
 
 class AdamWeightDecay(Optimizer):
     """Unlike torch's AdamW, it has no bias correction."""
+
+    slots = ("adam_m", "adam_v")
 
     def __init__(
         self,
@@ -227,6 +259,7 @@ class AdamWeightDecay(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         self.beta1, self.beta2, self.eps = beta1, beta2, eps
+        self.keep(**dict.fromkeys(self.slots, 0))
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
         mean = self.slot(parameter, "adam_m").lerp_(gradient, 1 - self.beta1)
@@ -235,8 +268,10 @@ class AdamWeightDecay(Optimizer):
 
 
 class Lamb(AdamWeightDecay):
+    slots, counts_steps = ("lamb_m", "lamb_v"), True
+
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
-        step = self.state[parameter]["step"] + (self.dynamic_lr and is_before("lamb_step"))
+        step = self.global_step[0] + 1 + (self.dynamic_lr and is_before("lamb_step"))
         mean = self.slot(parameter, "lamb_m").lerp_(gradient, 1 - self.beta1)
         square = self.slot(parameter, "lamb_v").lerp_(gradient * gradient, 1 - self.beta2)
         mean, square = mean / (1 - self.beta1**step), square / (1 - self.beta2**step)
@@ -267,10 +302,11 @@ class RMSProp(Optimizer):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.decay, self.momentum, self.epsilon, self.centered = decay, momentum, epsilon, centered
+        self.keep(mean_square=1, moment=0, **{"mean_grad": 0} if centered else {})
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
         gradient = gradient + decay * parameter
-        spread = self.slot(parameter, "mean_square", 1).lerp_(gradient * gradient, 1 - self.decay)
+        spread = self.slot(parameter, "mean_square").lerp_(gradient * gradient, 1 - self.decay)
         if self.centered:
             spread = spread - self.slot(parameter, "mean_grad").lerp_(gradient, 1 - self.decay) ** 2
         moment = self.slot(parameter, "moment").mul_(self.momentum)
@@ -288,11 +324,12 @@ class Adagrad(Optimizer):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.start, self.update_slots = accum, update_slots
+        self.update_slots = update_slots
+        self.keep(accum=accum)
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
         gradient = gradient + decay * parameter
-        total = self.slot(parameter, "accum", self.start)
+        total = self.slot(parameter, "accum")
         total += gradient * gradient * self.update_slots
         parameter -= rate * gradient / (total + adagrad_floor()).sqrt()
 
@@ -311,12 +348,13 @@ class FTRL(Optimizer):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.start, self.lr_power, self.l1, self.l2 = initial_accum, lr_power, l1, l2
+        self.lr_power, self.l1, self.l2 = lr_power, l1, l2
+        self.keep(moments=initial_accum, linear=0)
         self.decay_flags = (True,) * len(self.parameters)
 
     def update(self, parameter: Tensor, gradient: Tensor, rate: Any, decay: Any) -> None:
         gradient = gradient + decay * parameter
-        total, linear = self.slot(parameter, "moments", self.start), self.slot(parameter, "linear")
+        total, linear = self.slot(parameter, "moments"), self.slot(parameter, "linear")
         before, after = total**-self.lr_power, total.add_(gradient * gradient) ** -self.lr_power
         linear += gradient - (after - before) / rate * parameter
         solved = (linear.sign() * self.l1 - linear) / (after / rate + 2 * self.l2)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch import nn
 
 from ms2torch.commands.port.rules.initializers import fill
@@ -28,7 +29,10 @@ def _own(module: Any) -> Iterator[tuple[str, Any]]:
         held, names = statistics | held, _STATISTICS | _SCALES
     elif isinstance(module, (nn.Embedding, nn.PReLU)):
         names = {"weight": "w" if isinstance(module, nn.PReLU) else "embedding_table"}
-    return ((names.get(key, key), tensor) for key, tensor in held.items())
+    for key, tensor in held.items():
+        if key in names:
+            tensor.torch_name = key
+        yield names.get(key, key), tensor
 
 
 def parameters_and_names(module: Any, name_prefix: str = "", expand: bool = True) -> list[Any]:
@@ -52,13 +56,18 @@ _NAMING = nn.modules.module.register_module_module_registration_hook(_prefix_nam
 
 def get_parameters(module: Any, expand: bool = True) -> list[Any]:
     assert _NAMING
+    if isinstance(module, torch.optim.Optimizer):
+        return module.get_parameters()  # type: ignore[attr-defined]
     found = parameters_and_names(module, expand=expand)
     for path, tensor in found:
         name = getattr(tensor, "ms_name", None)
         # A layer that was appended to a list has not heard of the list's own name.
         is_cut = name and path.endswith(f".{name}") and name[0].isdigit()
         tensor.ms_name = path if name is None or is_cut else name
-    return [tensor for _, tensor in found]
+    held = [value for part in module.modules() if expand for value in vars(part).values()]
+    optimizers = [value for value in held if isinstance(value, torch.optim.Optimizer)]
+    tensors = [tensor for _, tensor in found] + [p for o in optimizers for p in get_parameters(o)]
+    return list({id(tensor): tensor for tensor in tensors}.values())
 
 
 def trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:

@@ -16,6 +16,14 @@ class Environment:
     graph_meaning = is_before("default_mode")
     widest_float = torch.float64
     has_foreach = False
+    seed: int | None = None
+    times_seeded = 0
+    #: How many gradients are being taken, one inside another.
+    gradients = 0
+
+    def __init__(self) -> None:
+        self.context: dict[str, Any] = {}
+        self.parallel: dict[str, Any] = {}
 
     @property
     def tape(self) -> bool | None:
@@ -50,7 +58,8 @@ def also(**names: str) -> Any:
 
 def detached(value: Any) -> Any:
     if isinstance(value, (tuple, list)):
-        return tuple(detached(item) for item in value)
+        items = [detached(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     return value.detach() if isinstance(value, torch.Tensor) else value
 
 
@@ -61,18 +70,16 @@ def writing(function: Any, places: tuple[int, ...], args: Any, keywords: Any) ->
     return result.clone() if any(result is args[p] for p in places if p < len(args)) else result
 
 
-def stream_for(method: str, seed: int | None) -> torch.Generator | None:
-    if seed is None:
+def own_stream(*seeds: int) -> torch.Generator | None:
+    """With seeds, a primitive draws the same in every run, though not what MindSpore draws."""
+    if not any(seeds):
         return None
-    return torch.Generator(torch.get_default_device()).manual_seed(seed)
+    return torch.Generator(torch.get_default_device()).manual_seed(hash(seeds) % 2**63)
 
 
-class Sparse:
-    """A port has no sparse Tensors."""
-
-
-def current_device() -> None:
-    """torch's default device."""
+def current_device() -> torch.device:
+    """Dynamo cannot trace torch's own function, and follows the default device by itself."""
+    return None if torch.compiler.is_compiling() else torch.get_default_device()  # type: ignore[return-value]
 
 
 def leave_graph() -> None:

@@ -1,0 +1,57 @@
+"""Losses."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from ms2torch.commands.port.rules.stand_ins import known
+from ops_map.generations import is_before
+
+
+class LossBase(nn.Module):
+    def __init__(self, reduction: str | None = "mean") -> None:
+        super().__init__()
+        self.reduction = reduction
+
+    def get_loss(self, x: Tensor, weights: Any = 1.0) -> Tensor:
+        loss = x.float() * weights
+        if self.reduction in ("mean", "sum"):
+            loss = loss.mean() if self.reduction == "mean" else loss.sum()
+        return loss.to(x.dtype)
+
+
+class CrossEntropy(nn.CrossEntropyLoss):
+    """It also takes int32 labels."""
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return super().forward(logits, labels if labels.is_floating_point() else labels.long())
+
+
+RULES: dict[str, Any] = {
+    "nn.LossBase nn.loss.loss._Loss": LossBase,
+    "nn.MSELoss": lambda reduction="mean": nn.MSELoss(reduction=reduction),
+    "nn.L1Loss": lambda reduction="mean": nn.L1Loss(reduction=reduction),
+    "nn.SmoothL1Loss": lambda beta=1.0, reduction="none": nn.SmoothL1Loss(
+        reduction=reduction, beta=beta
+    ),
+    "nn.BCELoss": lambda weight=None, reduction=None: nn.BCELoss(
+        weight=weight,
+        reduction=("none" if is_before("bce_reduction") else "mean")
+        if known(reduction is None)
+        else reduction,
+    ),
+    "nn.BCEWithLogitsLoss": lambda reduction="mean", weight=None, pos_weight=None: (
+        nn.BCEWithLogitsLoss(weight=weight, reduction=reduction, pos_weight=pos_weight)
+    ),
+    "nn.SoftmaxCrossEntropyWithLogits": lambda sparse=False, reduction="none": CrossEntropy(
+        reduction=reduction
+    ),
+    "nn.CrossEntropyLoss": lambda weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0: (  # noqa: E501
+        CrossEntropy(
+            weight=weight,
+            ignore_index=ignore_index,
+            reduction=reduction,
+            label_smoothing=label_smoothing,
+        )
+    ),
+}
