@@ -121,7 +121,7 @@ def start_process() -> None:
     if os.environ.get(COMPARE_VARIABLE):
         importlib.import_module("ms2torch.commands.compare.watching").watch_process()
     if settings := os.environ.get(PORT_VARIABLE):
-        importlib.import_module("ms2torch.commands.port.watching").watch_process(settings)
+        importlib.import_module("ms2torch.commands.port.proof.watching").watch_process(settings)
     if os.environ.get("MS2TORCH_RECORD"):
         follower = importlib.import_module("ms2torch.commands.compare.follower")
         importlib.import_module("ms2torch.core.hardware.launching").forbid_tf32()

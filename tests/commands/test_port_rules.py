@@ -10,7 +10,7 @@ import torch
 
 import ms2torch as ms
 from ms2torch.commands.port import projects
-from ms2torch.commands.port.support import MODULE
+from ms2torch.commands.port.helpers.support import MODULE
 from ms2torch.core.wrapping import unwrap
 from ops_map import PRIMITIVES
 from tests.commands.test_port import BLOCK

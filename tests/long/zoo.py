@@ -159,7 +159,8 @@ def falling(log, pattern):
     return f"loss {first:.3g} to {last:.3g}"
 
 
-def check_project(name, checkout, scratch, options):
+def prepare(name, checkout, scratch):
+    """Fills `project` and `data` in the scratch folder, and gives the command."""
     project, data, folder = PROJECTS[name], scratch / "data", scratch / "project"
     shutil.copytree(checkout / "model_zoo" / project.folder, folder)
     project.data(data)
@@ -169,7 +170,13 @@ def check_project(name, checkout, scratch, options):
         (data / "small.yaml").write_text(
             yaml.dump_all([merged(settings, project.config[1]), *rest])
         )
-        words += ["--config_path", data / "small.yaml"]
+        words += ["--config_path", str(data / "small.yaml")]
+    return words
+
+
+def check_project(name, checkout, scratch, options):
+    project, data, folder = PROJECTS[name], scratch / "data", scratch / "project"
+    words = prepare(name, checkout, scratch)
     options = ["--api", "1.3", *options]
     found = falling(run(folder, options, *words), project.loss)
     if name != "lenet":

@@ -9,7 +9,8 @@ from typing import Any
 
 import libcst as cst
 
-from ms2torch.commands.port import lowering, primitives, rulebook
+from ms2torch.commands.port.helpers import lowering
+from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import Definition, dotted
 from ms2torch.commands.port.outline import Value, is_mindspore
 from ms2torch.commands.port.primitives import Operation

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from ms2torch.commands import convert
-from ms2torch.commands.port import projects, verifying
+from ms2torch.commands.port import projects
+from ms2torch.commands.port.proof import training, verifying
 from ms2torch.commands.port.weights import by_source, stray_names
 from ms2torch.formats import torch_files
 
@@ -17,6 +18,8 @@ def run(
     verify: str | None,
     observe: str | None,
 ) -> int:
+    root = source if source.is_dir() else source.parent
+    command, verify = (verify, None) if training.is_command(verify or "", root) else (None, verify)
     if verify is not None:
         verifying.check_expression(verify)
     stored = None if weights is None else convert.read(weights)
@@ -38,6 +41,9 @@ def run(
             )
         if left:
             print(f"Left out {len(left)} that belong to training, such as {left[0]!r}.")
+    if command is not None:
+        verdict = training.verify(done, command)
     if verdict is not None:
         print(verdict.text)
+        done.write_summary(f"`--verify` was given `{command or verify}`.\n\n{verdict.text}")
     return int(verdict is not None and not verdict.same)

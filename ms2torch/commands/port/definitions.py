@@ -119,7 +119,7 @@ def find(module: str, name: str) -> Origin | None:
     if isinstance(origin, str) and origin.startswith(
         "ms2torch."
     ):  # A rule uses the runtime's code.
-        lowering = importlib.import_module("ms2torch.commands.port.lowering")
+        lowering = importlib.import_module("ms2torch.commands.port.helpers.lowering")
         return lowering.helper_for(vars(sys.modules[module])[name])
     return origin
 

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 import ms2torch as ms
-from ms2torch.commands.port import lowering, primitives, rulebook
+from ms2torch.commands.port.helpers import lowering
+from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.calls import Calls
 from ms2torch.commands.port.definitions import dotted, table
 from ms2torch.commands.port.outline import Imported, Value, is_mindspore

@@ -10,18 +10,22 @@ import libcst as cst
 
 from ms2torch.commands.check import projects as checking
 from ms2torch.commands.check.sources import LARGEST, files_in
-from ms2torch.commands.port import files, observing, packaging
+from ms2torch.commands.port import files
+from ms2torch.commands.port.proof import observing
+from ms2torch.commands.port.helpers import packaging
 from ms2torch.commands.port.definitions import Definition
 from ms2torch.commands.port.notebooks import Notebook
 from ms2torch.commands.port.outline import Imported, Project
 from ms2torch.commands.port.output import Output
 from ms2torch.commands.port.specializing import Specializer
-from ms2torch.commands.port.support import MODULE, Support, words_of
+from ms2torch.commands.port.helpers.support import MODULE, Support, words_of
 from ms2torch.commands.port.walking import MARK
 from ms2torch.options import options
 
 _MARKED = re.compile(re.escape(MARK.encode()) + rb"(.* is not translated\..*?)\s*$")
 _PLACES = 3
+SUMMARY = "PORTING.md"
+_REQUIREMENTS = Path("requirements.txt")
 
 
 @dataclass
@@ -38,7 +42,6 @@ class Port:
     unread: dict[str, str] = field(default_factory=dict)
     #: The links that lead out of the project, and the copies of files that had been edited.
     links: list[str] = field(default_factory=list)
-    requirements: list[str] = field(default_factory=lambda: ["numpy", "torch"])
     kept: list[Path] = field(default_factory=list)
     marks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: Counter[str] = field(default_factory=Counter)
@@ -46,6 +49,24 @@ class Port:
     @property
     def root(self) -> Path:
         return self.source if self.source.is_dir() else self.source.parent
+
+    def write_summary(self, proof: str = "Nothing: `--verify` was not given.") -> None:
+        left = [f"- {text} ({', '.join(places)})" for text, places in sorted(self.marks.items())]
+        left += [f"- {name} was copied as it is: {why}." for name, why in self.unread.items()]
+        parts = [
+            f"# Ported from MindSpore {self.api}",
+            f"`ms2torch port` wrote this project. What PyTorch lacks is in `{MODULE}`.",
+            "## What is left",
+            "\n".join(left) or "Nothing is marked.",
+            *["## Notes"] * bool(self.notes),
+            "\n".join(f"- {text}" for text in sorted(self.notes)),
+            "## What was proved",
+            proof.replace("\n  ", "\n- "),
+        ]
+        output = Output(self.source, self.output, force=True)
+        output.write(Path(SUMMARY), ("\n\n".join(filter(None, parts)) + "\n").encode())
+        output.close()
+        self.kept += output.kept
 
     def __str__(self) -> str:
         lines = ["Copied as they are:"] * bool(self.unread)
@@ -116,6 +137,16 @@ def _link(done: Port, name: Path, output: Output) -> None:
         done.links.append(f"{name} -> {target}")
 
 
+def _requirements(own: bytes, needed: list[str]) -> bytes:
+    """The project's own lines, less MindSpore, and then what the port adds."""
+    lines = {line: re.split(rb"[^\w.-]", line.strip().lower())[0] for line in own.splitlines()}
+    kept = [line for line, name in lines.items() if not re.match(rb"mindspore(-|_|$)", name)]
+    # The builds of OpenCV exclude one another.
+    present = {name.partition(b"-python")[0] for name in lines.values()}
+    new = [n.encode() for n in needed if n.lower().encode().partition(b"-python")[0] not in present]
+    return b"\n".join([*kept, *new, b""])
+
+
 def port(
     source: Path, folder: Path, api: str | None, force: bool, observe: str | None = None
 ) -> Port:
@@ -130,8 +161,8 @@ def port(
     done = Port(source, folder, report.api, report.evidence)
     paths = files_in(source, follows_links=True)
     names = [path.relative_to(done.root) for path in paths if path.is_file() or path.is_symlink()]
-    if any(name.parts[0].removesuffix(".py") == MODULE for name in names):
-        raise ValueError(f"'{source}' has a {MODULE}, and the port needs that name.")
+    for taken in {name.parts[0].removesuffix(".py") for name in names} & {MODULE, SUMMARY}:
+        raise ValueError(f"'{source}' has a {taken}, and the port needs that name.")
     sources, notebooks = _read(done, names)
     scripts = {name: found.data for name, found in sources.items() if name not in notebooks}
     seen = observing.observe(done.root, scripts, observe, done.api) if observe else {}
@@ -164,17 +195,23 @@ def port(
                     done.marks[found[1].decode(errors="replace")].append(place)
             data = notebooks[name].with_code(data) if name in notebooks else data
             output.write(name, data, path.stat().st_mode)
+        elif name == _REQUIREMENTS:
+            continue
         elif path.is_symlink() and name not in sources:
             _link(done, name, output)
         else:
             done.copied += 1
             output.write(name, path)
+    texts = {}
     if needs:
         words = set().union(*[words_of(found.scope.node) for found in sources.values()])
         texts = packaging.files_of(support, needs, words | done.project.methods)
         for file, text in texts.items():
             output.write(Path(MODULE, file), text.encode())
-        done.requirements = packaging.requirements(texts)
+    listed = done.root / _REQUIREMENTS
+    own = listed.read_bytes() if _REQUIREMENTS in names else b""
+    output.write(_REQUIREMENTS, _requirements(own, packaging.requirements(texts)))
     output.close()
     done.kept = output.kept
+    done.write_summary()
     return done

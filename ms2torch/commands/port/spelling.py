@@ -5,7 +5,7 @@ from typing import Any
 
 from ms2torch.commands.port.definitions import Definition, Member, Origin, definition
 from ms2torch.commands.port.outline import Imported, Scope, is_mindspore
-from ms2torch.commands.port.support import USUAL, Support, import_order, in_full
+from ms2torch.commands.port.helpers.support import USUAL, Support, import_order, in_full
 
 
 class Speller:

@@ -25,7 +25,7 @@ def _renamed(name: str, layer: type | None) -> str:
     """`name` ends in an attribute of `layer`, which is one of MindSpore's."""
     last = weight_names.last_part(name)
     new = "weight" if layer is ms.nn.PReLU else weight_names.TORCH_NAMES.get(last, last)
-    return name.removesuffix(last).removesuffix("bn2d.") + new
+    return name.removesuffix(last) + new
 
 
 def keys_of(cell: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -43,8 +43,9 @@ def keys_of(cell: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         if parameter is not None and id(parameter) not in listed:
             yield (path + name if layer is ms.nn.Cell else _renamed(path + name, layer)), parameter
     for name, child in cell._cells.items():
-        if child is not None:
-            yield from keys_of(child, f"{path}{name}.")
+        if child is not None and not isinstance(child, ms.nn.Optimizer):
+            is_inner = layer is ms.nn.BatchNorm3d  # It holds a BatchNorm2d, and torch's does not.
+            yield from keys_of(child, path if is_inner else f"{path}{name}.")
 
 
 def stray_names(weights: Weights, project: Project) -> list[str]:
@@ -90,5 +91,7 @@ def by_source(weights: Weights, project: Project) -> tuple[dict[str, torch.Tenso
             key = name
         else:
             key = _renamed(name, None)
+        if ms.nn.BatchNorm3d in held.get("".join(path[-2:-1]), ()):
+            key = key.replace(".bn2d.", ".")
         found[key] = tensor.squeeze(2) if ms.nn.Conv1d in makers and tensor.ndim == 4 else tensor
     return found, [name for name in weights if name not in tensors]

@@ -46,7 +46,8 @@ def change_settings(path, changes):
     path.write_text(text)
 
 
-def check(name, official, scratch, logs):
+def prepare(name, official, scratch):
+    """Fills `project` and `data` in the scratch folder, and gives the command."""
     project, folder, data = PROJECTS[name], scratch / "project", scratch / "data"
     shutil.copytree(official / name, folder)
     data.mkdir()
@@ -55,10 +56,14 @@ def check(name, official, scratch, logs):
     if project.settings:
         changes = [change.replace("DATA", str(data)) for change in project.changes]
         change_settings(folder / project.settings, changes)
-    words = [word.replace("DATA", str(data)) for word in project.arguments.split()]
+    return ["train.py", *(word.replace("DATA", str(data)) for word in project.arguments.split())]
+
+
+def check(name, official, scratch, logs):
+    words = prepare(name, official, scratch)
     path = [str(Path(__file__).with_name("watcher")), *filter(None, [os.getenv("PYTHONPATH")])]
     variables = {"DEVICE_ID": "0", "PYTHONPATH": os.pathsep.join(path)}
-    done = cli("run", "train.py", *words, cwd=folder, **variables)
+    done = cli("run", *words, cwd=scratch / "project", **variables)
     if logs:
         (logs / f"{Path(name).name}.log").write_text(done.stdout + done.stderr)
     line = re.search(r"(?m)^STEPS (.*)", done.stdout)

@@ -1,5 +1,6 @@
 """MindSpore's gradient functions and `bprop`, on autograd."""
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -35,6 +36,52 @@ def _watched(x: Any) -> Any:
     return x.view_as(x) if x.requires_grad else x.detach().requires_grad_()
 
 
+#: By the module's id: the inputs, as given and as watched, and the output of its last call.
+_WAITING: dict[int, tuple[Any, Any, Any]] = {}
+
+
+def _restored(saved: tuple[Tensor, int]) -> Tensor:
+    if saved[0]._version != saved[1]:
+        raise RuntimeError("a tensor that a gradient needs was modified in place.")
+    return saved[0]
+
+
+def _remembering(module: Any, forward: Any, *args: Any, **kwargs: Any) -> Any:
+    is_wanted = module.waits_for_gradient and module.training and torch.is_grad_enabled()
+    if not is_wanted or kwargs or environment.gradients or torch.compiler.is_compiling():
+        return forward(*args, **kwargs)
+    weights = {p.untyped_storage().data_ptr() for p in module.parameters()}
+
+    def saved(x: Tensor) -> tuple[Tensor, int]:
+        """An optimizer may step before the gradient is taken."""
+        x = x.detach().clone() if x.untyped_storage().data_ptr() in weights else x.detach()
+        return x, x._version
+
+    _WAITING.pop(id(module), None)
+    watched = [_watched(x) if _has_slope(x) else x for x in args]
+    with torch.autograd.graph.saved_tensors_hooks(saved, _restored):
+        output = forward(*watched)
+    _WAITING[id(module)] = args, watched, output
+    return output
+
+
+def set_grad(module: Any, requires_grad: bool = True) -> Any:
+    """A gradient for the inputs of the last call takes that call, and does not repeat it.
+
+    Statistics are thus updated once, and the loss and the gradient see the same dropout.
+    """
+    if not hasattr(module, "waits_for_gradient"):
+        module.forward = functools.partial(_remembering, module, module.forward)
+    held = [value for part in module.modules() for value in vars(part).values()]
+    is_step = any(isinstance(value, torch.optim.Optimizer) for value in held)
+    module.waits_for_gradient = requires_grad and not is_step
+    return module
+
+
+def _is_same(x: Any, y: Any) -> bool:
+    return x is y or (isinstance(x, (int, float, str)) and type(x) is type(y) and x == y)
+
+
 def differentiate(
     function: Any,
     args: Sequence[Any],
@@ -46,18 +93,34 @@ def differentiate(
 ) -> Gradients:
     """Call `function` once. Only a gradient that is taken inside another is differentiable."""
     args, is_inner = list(args), environment.gradients > 0
+    given, watched, output = _WAITING.pop(id(function), (None, None, None))
+    # In graph mode, a weight that is asked for has a gradient even if it is frozen.
+    frozen = [x for x in weights if environment.graph_meaning and not x.requires_grad]
+    frozen = [x.requires_grad_() for x in frozen if _has_slope(x)]
+    is_same = given and len(given) == len(args) and all(map(_is_same, given, args))
     environment.gradients += 1
     try:
-        with torch.enable_grad():
-            for place in positions:
-                args[place] = _watched(args[place])
-            output = function(*args, **kwargs)
+        if is_same and not (kwargs or frozen):
+            args = watched
+        else:
+            with torch.enable_grad():
+                for place in positions:
+                    args[place] = _watched(args[place])
+                output = function(*args, **kwargs)
+        sources = [*[args[place] for place in positions], *weights]
+        gradients = _pulled(output[0] if has_aux else output, sources, sens, is_inner)
     finally:
         environment.gradients -= 1
-    ends = _leaves(output[0] if has_aux else output)
+        for x in frozen:
+            x.requires_grad_(False)
+    output = output if is_inner else detached(output)
+    return Gradients(output, gradients[: len(positions)], gradients[len(positions) :])
+
+
+def _pulled(output: Any, sources: list[Any], sens: Any, is_inner: bool) -> tuple[Tensor, ...]:
+    ends = _leaves(output)
     slopes = _leaves(sens) if isinstance(sens, (tuple, list)) else [sens] * len(ends)
     pairs = [(y, s) for y, s in zip(ends, slopes, strict=True) if _has_slope(y) and y.requires_grad]
-    sources = [*[args[place] for place in positions], *weights]
     live = [x for x in sources if x.requires_grad]
     found: dict[int, Any] = {}
     if pairs and live:
@@ -65,9 +128,7 @@ def differentiate(
         outputs = [y for y, _ in pairs]
         own = torch.autograd.grad(outputs, live, seeds, create_graph=is_inner, allow_unused=True)
         found = dict(zip(map(id, live), own, strict=True))
-    gradients = [torch.zeros_like(x) if found.get(id(x)) is None else found[id(x)] for x in sources]
-    output = output if is_inner else detached(output)
-    return Gradients(output, tuple(gradients[: len(positions)]), tuple(gradients[len(positions) :]))
+    return tuple(torch.zeros_like(x) if found.get(id(x)) is None else found[id(x)] for x in sources)
 
 
 class GradOperation:
@@ -83,7 +144,7 @@ class GradOperation:
 
         def gradient(*args: Any, **kwargs: Any) -> Any:
             sens = kwargs.pop("sens", 1)
-            if self.sens_param and sens == 1 and not isinstance(sens, Tensor):
+            if self.sens_param and isinstance(sens, int):
                 args, sens = args[:-1], args[-1]
             asked = args if self.get_all else () if self.get_by_list else args[:1]
             positions = [place for place, x in enumerate(asked) if isinstance(x, Tensor)]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ms2torch.commands.port.rules.gradients import set_grad
 from ms2torch.commands.port.rules.initializers import fill
 from ms2torch.commands.port.rules.parameters import (
     get_parameters,
@@ -120,7 +121,7 @@ matmul mul mul_ neg pow reciprocal rsqrt sigmoid sin sinh sqrt square sub sub_ t
 #: A Cell's methods.
 OF_CELLS: dict[str, Any] = {
     "set_train": lambda cell, mode=True: cell.eval() if known(not mode) else cell.train(mode=mode),
-    "set_grad": lambda cell, requires_grad=True: cell,
+    "set_grad": set_grad,
     "set_comm_fusion": lambda cell, fusion_type, recurse=True: cell,
     "init_parameters_data": lambda cell, auto_parallel_mode=False: cell,
     "add_flags add_flags_recursive": lambda cell, *, fp16=False, fp32=False, defer_inline=False: (

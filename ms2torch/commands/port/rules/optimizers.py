@@ -69,6 +69,8 @@ class Optimizer(torch.optim.Optimizer):
         self.parameters = Parameters(
             orders[0] if orders else (p for g in groups for p in g["params"])
         )
+        #: A Parameter's name may grow later, and that of its state does not.
+        self._names = {id(p): getattr(p, "ms_name", "") for p in self.parameters}
         self.state["shared"]["global_step"] = torch.zeros(1, dtype=torch.int32)
         self.loss_scale = loss_scale
         self.dynamic_lr = any(callable(group["lr"]) for group in groups)
@@ -87,7 +89,7 @@ class Optimizer(torch.optim.Optimizer):
         """The weights and the state, under the names of MindSpore's checkpoints."""
         found = [named(x, key) for key, x in self.state["shared"].items()]
         for p in self.parameters:
-            found += [named(x, f"{key}.{p.ms_name}") for key, x in self.state[p].items()]
+            found += [named(x, f"{key}.{self._names[id(p)]}") for key, x in self.state[p].items()]
         for key, value in vars(self).items():
             if isinstance(value, Parameters):
                 found += value

@@ -1,6 +1,7 @@
 """What stands in for ms2torch's runtime, and for what could not be translated."""
 
 import functools
+import os
 from typing import Any, NoReturn
 
 import torch
@@ -16,8 +17,9 @@ class Environment:
     graph_meaning = is_before("default_mode")
     widest_float = torch.float64
     has_foreach = False
-    seed: int | None = None
-    times_seeded = 0
+    #: Datasets follow it. The variable PORT_SEED stands in for a call of `set_seed`.
+    seed = int(os.environ["PORT_SEED"]) if "PORT_SEED" in os.environ else None
+    times_seeded = int(seed is not None)
     #: How many gradients are being taken, one inside another.
     gradients = 0
 

@@ -363,6 +363,11 @@ class _Lowering:
                     self._globals[alias.asname or alias.name] = getattr(home, alias.name, UNKNOWN)
                     self._imported[alias.asname or alias.name] = module
                 return ast.Pass()
+            case ast.Call(ast.Attribute(attr="startswith"), [ast.Constant("ms2torch.")]):
+                own = ast.BinOp(ast.Name("__package__"), ast.Add(), ast.Constant("."))
+                return ast.Call(self._visit(node.func), [own], [])
+            case ast.Name(id="globals"):
+                raise Refused("globals")
             case ast.arg():
                 return ast.arg(node.arg)
             case ast.ClassDef():

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import networkx
 
 from ms2torch.commands.port.definitions import RULES, Definition, Member
-from ms2torch.commands.port.support import Support, Written, import_order
+from ms2torch.commands.port.helpers.support import Support, Written, import_order
 
 #: For each file, what it holds, and the modules of ours that this comes from. The first match wins.
 _SUBJECTS = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ms2torch.commands.port.definitions import Definition, Member, Origin, definition, dotted, find
 from ms2torch.commands.port.terms import rebuilt
-from ms2torch.commands.port.trimming import ASKING, Trimmer
+from ms2torch.commands.port.helpers.trimming import ASKING, Trimmer
 from ops_map.generations import CHANGES
 
 MODULE = "port_support"

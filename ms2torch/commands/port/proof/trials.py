@@ -41,16 +41,19 @@ def finish(option: str, title: str, words: list[str], folder: Path, variables: A
         raise ValueError(f"{option}: {title} did not run.\n{cause}")
 
 
-def run_original(option: str, command: str, folder: Path, api: str, job: dict[str, Any]) -> None:
-    variables = run.environment({"api": api, "mode": "pynative"})
-    variables[run.PORT_VARIABLE] = json.dumps({**job, "steps": STEPS})
+def command_line(option: str, command: str, folder: Path, variables: Any) -> list[str]:
     words = shlex.split(command)
     is_script = bool(words) and (folder / words[0]).is_file()
     try:
-        line = run.command_line(
+        return run.command_line(
             [str(folder / words[0]), *words[1:]] if is_script else words, variables
         )
     except run.UsageError as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{option}: {cause}\n  It is run from the project's folder.") from None
-    finish(option, "the original", line, folder, variables)
+
+
+def run_original(option: str, command: str, folder: Path, api: str, job: dict[str, Any]) -> None:
+    variables = run.environment({"api": api, "mode": "pynative", "fuse": "never"})
+    variables[run.PORT_VARIABLE] = json.dumps({**job, "steps": STEPS})
+    finish(option, "the original", command_line(option, command, folder, variables), folder, variables)

@@ -1,0 +1,1 @@
+"""The package of helpers that a port is given."""

@@ -1,0 +1,1 @@
+"""Runs of the project, for `--observe` and `--verify`."""

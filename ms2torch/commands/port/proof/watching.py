@@ -1,0 +1,114 @@
+"""What `--observe` and `--verify` add to each process of the original program."""
+
+import builtins
+import json
+import os
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+import ms2torch as ms
+from ms2torch.commands.port.proof.recording import Recorder
+from ms2torch.commands.port.weights import keys_of
+from ms2torch.core.random.initializers import Initializer
+
+_KINDS = {
+    "number": (int, float),
+    "array": (np.ndarray, np.generic),
+    "text": str,
+    "tuple": tuple,
+    "list": list,
+    "dict": dict,
+    "dtype": ms.dtype.Type,
+    "optimizer": ms.nn.Optimizer,
+    "cell": ms.nn.Cell,
+}
+
+
+def _sighting(value: Any) -> tuple[str, str | None, int | None]:
+    """The kind, the dtype and the rank."""
+    if isinstance(value, ms.Tensor):
+        return "tensor", value.dtype.name.rstrip("_"), value.ndim
+    kind = next((kind for kind, types in _KINDS.items() if isinstance(value, types)), "other")
+    return kind, type(value).__name__ if kind == "number" else None, None
+
+
+def _add_probe(path: str) -> None:
+    """Each sighting is written at once, since a worker of a dataset ends with no warning."""
+    noted: set[tuple[Any, ...]] = set()
+
+    def probe(number: int, value: Any) -> Any:
+        if (sighting := (number, *_sighting(value))) not in noted:
+            noted.add(sighting)
+            with open(path, "a", encoding="utf-8") as log:
+                log.write(json.dumps(sighting) + "\n")
+        return value
+
+    vars(builtins)["_seen_"] = probe
+
+
+def _stop_after(steps: int) -> None:
+    """The program ends when an optimizer is about to take one more."""
+    counts: Counter[int] = Counter()
+    plain = ms.nn.Optimizer.__call__
+
+    def counted(optimizer: Any, *args: Any, **keywords: Any) -> Any:
+        counts[id(optimizer)] += 1
+        if counts[id(optimizer)] > steps:
+            os._exit(0)
+        return plain(optimizer, *args, **keywords)
+
+    ms.nn.Optimizer.__call__ = counted  # type: ignore[method-assign, assignment]
+
+
+class _Original(Recorder):
+    own_packages = ("ms2torch.",)
+
+    def plain(self, value: Any) -> Any:
+        return value._t if isinstance(value, ms.Tensor) else value
+
+    def children(self, module: Any) -> dict[str, Any]:
+        return module._cells
+
+    def has_weights(self, module: Any) -> bool:
+        return not isinstance(module, ms.nn.LearningRateSchedule) and any(keys_of(module))
+
+    def state_of(self, optimizer: Any) -> dict[str, Any]:
+        return {x.name: x for x in optimizer.get_parameters()}
+
+    def meet(self, module: Any, name: str, given: dict[str, Any]) -> dict[str, Any]:
+        keys, known = defaultdict(list), set(map(id, self._weights.values()))
+        new = {}
+        for key, parameter in keys_of(module):
+            if id(parameter) not in known:
+                keys[id(parameter)].append(key)
+                new[id(parameter)] = parameter
+        new = {f"{name}: {max(keys[i], key=_is_a_path)}": x for i, x in new.items()}
+        self._weights |= new
+        return {"first": {k: (keys[id(new[k])], x) for k, x in self.copies(new).items()}}
+
+
+def _is_a_path(key: str) -> bool:
+    return not key.rpartition(".")[2].isdigit()
+
+
+def _keep_initializers_apart() -> None:
+    """In a port they take nothing from NumPy's global stream, which the program may draw from."""
+    own = np.random.default_rng(0)
+
+    def generator(self: Any) -> np.random.Generator:
+        return np.random.default_rng(own.integers(2**31) if self._seed is None else self._seed)
+
+    Initializer._generator = generator  # type: ignore[method-assign]
+
+
+def watch_process(settings: str) -> None:
+    job = json.loads(settings)
+    if "seen" in job:
+        _add_probe(job["seen"])
+        _stop_after(job["steps"])
+    else:
+        ms.set_seed(0)
+        _keep_initializers_apart()
+        _Original(job).follow(ms.nn.Cell, ms.nn.Optimizer)
