@@ -264,8 +264,9 @@ def port(
     verify: Annotated[
         str | None,
         typer.Option(
-            metavar="EXPRESSION",
-            help="Run both sides of a network, such as 'model.Net(), floats(1, 3, 32, 32)'.",
+            metavar="COMMAND",
+            help="Compare a few steps of this on both sides, such as 'train.py --epochs 1'. "
+            "Or give a network and its inputs: 'model.Net(), floats(1, 3, 32, 32)'.",
         ),
     ] = None,
     observe: Annotated[
@@ -274,6 +275,10 @@ def port(
             metavar="COMMAND",
             help="Run this in a copy of the project, to learn where plain torch is right.",
         ),
+    ] = None,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE.CLASS", help="Take only this, and what it needs."),
     ] = None,
 ) -> None:
     """Rewrite a project as PyTorch source that needs neither MindSpore nor ms2torch.
@@ -289,7 +294,7 @@ def port(
 
     try:
         api = chosen.get("api") or options.api
-        status = command.run(path, output, api, force, weights, verify, observe)
+        status = command.run(path, output, api, force, weights, verify, observe, only)
     except (ModuleNotFoundError, OSError, ValueError) as error:
         _fail(error)
     raise typer.Exit(status)

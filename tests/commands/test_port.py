@@ -1,6 +1,7 @@
 """`ms2torch port` as a command: what it writes, marks and refuses, and its proof."""
 
 import codecs
+import importlib
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from ms2torch.commands.port import projects
+from ms2torch.commands.port.helpers.support import MODULE
 from tests.support import cli, python, write
 
 BLOCK = "import sys; sys.modules.update(dict.fromkeys(['mindspore', 'ms2torch', 'ops_map']))\n"
@@ -50,6 +52,17 @@ def project(tmp_path):
 
 def port(source, name="new", force=False):
     return projects.port(source, source.parent / name, "2.10", force)
+
+
+def loaded(folder, name):
+    """A module of a port, with helpers that are its own."""
+    sys.path.insert(0, str(folder))
+    try:
+        return importlib.import_module(name)
+    finally:
+        sys.path.remove(str(folder))
+        for key in [key for key in sys.modules if key.partition(".")[0] in (name, MODULE)]:
+            del sys.modules[key]
 
 
 def contents(folder):

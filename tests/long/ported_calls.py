@@ -8,7 +8,6 @@ It fails on a difference that raises nothing; calls that raise or are marked are
 """
 
 import argparse
-import importlib.util
 import pickle
 import random
 import re
@@ -23,8 +22,8 @@ import torch
 
 import ms2torch as ms
 from ms2torch.commands.port import projects
-from ms2torch.commands.port.helpers.support import MODULE
 from ms2torch.commands.port.weights import keys_of
+from tests.commands.test_port import loaded
 from tests.long.differential import arguments, calls, judging, subjects
 
 HEAD = (
@@ -160,13 +159,6 @@ def working_calls(name, given):
     return list(found.values())
 
 
-def loaded(path):
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    sys.modules[path.stem] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 def verdicts(found, api, folder):
     """For each port and call: same, marked, raises or DIFFERS, and a line about it."""
     (old := folder / "old").mkdir()
@@ -177,8 +169,7 @@ def verdicts(found, api, folder):
     for title, observe in (("careful", None), ("observed", "main.py")):
         done = projects.port(old, folder / title, api, False, observe)
         assert not done.unread, done.unread
-        loaded(done.output / f"{MODULE}.py")
-        programs = loaded(done.output / "programs.py")
+        programs = loaded(done.output, "programs")
         for number, (call, (values, gradients, state)) in enumerate(found):
             try:
                 cell = getattr(programs, f"Call{number}")()

@@ -28,7 +28,9 @@ def accuracy_of_lenet(scratch, words):
         return subprocess.check_output(line, cwd=scratch / "port", text=True)
 
     run(*words)
-    log = run("eval.py", "--data_path", scratch / "data", "--ckpt_path", "checkpoint_lenet-20_125.ckpt")
+    log = run(
+        "eval.py", "--data_path", scratch / "data", "--ckpt_path", "checkpoint_lenet-20_125.ckpt"
+    )
     return float(re.search(r"'Accuracy': (?:np.float64\()?([\d.]+)", log)[1])
 
 
@@ -39,7 +41,9 @@ def check(name, checkout, scratch):
     else:
         words, options = official.prepare(name, checkout / "official", scratch), []
     (scratch / "command").write_text(command := shlex.join(words))
-    done = cli("port", "project", "-o", "port", *options, "--verify", command, cwd=scratch)
+    options += ["--verify", command]
+    variables = {"DEVICE_ID": "0", "PYTHONPATH": os.getenv("PYTHONPATH")}
+    done = cli("port", "project", "-o", "port", *options, cwd=scratch, **variables)
     (scratch / "log").write_text(done.stdout + done.stderr)
     marks, _, verdict = done.stdout.rpartition("places are marked.\n")
     assert done.returncode == 0, verdict + done.stderr[-800:]
@@ -59,7 +63,6 @@ def main():
     parser.add_argument("--keep", type=lambda text: Path(text).absolute(), help="Keep each port.")
     given, failed = parser.parse_args(), 0
     is_zoo = given.projects == "zoo"
-    os.environ["DEVICE_ID"] = "0"
     names = zoo.PROJECTS if is_zoo else official.drawn(given.checkout / "official")
     for name in filter(re.compile(given.k).search, names):
         with tempfile.TemporaryDirectory() as folder:

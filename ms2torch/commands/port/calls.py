@@ -9,9 +9,9 @@ from typing import Any
 
 import libcst as cst
 
-from ms2torch.commands.port.helpers import lowering
 from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import Definition, dotted
+from ms2torch.commands.port.helpers import lowering, subjects
 from ms2torch.commands.port.outline import Value, is_mindspore
 from ms2torch.commands.port.primitives import Operation
 from ms2torch.commands.port.specializing import Dynamic, Refused, bind, has_gap
@@ -122,7 +122,7 @@ class Calls(Walker):
         if same := rulebook.torch_name(name, value):
             return self._from_mint(ast.Call(self._from_torch(same), args, keywords), value)
         rule, helper = rulebook.rule_for(value), lowering.helper_for(value)
-        is_plain_form = isinstance(value, Primitive) or lowering.has_plain_form(value)
+        is_plain_form = isinstance(value, Primitive) or subjects.has_plain_form(value)
         if rule and (is_plain_form or has_gap(rule)):
             if plain := self.plainly(rule, args, keywords):
                 return plain
@@ -185,7 +185,7 @@ class Calls(Walker):
         rule, kind = rulebook.rule_for(value), rulebook.class_for(value)
         if kind is not None and (rule is None or self._is_type(node) or _takes_nothing(rule)):
             return kind
-        if rule and not (self._is_type(node) or has_gap(rule) or lowering.has_plain_form(value)):
+        if rule and not (self._is_type(node) or has_gap(rule) or subjects.has_plain_form(value)):
             self.note_from(rule)
             return reference(rule)
         if helper := lowering.helper_for(value):

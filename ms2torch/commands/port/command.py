@@ -17,13 +17,14 @@ def run(
     weights: Path | None,
     verify: str | None,
     observe: str | None,
+    only: str | None,
 ) -> int:
     root = source if source.is_dir() else source.parent
     command, verify = (verify, None) if training.is_command(verify or "", root) else (None, verify)
     if verify is not None:
         verifying.check_expression(verify)
     stored = None if weights is None else convert.read(weights)
-    done = projects.port(source, output, api, force, observe)
+    done = projects.port(source, output, api, force, observe, only)
     print(done, flush=True)
     verdict = None if verify is None else verifying.verify(done, verify, weights)
     if weights is not None and stored is not None:

@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 import libcst as cst
 
 from ms2torch.commands.port.definitions import Definition
-from ms2torch.commands.port.proof.observing import Seen
+from ms2torch.commands.port.helpers.support import Support
 from ms2torch.commands.port.outline import Project, Scope, outline
+from ms2torch.commands.port.proof.observing import Seen
 from ms2torch.commands.port.specializing import Specializer
 from ms2torch.commands.port.spelling import Speller, names_used
 from ms2torch.commands.port.steps import with_backward
-from ms2torch.commands.port.helpers.support import Support
 from ms2torch.commands.port.translating import GONE, IMPORTS, Translator, without_gone
 from ms2torch.commands.port.walking import chain, code
+from ms2torch.compat.numpy_aliases import BUILTINS, RENAMED
 
 #: A file with none of these has nothing to translate.
-_SIGNS = re.compile(rb"mindspore|construct|asnumpy|set_data|set_train|_params\(|cells_and_names")
+_SIGNS = re.compile(
+    rb"mindspore|construct|asnumpy|set_data|set_train|_params\(|cells_and_names|get_parameters"
+    rb"|\b(np|numpy)\.(%b)\b" % "|".join([*BUILTINS, *RENAMED]).encode()
+)
 
 
 class Source(NamedTuple):

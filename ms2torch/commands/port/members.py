@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 import ms2torch as ms
-from ms2torch.commands.port.helpers import lowering
 from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.calls import Calls
 from ms2torch.commands.port.definitions import dotted, table
+from ms2torch.commands.port.helpers import lowering, subjects
 from ms2torch.commands.port.outline import Imported, Value, is_mindspore
 from ms2torch.commands.port.rules.methods import SAME, SAME_ON_FLOATS
 from ms2torch.commands.port.specializing import Refused
@@ -92,7 +92,7 @@ class Members(Calls):
         is_read = not isinstance(parent, cst.AssignTarget | cst.AugAssign | cst.Del)
         kind = self.facts(receiver, original).kind
         is_attribute = name == "name" or isinstance(getattr(ms.Tensor, name, None), property)
-        if is_attribute and lowering.is_careful(name) and self._may_be_tensor(receiver, kind):
+        if is_attribute and subjects.is_careful(name) and self._may_be_tensor(receiver, kind):
             if not is_read:
                 return ast.Attribute(owner, "ms_name") if kind and name == "name" else None
             if kind and name in ("size", "name"):
@@ -138,7 +138,7 @@ class Members(Calls):
         name, receiver = original.func.attr.value, original.func.value
         is_self, of_tensors = (
             chain(receiver) == "self",
-            lowering.is_careful(name) and name != "name",
+            subjects.is_careful(name) and name != "name",
         )
         is_known = of_tensors or name in _OF_CELLS or hasattr(ms.nn.Cell, name)
         if not (is_known or is_self) or self._is_own_member(receiver, name) or name[0] == "_":

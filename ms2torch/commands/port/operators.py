@@ -5,8 +5,8 @@ from typing import Any
 
 import libcst as cst
 
-from ms2torch.commands.port.helpers import lowering
 from ms2torch.commands.port.definitions import parsed
+from ms2torch.commands.port.helpers import lowering
 from ms2torch.commands.port.members import Members
 from ms2torch.commands.port.terms import (
     Facts,

@@ -115,7 +115,9 @@ def maker_of(kind: type) -> Definition:
         given.append(f"{name}=converter({ast.unparse(hint)})({name!r}, {name})")
     if "generator" in declared:
         given.append(f"generator=own_stream({', '.join(spec.seeds)})")
-    text = f"def {kind.__name__}({', '.join(parameters)}): return partial(entry, {', '.join(given)})"
+    text = (
+        f"def {kind.__name__}({', '.join(parameters)}): return partial(entry, {', '.join(given)})"
+    )
     try:
         node = ast.parse(text).body[0]
     except SyntaxError:

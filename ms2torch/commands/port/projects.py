@@ -5,25 +5,33 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import libcst as cst
 
 from ms2torch.commands.check import projects as checking
+from ms2torch.commands.check.libraries import Libraries, imports_of
 from ms2torch.commands.check.sources import LARGEST, files_in
-from ms2torch.commands.port import files
-from ms2torch.commands.port.proof import observing
-from ms2torch.commands.port.helpers import packaging
+from ms2torch.commands.port import files, selecting
 from ms2torch.commands.port.definitions import Definition
+from ms2torch.commands.port.helpers import packaging
+from ms2torch.commands.port.helpers.support import MODULE, Support, words_of
 from ms2torch.commands.port.notebooks import Notebook
 from ms2torch.commands.port.outline import Imported, Project
 from ms2torch.commands.port.output import Output
+from ms2torch.commands.port.proof import observing
 from ms2torch.commands.port.specializing import Specializer
-from ms2torch.commands.port.helpers.support import MODULE, Support, words_of
 from ms2torch.commands.port.walking import MARK
 from ms2torch.options import options
 
 _MARKED = re.compile(re.escape(MARK.encode()) + rb"(.* is not translated\..*?)\s*$")
+#: MindSpore's own kits, which may not be installed here.
+_FAMILY = re.compile(
+    r"mind(armour|audio|cv|face|flow|formers|insight|nlp|ocr|one|pet|pose|quantum|rl|vision|yolo)"
+    r"|mindspore_\w+"
+)
 _PLACES = 3
+_STILL = "Still imported, and built on MindSpore, so port these too"
 SUMMARY = "PORTING.md"
 _REQUIREMENTS = Path("requirements.txt")
 
@@ -43,6 +51,8 @@ class Port:
     #: The links that lead out of the project, and the copies of files that had been edited.
     links: list[str] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
+    #: Those that the port still imports, and that are built on MindSpore.
+    libraries: list[str] = field(default_factory=list)
     marks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: Counter[str] = field(default_factory=Counter)
 
@@ -53,6 +63,7 @@ class Port:
     def write_summary(self, proof: str = "Nothing: `--verify` was not given.") -> None:
         left = [f"- {text} ({', '.join(places)})" for text, places in sorted(self.marks.items())]
         left += [f"- {name} was copied as it is: {why}." for name, why in self.unread.items()]
+        left += [f"- {_STILL}: {', '.join(self.libraries)}."] * bool(self.libraries)
         parts = [
             f"# Ported from MindSpore {self.api}",
             f"`ms2torch port` wrote this project. What PyTorch lacks is in `{MODULE}`.",
@@ -71,7 +82,9 @@ class Port:
     def __str__(self) -> str:
         lines = ["Copied as they are:"] * bool(self.unread)
         lines += [f"  {name}: {reason}" for name, reason in self.unread.items()]
-        for title, rows in (("Linked, not copied:", self.links), ("Edits kept in:", self.kept)):
+        listed: dict[str, list[Any]] = {"Linked, not copied:": self.links}
+        listed |= {"Edits kept in:": self.kept, f"{_STILL}:": self.libraries}
+        for title, rows in listed.items():
             lines += [title] * bool(rows) + [f"  {row}" for row in rows]
         lines += [f"Marked with {MARK.strip('#: ')}; these raise if they are reached:"] * bool(
             self.marks
@@ -102,6 +115,14 @@ def _is_package(root: Path, sources: dict[Path, files.Source]) -> bool:
     folders = {part for part in parts if (root / part).is_dir()}
     roots = {found.name.partition(".")[0] for found in imports}
     return Path("__init__.py") in sources and not roots & folders
+
+
+def _libraries(root: Path, sources: dict[Path, files.Source]) -> list[str]:
+    imported = {name for found in sources.values() for name in imports_of(found.scope.node)}
+    own = {part.removesuffix(".py") for path in sources for part in path.parts}
+    roots = {name.partition(".")[0] for name in imported} - own - {root.resolve().name}
+    installed = Libraries(root)
+    return sorted(name for name in roots if _FAMILY.fullmatch(name) or installed.holds(name))
 
 
 def _read(done: Port, names: list[Path]) -> tuple[dict[Path, files.Source], dict[Path, Notebook]]:
@@ -148,7 +169,12 @@ def _requirements(own: bytes, needed: list[str]) -> bytes:
 
 
 def port(
-    source: Path, folder: Path, api: str | None, force: bool, observe: str | None = None
+    source: Path,
+    folder: Path,
+    api: str | None,
+    force: bool,
+    observe: str | None = None,
+    only: str | None = None,
 ) -> Port:
     if not source.exists():
         raise ValueError(f"'{source}' does not exist.")
@@ -167,6 +193,10 @@ def port(
     scripts = {name: found.data for name, found in sources.items() if name not in notebooks}
     seen = observing.observe(done.root, scripts, observe, done.api) if observe else {}
     done.is_package = _is_package(done.root, sources)
+    if only is not None:
+        chosen = selecting.select(only, done.root.resolve().name, sources)
+        sources, names = {name: files.read(data) for name, data in chosen.items()}, list(chosen)
+    done.libraries = _libraries(done.root, sources)
     done.project = Project([found.scope for found in sources.values()])
     major, minor = report.api.split(".")[:2]
     specializer = Specializer((int(major), int(minor)))
@@ -186,7 +216,7 @@ def port(
             else:
                 needs += ported.needs
                 done.notes += ported.notes
-                data = None if ported.data == sources[name].data else ported.data
+                data = None if ported.data == sources[name].data and not only else ported.data
         if data is not None:
             done.changed += 1
             for number, line in enumerate(data.splitlines(), 1):

@@ -4,8 +4,8 @@ import ast
 from typing import Any
 
 from ms2torch.commands.port.definitions import Definition, Member, Origin, definition
-from ms2torch.commands.port.outline import Imported, Scope, is_mindspore
 from ms2torch.commands.port.helpers.support import USUAL, Support, import_order, in_full
+from ms2torch.commands.port.outline import Imported, Scope, is_mindspore
 
 
 class Speller:

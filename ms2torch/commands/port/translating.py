@@ -187,11 +187,10 @@ class Translator(Operators):
         if callee.attr.value == "__init__" and code(callee.value).startswith("super("):
             return self._base_init(original, updated)
         made = tree(callee.value)
-        if primitives.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
-            if not self.is_bare_primitive(tree(original)):
-                return self.mark(f"Primitive.{callee.attr.value}")
         if self.is_bare_primitive(tree(original)):
             return given(code(updated.func.value))  # type: ignore[attr-defined]
+        if primitives.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
+            return self.mark(f"Primitive.{callee.attr.value}")
         return self.method(original, updated)
 
     def _parameter(self, name: str, original: cst.Call, updated: cst.Call) -> ast.expr:

@@ -7,8 +7,8 @@ from typing import Any
 import libcst as cst
 
 from ms2torch.commands.port.definitions import Definition, definition, dotted, parsed
-from ms2torch.commands.port.proof.observing import Seen, place_of
 from ms2torch.commands.port.outline import Project, Scope
+from ms2torch.commands.port.proof.observing import Seen, place_of
 from ms2torch.commands.port.specializing import Specializer
 from ms2torch.commands.port.spelling import Speller
 from ms2torch.commands.port.terms import Facts, given, is_loose, literal, reference, written

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import networkx
 
@@ -13,14 +13,18 @@ from ms2torch.commands.port.helpers.support import Support, Written, import_orde
 _SUBJECTS = {
     "settings": (
         "The device and the settings",
-        r"rules\.(stand_ins|settings|runtime)|signatures|generations|core\.(arguments|errors|wrapping|precision)",
+        r"rules\.(stand_ins|settings|runtime)|signatures|generations"
+        r"|core\.(arguments|errors|wrapping|precision)",
     ),
     "data": ("Datasets, samplers and transforms", r"\.dataset\.|mindrecord|formats\.(tf)?record"),
     "checkpoints": ("Saving and loading weights", r"checkpoints$|serialization|formats"),
     "optimizers": ("Optimizers and learning rates", r"optimizers|\.optim\.|_lr|learning_rate"),
     "gradients": ("Gradients, and maps over them", r"gradients$|composite"),
     "distributed": ("Training in several processes", r"distributed|collectives"),
-    "training": ("Training steps, the loop, callbacks and metrics", r"train|\.wrap\.|metrics|rules\.precision"),
+    "training": (
+        "Training steps, the loop, callbacks and metrics",
+        r"train|\.wrap\.|metrics",
+    ),
     "operations": ("Arithmetic whose meaning is not torch's", r"^ops_map"),
     "parameters": (
         "Parameters and their first values",
@@ -29,6 +33,10 @@ _SUBJECTS = {
     "layers": ("Layers and losses", r"\.nn\.|rules\.(layers|windows|normalizations|losses)"),
     "tensors": ("MindSpore's functions and Tensor methods", ""),
 }
+_LAYERS = (
+    *("settings", "operations", "parameters", "tensors", "gradients", "layers", "optimizers"),
+    *("distributed", "checkpoints", "data", "training"),
+)
 #: The distribution that gives each module.
 _DISTRIBUTIONS = {"cv2": "opencv-python-headless", "PIL": "Pillow", "google": "protobuf"}
 
@@ -39,16 +47,16 @@ def _subject(definition: Definition) -> str:
 
 
 def _homes(found: dict[Definition, Written]) -> dict[Definition, str]:
-    """Subjects that need one another share the file of the largest."""
-    sizes: Counter[str] = Counter()
-    needs = networkx.DiGraph()
-    for each, written in found.items():
-        sizes[_subject(each)] += len(written.code)
-        needs.add_node(_subject(each))
-        needs.add_edges_from((_subject(each), _subject(used)) for used in written.uses)
-    groups = networkx.strongly_connected_components(needs)
-    merged = {name: max(sorted(group), key=sizes.__getitem__) for group in groups for name in group}
-    return {each: merged[_subject(each)] for each in found}
+    """What needs a later subject goes into that one's file, so no two files import each other."""
+    levels = {each: _LAYERS.index(_subject(each)) for each in found}
+    while True:
+        needed = {
+            each: max(levels.get(used, 0) for used in [each, *written.uses])
+            for each, written in found.items()
+        }
+        if needed == levels:
+            return {each: _LAYERS[level] for each, level in levels.items()}
+        levels = needed
 
 
 def _in_order(found: dict[Definition, Written]) -> list[Definition]:

@@ -9,8 +9,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ms2torch.commands.port.definitions import Definition, Member, Origin, definition, dotted, find
-from ms2torch.commands.port.terms import rebuilt
 from ms2torch.commands.port.helpers.trimming import ASKING, Trimmer
+from ms2torch.commands.port.terms import rebuilt
 from ops_map.generations import CHANGES
 
 MODULE = "port_support"
@@ -23,6 +23,12 @@ USUAL = {
     "torch.Tensor": ("Tensor", "from torch import Tensor"),
     "pathlib.Path": ("Path", "from pathlib import Path"),
 }
+
+
+#: What they hold is no method of a helper's.
+_FOREIGN = ("np", "numpy", "torch", "nn", "F", "os", "cv2", "Image", "math", "random", "itertools")
+#: Tables of which a port needs only the keys that the project spells.
+_NARROWED = {("ms2torch.nn.metrics.by_name", "_BY_NAME")}
 
 
 class Written(NamedTuple):
@@ -52,12 +58,12 @@ def import_order(line: str) -> tuple[int, bool, str]:
 
 
 def words_of(tree: ast.AST) -> set[str]:
-    """Whatever may name a method: attributes, methods that are defined, and words in short texts."""
+    """Whatever may name a method: attributes, and words in short texts."""
     found = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute):
-            found.add(node.attr)
-        elif isinstance(node, ast.Constant) and re.fullmatch(r"[a-z_0-9\s]+", str(node.value)):
+            found |= set() if dotted(node).partition(".")[0] in _FOREIGN else {node.attr}
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"[\w\s]+", str(node.value)):
             found.update(
                 word for word in str(node.value).split() if "_" in word or word == node.value
             )
@@ -84,6 +90,7 @@ class Support:
     def __init__(self, is_old: Callable[[str], bool]) -> None:
         self._is_old = is_old
         self._names: dict[Definition, str] = {}
+        self._spelled: set[str] = set()
         self._taken = {
             *dir(builtins),
             *sys.stdlib_module_names,
@@ -103,7 +110,7 @@ class Support:
 
     def written(self, used: Iterable[Definition], words: set[str]) -> dict[Definition, Written]:
         """A class of the runtime's keeps only the methods that `words`, or its own code, name."""
-        used, words = list(used), set(words)
+        used, words, self._spelled = list(used), set(words), words
         kept: dict[Definition, Written] = {}
         while True:
             count, found, members = len(words), {}, {}
@@ -159,6 +166,10 @@ class Support:
             named = {dotted(p) for part in simple for p in ast.walk(part)} | words | {"forward"}
             needless = [part for part in node.body if part not in simple and part.name not in named]
             node.body = [p for p in node.body if p not in needless or p.name.startswith("__")]
+        if (source.module, source.name) in _NARROWED:
+            rows = zip(node.value.keys, node.value.values, strict=True)
+            kept = {key: value for key, value in rows if key.value in self._spelled}
+            node.value = ast.Dict(list(kept), list(kept.values()))
         tree = Trimmer(self._is_old).visit(tree)
         written = Written("", [], [], False, set())
         origins = self._rename(source, tree, written)

@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ms2torch.commands.port.proof import trials
 from ms2torch.commands.port.outline import Scope, outline
+from ms2torch.commands.port.proof import trials
 from ms2torch.commands.port.terms import Facts
 
 #: The names of a scope and its class, an operand, and the expression that uses it.

@@ -122,7 +122,9 @@ def _first_layer(event: Event, other: Event, half: Any) -> str | None:
         if results.get(path):
             line, theirs = results[path].pop(0)
             if not _judge(sample, theirs, Scale(precision=half)).same:
-                return f"The first layer that differs is {path}" + f", called at {line}" * bool(line)
+                return f"The first layer that differs is {path}" + f", called at {line}" * bool(
+                    line
+                )
     return None
 
 

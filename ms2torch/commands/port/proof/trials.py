@@ -56,4 +56,6 @@ def command_line(option: str, command: str, folder: Path, variables: Any) -> lis
 def run_original(option: str, command: str, folder: Path, api: str, job: dict[str, Any]) -> None:
     variables = run.environment({"api": api, "mode": "pynative", "fuse": "never"})
     variables[run.PORT_VARIABLE] = json.dumps({**job, "steps": STEPS})
-    finish(option, "the original", command_line(option, command, folder, variables), folder, variables)
+    finish(
+        option, "the original", command_line(option, command, folder, variables), folder, variables
+    )

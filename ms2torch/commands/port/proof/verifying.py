@@ -12,12 +12,12 @@ import torch
 
 from ms2torch.capture.agreement import Scale, judge, noise_floor
 from ms2torch.commands.port import files
-from ms2torch.commands.port.helpers import packaging
-from ms2torch.commands.port.proof import proving
 from ms2torch.commands.port.definitions import dotted
-from ms2torch.commands.port.projects import Port
-from ms2torch.commands.port.specializing import Specializer
+from ms2torch.commands.port.helpers import packaging
 from ms2torch.commands.port.helpers.support import Support, words_of
+from ms2torch.commands.port.projects import Port
+from ms2torch.commands.port.proof import proving
+from ms2torch.commands.port.specializing import Specializer
 
 _SHOWN = 5
 

@@ -40,9 +40,7 @@ RULES: dict[str, Any] = {
     "log.error": lambda *parts: logging.error(*parts),
     "log.critical": lambda *parts: logging.critical(*parts),
     "_no_grad": lambda: torch.no_grad(),
-    "ops.stop_gradient": lambda value: (
-        value.detach() if known(isinstance(value, Tensor)) else ...
-    ),
+    "ops.stop_gradient": lambda value: value.detach() if known(isinstance(value, Tensor)) else ...,
     "ops.depend": depend,
     "ops.Depend": lambda: depend,
     "ops.identity": lambda x: x,

@@ -193,7 +193,9 @@ class MultitypeFuncGraph:
     def register(self, *type_names: str) -> Any:
         def add(body: Any) -> Any:
             self.entries.append((type_names, body))
-            self.entries.sort(key=lambda e: sum(n in ("Number", "Tensor", "Function") for n in e[0]))
+            self.entries.sort(
+                key=lambda e: sum(n in ("Number", "Tensor", "Function") for n in e[0])
+            )
             return body
 
         return add

@@ -66,6 +66,10 @@ def unsupported(kind: type[Exception], owner: str, name: str, *_: Any) -> Except
     return kind(f"{owner}.{name} was not ported.")
 
 
+def no_cipher(*args: Any) -> None:
+    raise NotImplementedError("encrypted files were not ported.")
+
+
 def in_half(network: Any, kept: Any, dtype: torch.dtype) -> Any:
     """Autocast has its own list of what stays in float32."""
     return to_float(network, dtype)
@@ -99,6 +103,7 @@ STAND_INS: dict[str, Any] = {
     "core.conversion.from_data": to_tensor,
     "core.dtype.parse_dtype core.dtype.pytype_to_dtype": parse_dtype,
     "core.errors.unsupported": unsupported,
+    "formats.ckpt_encryption.decrypted formats.record_encryption.encrypt": no_cipher,
     "core.context.wants_graph": wants_graph,
     "core.random.seeding.stream_for": stream_for,
     "core.random.seeding.get_seed": get_seed,
