@@ -8,6 +8,7 @@ from ms2torch.core.dtype import (
     FROM_TORCH,
     Type,
     bool_,
+    dtype_to_nptype,
     float16,
     float32,
     float64,
@@ -33,7 +34,7 @@ nan, pi = math.nan, math.pi
 
 _SIZED = (int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64)
 dtype_map = {"int": int_, "uint": uint, "float": float_, "bool": bool_}
-dtype_map.update({dtype.name: dtype for dtype in _SIZED})
+dtype_map.update({np.dtype(dtype_to_nptype(dtype)).name: dtype for dtype in _SIZED})
 #: Compared by identity, since Dynamo cannot trace a call of `np.dtype`.
 _CLASSES = [(int, int_), (float, float_), (bool, bool_), (np.bool_, bool_)]
 _CLASSES += [(getattr(np, dtype.name), dtype) for dtype in _SIZED]

@@ -23,7 +23,7 @@ import torch
 import ms2torch as ms
 from ms2torch.commands.port import projects
 from ms2torch.commands.port.weights import keys_of
-from tests.commands.test_port import loaded
+from tests.commands.port.test_command import loaded
 from tests.long.differential import arguments, calls, judging, subjects
 
 HEAD = (

@@ -96,7 +96,7 @@ def check(path: Path, api: str | None = None) -> Report:
     findings: list[Finding] = []
     users, programs = [], []
     libraries, imported = Libraries(path), set[str]()
-    for file in files_in(path):
+    for file in files_in(path, follows_links=True):
         if file.suffix.lower() in (".py", ".ipynb") or file == path:
             reader, own = Reader(), set[str]()
             for source in sources_of(file):

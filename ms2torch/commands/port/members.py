@@ -149,6 +149,8 @@ class Members(Calls):
         args, keywords = self.arguments(original, updated)
         owner = given(code(updated.func.value), facts)  # type: ignore[attr-defined]
         try:
+            if name == "register_backward_hook":
+                raise Refused("torch calls such a hook with other arguments")
             if is_self:
                 return self._of_self(name, owner, args, keywords)
             if name in _OF_CELLS and facts.kind in (None, "cell", "optimizer"):

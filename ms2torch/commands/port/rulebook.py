@@ -45,7 +45,6 @@ WITHOUT_EFFECT = (
 )
 _ADVICE = {
     "communication parallel": "Use torch.distributed.",
-    "summary SummaryCollector SummaryRecord": "Use torch.utils.tensorboard.",
 }
 
 

@@ -39,7 +39,7 @@ _FILLED = re.compile(
     r"\(torch\.empty\(\1(?:\.data)?\.shape(?:, dtype=[\w.\[\]]+)?\)(.*)\)\)"
 )
 #: `to_float` of a dtype that may be a half one.
-_AUTOCAST = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
+_HALVING = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
 #: A tensor that shares its memory with no other, so that a Parameter need not copy it.
 _FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
 
@@ -160,8 +160,8 @@ class Translator(Operators):
         if plain.endswith(".to(torch.float16)") and self._has_relu():
             self.comment("# NOTE(port): if this overflows, torch's ReLU passes the NaN on.")
             self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
-        if _AUTOCAST.fullmatch(plain):
-            self.comment("# NOTE(port): under autocast, a result here may be float32, not half.")
+        if _HALVING.fullmatch(plain) and not self.specializer.is_old("to_float"):
+            self.comment("# NOTE(port): what it makes in float32 stays so, as in graph mode.")
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
         return self.placed(found, original_node)

@@ -254,6 +254,7 @@ class Rewriting(Naming):
     def _may_be_careful(self, name: str) -> bool:
         is_shared = any(hasattr(kind, name) for kind in (np.ndarray, str, list, dict, set))
         is_rare = self.has_arrays and (is_shared or name not in ("asnumpy", "set_data"))
+        is_rare &= name != "copy" or not self.module.startswith("ms2torch.train")
         return is_careful(name) and not is_rare
 
     def _is_runtimes(self, name: str, is_own: bool) -> bool:
@@ -299,6 +300,9 @@ class Rewriting(Naming):
         if primitives.is_primitive_class(callee) and getattr(callee, "_spec", None):
             given = called(ast.Constant(None), args)
             return primitives.instance(callee, given.args, given.keywords)
+        first = args and (self._global(args[0]) or [None])[0]
+        if isinstance(callee, FunctionType) and isinstance(first, type) and hasattr(first, "_spec"):
+            return called(self._visit(node.func), [reference(primitives.maker_of(first)), *args[1:]])
         if callee is UNKNOWN and isinstance(node.func, ast.Attribute):
             rule = table("methods", "OF_CELLS").get(node.func.attr)
             if rule and not ast.unparse(node.func.value).startswith("super("):

@@ -8,6 +8,10 @@ from ms2torch.commands.port.definitions import dotted, parsed
 from ops_map.generations import CHANGES
 
 _REGISTERING = ("primitive", "operation", "at_trace_time", "opaque")
+#: Questions whose answer only chooses a faster way.
+_FOR_SPEED = ("shortcuts.takes_shortcuts", "shortcuts.widens", "_is_for_inductor")
+#: Operators that are registered so that a compiler does not look inside, and what they run.
+_OPAQUE = {"torch.ops.ms2torch.sweep_lattice": "_sweep", "opaque_rnns.run_whole": "opaque_rnns.run"}
 ASKING = ("means_old", "is_before")
 
 
@@ -59,13 +63,17 @@ class Trimmer(ast.NodeTransformer):
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
-        if dotted(node.func) in ("shortcuts.takes_shortcuts", "shortcuts.widens"):
+        if dotted(node.func) in _FOR_SPEED:
             return ast.Constant(False)
         if dotted(node.func) in ASKING and getattr(node.args[0], "value", None) in CHANGES:
             return ast.Constant(self._is_old(ast.literal_eval(node.args[0])))
         return (
             self.visit(node.args[0]) if dotted(node.func) == "known" else self.generic_visit(node)
         )
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        name = dotted(node)
+        return parsed(_OPAQUE[name]) if name in _OPAQUE else self.generic_visit(node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         self.generic_visit(node)

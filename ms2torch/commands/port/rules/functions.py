@@ -43,6 +43,8 @@ RULES: dict[str, Any] = {
     "ops.stop_gradient": lambda value: value.detach() if known(isinstance(value, Tensor)) else ...,
     "ops.depend": depend,
     "ops.Depend": lambda: depend,
+    "mutable": lambda input_data, dynamic_len=False: input_data,
+    "recompute": lambda block, *args: block(*args),
     "ops.identity": lambda x: x,
     "ops.make_range": lambda *bounds: tuple(range(*bounds)),
     "ops.tuple_len": lambda items: len(items),

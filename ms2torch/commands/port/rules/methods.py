@@ -123,6 +123,10 @@ OF_CELLS: dict[str, Any] = {
     "set_train": lambda cell, mode=True: cell.eval() if known(not mode) else cell.train(mode=mode),
     "set_grad": set_grad,
     "set_comm_fusion": lambda cell, fusion_type, recurse=True: cell,
+    "set_jit_config": lambda cell, jit_config: cell,
+    "set_inputs": lambda cell, *inputs: cell,
+    "set_auto_parallel set_data_parallel check_names update_cell_prefix": lambda cell: cell,
+    "recompute": lambda cell, mp_comm_recompute=True, parallel_optimizer_comm_recompute=False: cell,
     "init_parameters_data": lambda cell, auto_parallel_mode=False: cell,
     "add_flags add_flags_recursive": lambda cell, *, fp16=False, fp32=False, defer_inline=False: (
         to_float(cell, torch.float16 if fp16 else torch.float32) if fp16 or fp32 else cell

@@ -1,4 +1,4 @@
-"""Mixed precision, on torch.autocast."""
+"""Mixed precision. torch.autocast chooses by operation, and MindSpore by Cell."""
 
 import functools
 from typing import Any
@@ -6,51 +6,102 @@ from typing import Any
 import torch
 from torch import nn
 
+from ops_map.generations import is_before
+
+_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+
+
+def _is_float(value: Any) -> bool:
+    return torch.is_tensor(value) and value.is_floating_point()
+
 
 def _cast(value: Any, dtype: torch.dtype) -> Any:
     if type(value) in (tuple, list):
         return type(value)(_cast(item, dtype) for item in value)
-    return value.to(dtype) if torch.is_tensor(value) and value.is_floating_point() else value
+    if type(value) is dict:
+        return {key: _cast(item, dtype) for key, item in value.items()}
+    return value.to(dtype) if _is_float(value) else value
 
 
-def _in_dtype(forward: Any, dtype: torch.dtype, *args: Any, **kwargs: Any) -> Any:
-    device = next((x.device.type for x in args if torch.is_tensor(x)), "cpu")
-    is_half = dtype != torch.float32
-    with torch.autocast(device, dtype if is_half else None, enabled=is_half):
-        return forward(*_cast(args, dtype), **kwargs)
+def _in_dtype(module: Any, forward: Any, *args: Any, **kwargs: Any) -> Any:
+    """For this call, casts of the module's own tensors hide them. A BatchNorm's stay."""
+    dtype, attributes = module.float_type, vars(module)
+    weights = {} if isinstance(module, _NORMS) else dict(module.named_parameters(recurse=False))
+    own = {k: x for k, x in (weights | attributes).items() if _is_float(x) and x.dtype != dtype}
+    attributes.update(casts := _cast(own, dtype))
+    try:
+        return forward(*_cast(args, dtype), **_cast(kwargs, dtype))
+    finally:
+        may_write = not (type(module).__module__.startswith("torch") or torch.compiler.is_compiling())
+        for name in [name for name in own if attributes.get(name) is casts[name]]:
+            if may_write and not torch.equal(casts[name], own[name].to(dtype)):
+                own[name].data.copy_(casts[name].data)
+            attributes[name] = own[name]
+            if name in weights:
+                del attributes[name]
 
 
 def to_float(module: Any, dst_type: torch.dtype) -> Any:
-    """Note: to_float casts a module's inputs. Half precision runs under torch.autocast."""
-    plain = vars(module).setdefault("uncast_forward", module.forward)
-    module.forward = functools.partial(_in_dtype, plain, dst_type)
+    """The module and all inside it cast their inputs, weights and constants at each call."""
+    for part in module.modules():
+        if not hasattr(part, "float_type"):
+            part.forward = functools.partial(_in_dtype, part, part.forward)
+        part.float_type = dst_type
     return module
 
 
-class _InFloat32(nn.Module):
+class OutputAs(nn.Module):
     auto_prefix = False
 
-    def __init__(self, backbone: nn.Module) -> None:
+    def __init__(self, backbone: nn.Module, dtype: torch.dtype) -> None:
         super().__init__()
-        self._backbone = backbone
+        self._backbone, self.dtype = backbone, dtype
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return _cast(self._backbone(*args, **kwargs), torch.float32)
+        return _cast(self._backbone(*args, **kwargs), self.dtype)
 
 
-def _under_autocast(forward: Any, dtype: torch.dtype, *args: Any, **kwargs: Any) -> Any:
-    with torch.autocast(torch.get_default_device().type, dtype):
-        return _cast(forward(*args, **kwargs), torch.float32)
+def norms_in_float32(network: nn.Module) -> tuple[type, ...]:
+    return _NORMS[:2] if is_before("amp_norms") else (*_NORMS, nn.LayerNorm)
+
+
+def in_half(network: nn.Module, kept: Any, dtype: torch.dtype) -> Any:
+    """Layers of the classes in `kept` compute in float32."""
+    for parent in list(to_float(network, dtype).modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, tuple(kept)):
+                # Setting the attribute would rename its Parameters.
+                parent._modules[name] = OutputAs(to_float(child, torch.float32), dtype)
+    return network
+
+
+def _halve_layers(module: nn.Module, dtype: torch.dtype) -> None:
+    listed = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear, nn.ReLU, nn.PReLU, nn.RNNCellBase)
+    listed += (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)  # type: ignore[assignment]
+    for child in [child for child in module.children() if not hasattr(child, "float_type")]:
+        if isinstance(child, listed):
+            to_float(child, dtype).register_forward_hook(_in_float32)
+        else:
+            _halve_layers(child, dtype)
+
+
+def _in_float32(module: nn.Module, inputs: Any, output: Any) -> Any:
+    return _cast(output, torch.float32)
 
 
 def auto_mixed_precision(
     network: Any, amp_level: str = "O0", dtype: torch.dtype = torch.float16
 ) -> Any:
-    """Note: every amp level but O0 runs under torch.autocast, whose lists are its own."""
+    """Note: level O1 halves layers, but no primitive. Level "auto" is torch.autocast."""
     if amp_level in ("O2", "O3"):
-        return _InFloat32(to_float(network, dtype))
+        kept = norms_in_float32(network) if amp_level == "O2" else ()
+        network = OutputAs(in_half(network, kept, dtype), torch.float32)
+    elif amp_level == "O1":
+        _halve_layers(network, dtype)
+    elif amp_level == "auto":
+        network.forward = torch.autocast(torch.get_default_device().type, dtype)(network.forward)
     if amp_level != "O0":
-        network.forward = functools.partial(_under_autocast, network.forward, dtype)
+        network._amp_level = amp_level
     return network
 
 

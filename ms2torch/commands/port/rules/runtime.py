@@ -1,5 +1,6 @@
 """What stands for the runtime's inner parts, in code of its own that is copied into a port."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from ms2torch.commands.port.rules.conversions import parse_dtype, to_tensor
 from ms2torch.commands.port.rules.gradients import differentiate
-from ms2torch.commands.port.rules.precision import to_float
+from ms2torch.commands.port.rules.precision import in_half, norms_in_float32
 from ms2torch.commands.port.rules.stand_ins import environment
 
 
@@ -56,10 +57,21 @@ def scaled(gradients: Sequence[Tensor], factor: Any) -> tuple[Tensor, ...]:
     return tuple(x * torch.as_tensor(factor).reshape(()).to(x.dtype) for x in gradients)
 
 
+@functools.cache
 def stream_for(method: str, seed: int | None) -> torch.Generator | None:
     if seed is None:
         return None
     return torch.Generator(torch.get_default_device()).manual_seed(seed)
+
+
+def sampler(make: Any, seed: int | None, *attributes: Any) -> Any:
+    return make(*attributes) if seed is None else _seeded(make, seed, *attributes)
+
+
+@functools.cache
+def _seeded(make: Any, seed: int, *attributes: Any) -> Any:
+    """It keeps its stream from call to call."""
+    return make(*attributes, seed, 1)
 
 
 def unsupported(kind: type[Exception], owner: str, name: str, *_: Any) -> Exception:
@@ -68,11 +80,6 @@ def unsupported(kind: type[Exception], owner: str, name: str, *_: Any) -> Except
 
 def no_cipher(*args: Any) -> None:
     raise NotImplementedError("encrypted files were not ported.")
-
-
-def in_half(network: Any, kept: Any, dtype: torch.dtype) -> Any:
-    """Autocast has its own list of what stays in float32."""
-    return to_float(network, dtype)
 
 
 def wants_graph() -> bool:
@@ -97,7 +104,7 @@ STAND_INS: dict[str, Any] = {
     "core.gradients.row_gradients.row_marks": ignore,
     "core.tracing.deferring.after_graph": at_once,
     "train.amp._halve_all_but": in_half,
-    "train.amp._kept_at_o2": ignore,
+    "train.amp._kept_at_o2": norms_in_float32,
     "core.gradients.row_gradients.scaled": scaled,
     "core.wrapping.wrap_host": on_device,
     "core.conversion.from_data": to_tensor,
@@ -106,6 +113,7 @@ STAND_INS: dict[str, Any] = {
     "formats.ckpt_encryption.decrypted formats.record_encryption.encrypt": no_cipher,
     "core.context.wants_graph": wants_graph,
     "core.random.seeding.stream_for": stream_for,
+    "ops.function.random_func.sampler": sampler,
     "core.random.seeding.get_seed": get_seed,
     "autodiff.engine.differentiate": differentiate,
 }

@@ -168,6 +168,32 @@ def _transposed(kinds: Any, pad_mode: Any, padding: Any) -> Any:
     return partial(kinds[1], pad_mode=pad_mode, sides=padding)
 
 
+class OneRowConvTranspose(PaddedConvTranspose2d):
+    """Its weight has four axes, as in MindSpore."""
+
+    def forward(self, x: Tensor) -> Any:
+        return super().forward(x.unsqueeze(2)).squeeze(2)
+
+
+def conv_transpose1d(
+    in_channels: Any,
+    out_channels: Any,
+    kernel_size: Any,
+    stride: Any = 1,
+    pad_mode: Any = "same",
+    padding: Any = 0,
+    dilation: Any = 1,
+    group: Any = 1,
+    has_bias: Any = False,
+    weight_init: Any = None,
+    bias_init: Any = None,
+) -> nn.ConvTranspose2d:
+    sizes = (in_channels, out_channels, (1, kernel_size), (1, stride))
+    build = partial(OneRowConvTranspose, pad_mode=pad_mode, sides=(0, 0, padding, padding))
+    layer = build(*sizes, dilation=(1, dilation), groups=group, bias=has_bias)
+    return started(layer, weight_init, bias_init, has_bias)
+
+
 def conv_transpose2d(
     in_channels: Any,
     out_channels: Any,
@@ -290,6 +316,7 @@ RULES: dict[str, Any] = {
     "Conv1d": conv1d,
     "Conv2d": conv2d,
     "Conv3d": conv3d,
+    "Conv1dTranspose": conv_transpose1d,
     "Conv2dTranspose": conv_transpose2d,
     "Conv3dTranspose": conv_transpose3d,
     "MaxPool1d": max_pool1d,

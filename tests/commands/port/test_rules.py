@@ -1,8 +1,6 @@
 """Ported code gives the runtime's numbers: for each op record, layer, method and training step."""
 
-import importlib.util
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -10,25 +8,13 @@ import torch
 
 import ms2torch as ms
 from ms2torch.commands.port import projects
-from ms2torch.commands.port.helpers.support import MODULE
 from ms2torch.core.wrapping import unwrap
 from ops_map import PRIMITIVES
-from tests.commands.test_port import BLOCK
+from tests.commands.port.test_command import BLOCK, loaded
 from tests.ops.harness import arrays_in, map_arrays
 from tests.ops.records import FAMILIES, is_primitive
 from tests.ops.test_records import assert_same
 from tests.support import cli, python, write
-
-#: A plain torch call is kept here for readability, though it differs. docs/porting.md says so.
-DIFFERENT = {
-    "ReLU not finite",
-    "ReduceSum ints",
-    "ReduceSum uint16",
-    "ReduceMean ints",
-    "LogicalAnd bool",
-    "LogicalOr bool",
-    "Flatten vector",
-}
 
 
 def spelled(value, arrays):
@@ -46,21 +32,13 @@ def spelled(value, arrays):
     )
 
 
-def loaded(path, monkeypatch):
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    module = importlib.util.module_from_spec(spec)
-    monkeypatch.setitem(sys.modules, path.stem, module)
-    spec.loader.exec_module(module)
-    return module
-
-
 def as_arrays(value):
     if isinstance(value, (tuple, list)):
         return tuple(map(as_arrays, value))
     return value.numpy(force=True) if isinstance(value, torch.Tensor) else value
 
 
-def test_each_op_record_is_ported_rightly_or_marked(tmp_path, monkeypatch):
+def test_each_op_record_is_ported_rightly_or_marked(tmp_path):
     found, lines = {}, ["import mindspore as ms", "from mindspore import ops"]
     usual = [c for family, cases in FAMILIES.items() if "science" not in family for c in cases]
     for case in filter(is_primitive, usual):
@@ -75,8 +53,7 @@ def test_each_op_record_is_ported_rightly_or_marked(tmp_path, monkeypatch):
                 )
     write(tmp_path / "old/records.py", "\n".join(lines))
     projects.port(tmp_path / "old", tmp_path / "new", "2.10", False)
-    loaded(tmp_path / f"new/{MODULE}.py", monkeypatch)
-    ported = loaded(tmp_path / "new/records.py", monkeypatch)
+    ported = loaded(tmp_path / "new", "records")
     wrong, marked = {}, set()
     for name, (case, sample, arrays) in found.items():
         with np.errstate(all="ignore"):
@@ -88,7 +65,7 @@ def test_each_op_record_is_ported_rightly_or_marked(tmp_path, monkeypatch):
             marked.add(case.name)
         except Exception as error:
             wrong[f"{case.name} {sample.title}"] = f"{error!r:.150}"
-    assert wrong.keys() == DIFFERENT, {k: v for k, v in wrong.items() if k not in DIFFERENT}
+    assert not wrong
     assert len(marked) < len(PRIMITIVES) / 10, marked
 
 
@@ -184,7 +161,12 @@ TRAINING = """
     makers = [
         lambda p: nn.Momentum(p, 0.1, 0.9, weight_decay=0.1),
         lambda p: nn.SGD(p, 0.1, momentum=0.5),
-        lambda p: nn.Adam(p, 0.1),
+        lambda p: nn.Adam(p, 0.1, eps=0.01),
+        lambda p: nn.Adam([{"params": p[:1], "lr": [0.1, 0.2, 0.3, 0.4]}, {"params": p[1:]}], 0.1),
+        lambda p: nn.Lamb(p, nn.ExponentialDecayLR(0.1, 0.5, 2), weight_decay=0.1),
+        lambda p: nn.RMSProp(p, 0.1, momentum=0.5, centered=True, loss_scale=2.0),
+        lambda p: nn.Adagrad(p, learning_rate=0.1, weight_decay=0.1),
+        lambda p: nn.FTRL(p, learning_rate=0.1, l1=0.01, l2=0.1),
         lambda p: nn.AdamWeightDecay(p, 0.1, weight_decay=0.1),
     ]
     steps = [way(make) for way in (by_function, by_cell) for make in makers]

@@ -33,11 +33,11 @@ MODEL = '''
             return self.head(self.mean(x, (2, 3)))
 '''
 SCRIPT = """
-    import mindspore.dataset as ds
+    import mindspore as ms
     from src.model import Net
 
     def data():
-        return ds.MnistDataset("mnist")
+        return ms.nn.DenseQuant(2, 2)
 """
 CALL = "src.model.Net(), floats(2, 1, 6, 6)"
 
@@ -70,11 +70,14 @@ def contents(folder):
 
 
 def test_a_model_reads_as_pytorch_and_keeps_its_comments(project):
-    text = (port(project).output / "src/model.py").read_text()
+    run = "import mindspore as ms, src.model\nsrc.model.Net()(ms.ops.ones((2, 1, 6, 6)))"
+    write(project / "run.py", run)
+    done = projects.port(project, project.parent / "new", "2.10", False, "run.py")
+    text = (done.output / "src/model.py").read_text()
     for line in (
         "class Net(nn.Module):",
         "# The stem, größer than most.",
-        "self.bn = nn.BatchNorm2d(4, momentum=0.01)",
+        "self.bn = nn.BatchNorm2d(4, momentum=0.01).eval()",
         "def forward(self, x):",
         "x = self.bn(self.conv(x))  # No activation.",
         "return self.head(x.mean((2, 3)))",
@@ -97,9 +100,9 @@ def test_the_source_is_kept_and_two_ports_are_the_same(project):
 def test_what_is_not_translated_is_marked_and_raises_only_when_reached(project):
     done = port(project)
     [(advice, places)] = done.marks.items()
-    assert "torch.utils.data" in advice
+    assert "DenseQuant" in advice
     line = (done.output / "train.py").read_text().splitlines()[int(places[0].split(":")[1]) - 1]
-    assert "MnistDataset is not translated" in line
+    assert "DenseQuant is not translated" in line
     ended = python("-c", f"{BLOCK}import train; print('loaded'); train.data()", cwd=done.output)
     assert ended.stdout == "loaded\n"
     assert "NotImplementedError" in ended.stderr
@@ -119,14 +122,14 @@ def test_a_write_that_torch_would_lose_is_noted(tmp_path, rows, notes):
 
 
 @pytest.mark.parametrize("dtype, notes", [("dtype", 1), ("ms.float16", 1), ("ms.float32", 0)])
-def test_half_precision_that_autocast_may_not_keep_is_noted(tmp_path, dtype, notes):
+def test_half_precision_that_pynative_mode_takes_further_is_noted(tmp_path, dtype, notes):
     source = f"import mindspore as ms\ndef f(dtype):\n    return ms.nn.ReLU().to_float({dtype})\n"
     done = port(write(tmp_path / "old/a.py", source).parent)
     assert (done.output / "a.py").read_text().count("NOTE(port)") == notes
 
 
 def test_a_mark_inside_an_f_string_parses(tmp_path):
-    source = 'from mindspore.communication import get_rank\ndef f():\n    print(f"{get_rank()}")\n'
+    source = 'import mindspore as ms\ndef f():\n    print(f"{ms.nn.ActQuant()}")\n'
     done = port(write(tmp_path / "old/a.py", source).parent)
     assert (done.changed, len(done.marks)) == (1, 1)
 
