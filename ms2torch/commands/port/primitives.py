@@ -122,7 +122,7 @@ def maker_of(kind: type) -> Definition:
         node = ast.parse(text).body[0]
     except SyntaxError:
         raise Refused("its arguments have no fixed order") from None
-    origins = {
+    origins: dict[str, Any] = {
         "partial": "functools.partial",
         "entry": entry_of(spec),
         "converter": definition("ops_map.signatures", "converter"),

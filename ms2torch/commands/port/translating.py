@@ -343,6 +343,10 @@ class Translator(Operators):
             is_copied = self.specializer.is_old("views") and self.kind(target.value) == "tensor"
             if is_copied and self.scope.name == "construct":
                 return [f"{whole} = {whole}.clone()", f"{name} = {code(after)}"]
+        if isinstance(target, cst.Attribute) and self._may_set_weight(target, before):
+            owner, _, last = name.rpartition(".")
+            setter = self.text(self.helper("parameters", "set_attribute"))
+            return [f'{setter}({owner}, "{last}", {code(after)})']
         if not chain(target) or not isinstance(before, cst.Call):
             return None
         node = given(chain(target))
@@ -352,22 +356,10 @@ class Translator(Operators):
             return self._initializations(name, after)
         if isinstance(target, cst.Name):
             return None
-        if chain(target.value) != "self":
-            is_weight = target.attr.value in ("weight", "bias", *TORCH_NAMES)
-            is_new = self.scope.mindspore(tree(before.func)) is ms.Parameter
-            if is_weight and self.kind(before) == "tensor" and not is_new:
-                return [f"{name}.data = {code(after)}"]
-        elif self.is_in_cell and self.kind(before) == "tensor":
+        if chain(target.value) == "self" and self.is_in_cell and self.kind(before) == "tensor":
             values = self.scope.values(node)
-            made = [
-                v.scope.mindspore(getattr(v.node, "func", None))
-                for v in values
-                if isinstance(v, Value)
-            ]
             if self.scope.mindspore(tree(before.func)) is ms.Parameter:
                 return None
-            if ms.Parameter in made:
-                return [f"{name}.data = {code(after)}"]
             if (
                 len(values) == 1
                 and self.scope.name == "__init__"
@@ -376,6 +368,17 @@ class Translator(Operators):
                 label = self.text(literal(target.attr.value))
                 return [f"self.register_buffer({label}, {code(after)}, persistent=False)"]
         return None
+
+    def _may_set_weight(self, target: cst.Attribute, value: Any) -> bool:
+        """Whether it may give a Parameter new values, which torch refuses."""
+        is_new = self.scope.mindspore(getattr(tree(value), "func", None)) is ms.Parameter
+        if is_new or isinstance(tree(value), ast.Constant) or not self.meets_tensors:
+            return False
+        if chain(target.value) != "self":
+            return target.attr.value in ("weight", "bias", *TORCH_NAMES)
+        values = [v for v in self.scope.values(given(chain(target))) if isinstance(v, Value)]
+        made = [v.scope.mindspore(getattr(v.node, "func", None)) for v in values]
+        return self.is_in_cell and ms.Parameter in made and self.kind(value) in ("tensor", None)
 
     def _is_only_called(self, node: Any) -> bool:
         """Whether every use of a variable that holds a primitive has been inlined."""

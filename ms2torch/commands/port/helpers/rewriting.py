@@ -64,8 +64,8 @@ def _normalises(hint: Any) -> bool:
 
 
 def _is_raw(node: ast.AST) -> bool:
-    """Whether it reads torch's tensor out of a Tensor."""
-    return dotted(getattr(node, "func", None)).endswith(("nearest", "readable", "unwrap"))
+    """Whether it reads torch's tensor, or an array, out of a Tensor."""
+    return dotted(getattr(node, "func", None)).endswith(("nearest", "readable", "unwrap", "asnumpy"))
 
 
 class Rewriting(Naming):
@@ -84,8 +84,9 @@ class Rewriting(Naming):
             self.module, node = source_of(subject)
         except (Refused, OSError) as refusal:
             self.module, name = subject.__module__, subject.__name__.replace("<lambda>", "function")
-            self.node: Any = ast.parse(f"def {name}(*args, **keywords): return gap()").body[0]
-            self.node.body[0].value.func = self._keyed(self._gap(f"{name}: {refusal}"))
+            stub: Any = ast.parse(f"def {name}(*args, **keywords): return gap()").body[0]
+            stub.body[0].value.func = self._keyed(self._gap(f"{name}: {refusal}"))
+            self.node: Any = stub
             return
         self.has_arrays = self.module.startswith(_WITH_ARRAYS)
         self._globals = vars(importlib.import_module(self.module)).copy()
@@ -217,7 +218,7 @@ class Rewriting(Naming):
         return node
 
     def _base(self, node: ast.expr) -> ast.expr:
-        base = (self._global(node) or [None])[0]
+        base: Any = (self._global(node) or [None])[0]
         if base is ms.nn.Cell:
             return reference(definition("runtime", "Cell"))
         rule = rulebook.rule_for(base) if isinstance(base, type) else None
@@ -254,8 +255,7 @@ class Rewriting(Naming):
     def _may_be_careful(self, name: str) -> bool:
         is_shared = any(hasattr(kind, name) for kind in (np.ndarray, str, list, dict, set))
         is_rare = self.has_arrays and (is_shared or name not in ("asnumpy", "set_data"))
-        is_rare &= name != "copy" or not self.module.startswith("ms2torch.train")
-        return is_careful(name) and not is_rare
+        return is_careful(name) and (not is_rare or self.module.startswith("ms2torch.train"))
 
     def _is_runtimes(self, name: str, is_own: bool) -> bool:
         """Whether only the runtime's Tensors, Cells or primitives have this attribute."""

@@ -61,6 +61,7 @@ class Recorder:
         self._depth = self._written = 0
         self._paths: dict[int, str] = {}
         self._layers: list[Any] = []
+        self._pins: dict[str, list[torch.Tensor]] = {}
         _share_draws()
         _reseed(0)
 
@@ -152,6 +153,19 @@ class Recorder:
             frame = frame.f_back
         return ""
 
+    def _note_layer(self, path: str, x: torch.Tensor, is_leaf: bool) -> None:
+        """With `pins`, the port goes on from the original's result."""
+        sample = x.flatten()[:: x.numel() // _SAMPLE + 1]
+        self._layers.append((path, self._line(), sample.to("cpu", copy=True)))
+        if not (self._job.get("pins") and is_leaf):
+            return
+        if "original" not in self._job:
+            self._pins.setdefault(path, []).append(x.to("cpu", copy=True))
+        elif self._pins.get(path):
+            theirs = self._pins[path].pop(0)
+            if x.is_contiguous() and x.is_floating_point():
+                _fill(x, theirs)
+
     def _inside(self, run: Callable[..., Any], args: Any, keywords: Any) -> Any:
         self._depth += 1
         try:
@@ -166,9 +180,8 @@ class Recorder:
         if self._depth:
             result = run(*args, **keywords)
             if path := self._paths.get(id(module)):
-                for x in map(self.plain, self._leaves(result)[:1]):
-                    sample = x.detach().flatten()[:: x.numel() // _SAMPLE + 1]
-                    self._layers.append((path, self._line(), sample.to("cpu", copy=True)))
+                for x in self._leaves(result)[:1]:
+                    self._note_layer(path, self.plain(x).detach(), not self.children(module))
             return result
         if (kind := self._kind_of(module)) is None:
             return run(*args, **keywords)
@@ -183,9 +196,11 @@ class Recorder:
         self._note_paths(module, "")
         if self._job.get("takes_inputs"):
             args, keywords = _replaced((args, keywords), list(given.get("inputs", {}).values()))
+        self._pins = self._given(title).get("pins", {})
         _reseed(count)
         result = self._inside(run, args, keywords)
-        self._write(title, {"outputs": self.copies(result, "output"), "layers": self._layers})
+        outputs = self.copies(result, "output")
+        self._write(title, {"outputs": outputs, "layers": self._layers, "pins": self._pins})
         self._paths, self._layers = {}, []
         _reseed(count + _CALLS)
         return result

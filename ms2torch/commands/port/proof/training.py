@@ -43,20 +43,22 @@ class _Runs:
     def __init__(self, done: Port, command: str, folder: Path) -> None:
         self._done, self._command, self._folder = done, command, folder
         self._root = folder / "copy" / done.root.resolve().name
+        self.settings: dict[str, bool] = {}
 
     def _job(self, name: str, source: Path) -> dict[str, Any]:
         shutil.rmtree(self._root, ignore_errors=True)
         trials.mirror(source, self._root)
-        return {"events": str(self._folder / name), "root": str(self._root), "steps": trials.STEPS}
+        shutil.rmtree(self._folder / name, ignore_errors=True)
+        places = {"events": str(self._folder / name), "root": str(self._root)}
+        return {**places, "steps": trials.STEPS, **self.settings}
 
     def original(self, name: str) -> Path:
         job = self._job(name, self._done.root)
         trials.run_original("--verify", self._command, self._root, self._done.api, job)
         return self._folder / name
 
-    def port(self, name: str, original: Path, takes_inputs: bool) -> Path:
-        job = self._job(name, self._done.output)
-        job |= {"original": str(original), "takes_inputs": takes_inputs}
+    def port(self, original: Path) -> Path:
+        job = self._job("port", self._done.output) | {"original": str(original)}
         start = self._folder / "start"
         start.mkdir(exist_ok=True)
         shutil.copy(recording.__file__, start / "sitecustomize.py")
@@ -66,7 +68,7 @@ class _Runs:
             variables[key] = os.pathsep.join(filter(None, [str(first), variables.get(key)]))
         line = trials.command_line("--verify", self._command, self._root, variables)
         trials.finish("--verify", "the port", line, self._root, variables)
-        return self._folder / name
+        return self._folder / "port"
 
 
 def _events(first: Path, second: Path) -> Iterator[tuple[str, Event, Event | None]]:
@@ -138,7 +140,7 @@ def _last_layer(labels: list[str], calls: list[Event]) -> str | None:
     return None
 
 
-def _judged(first: Path, second: Path, parts: list[str]) -> Verdict:
+def _judged(first: Path, second: Path, parts: list[str], is_pinned: bool = False) -> Verdict:
     events = list(_events(first, second))
     if not events:
         raise ValueError("--verify: the command called no network.")
@@ -153,6 +155,8 @@ def _judged(first: Path, second: Path, parts: list[str]) -> Verdict:
         if missing := other.get("missing"):
             text = f"The port differs: it lacks {len(missing)} weights, such as {missing[0]}."
             return Verdict(False, text, {})
+        if is_pinned and (where := _first_layer(event, other, half)):
+            return Verdict(False, f"The port differs in {title}. {where}.", {})
         for part in parts:
             found = _compared(event, other, part, half)
             if faults := {label: j for label, j in found.items() if not j.same}:
@@ -175,14 +179,21 @@ def _judged(first: Path, second: Path, parts: list[str]) -> Verdict:
 
 def verify(done: Port, command: str) -> Verdict:
     with tempfile.TemporaryDirectory() as folder:
-        runs = _Runs(done, command, Path(folder).resolve())
+        runs, parts, notes = _Runs(done, command, Path(folder).resolve()), list(_NOUNS), []
         original = runs.original("original")
-        port = runs.port("port", original, takes_inputs=False)
-        verdict = _judged(original, port, list(_NOUNS))
-        if verdict.same or _has_same_inputs(original, port):
-            return verdict
-        if _has_same_inputs(original, runs.original("again")):
-            return verdict
-        verdict = _judged(original, runs.port("fed", original, True), list(_NOUNS)[1:])
-        note = "The original's batches differ from run to run, so the port was given them."
-        return verdict._replace(text=f"{note}\n{verdict.text}")
+        port = runs.port(original)
+        verdict = _judged(original, port, parts)
+        if not verdict.same and not _has_same_inputs(original, port):
+            if _has_same_inputs(original, runs.original("again")):
+                return verdict
+            notes += ["The original's batches differ from run to run, so the port was given them."]
+            runs.settings["takes_inputs"], parts = True, parts[1:]
+            verdict = _judged(original, runs.port(original), parts)
+        if not verdict.same:
+            runs.settings["pins"] = True
+            original = runs.original("original")
+            pinned = _judged(original, runs.port(original), parts, is_pinned=True)
+            if pinned.same:
+                verdict = pinned
+                notes += ["Rounding grows in this network, so each layer was compared by itself."]
+        return verdict._replace(text="\n".join([*notes, verdict.text]))

@@ -12,6 +12,7 @@ import ms2torch as ms
 from ms2torch.commands.port.proof.recording import Recorder
 from ms2torch.commands.port.weights import keys_of
 from ms2torch.core.random.initializers import Initializer
+from ops_map import shortcuts
 
 _KINDS = {
     "number": (int, float),
@@ -79,12 +80,12 @@ class _Original(Recorder):
 
     def meet(self, module: Any, name: str, given: dict[str, Any]) -> dict[str, Any]:
         keys, known = defaultdict(list), set(map(id, self._weights.values()))
-        new = {}
+        met = {}
         for key, parameter in keys_of(module):
             if id(parameter) not in known:
                 keys[id(parameter)].append(key)
-                new[id(parameter)] = parameter
-        new = {f"{name}: {max(keys[i], key=_is_a_path)}": x for i, x in new.items()}
+                met[id(parameter)] = parameter
+        new = {f"{name}: {max(keys[i], key=_is_a_path)}": x for i, x in met.items()}
         self._weights |= new
         return {"first": {k: (keys[id(new[k])], x) for k, x in self.copies(new).items()}}
 
@@ -111,4 +112,6 @@ def watch_process(settings: str) -> None:
     else:
         ms.set_seed(0)
         _keep_initializers_apart()
+        # A port takes no shortcut, and in half precision one rounds otherwise.
+        shortcuts.widens = shortcuts.takes_shortcuts = lambda *_: False  # type: ignore[assignment]
         _Original(job).follow(ms.nn.Cell, ms.nn.Optimizer)

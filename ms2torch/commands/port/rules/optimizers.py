@@ -49,6 +49,7 @@ class Optimizer(torch.optim.Optimizer):
 
     #: Old releases otherwise count steps only for a schedule.
     counts_steps = False
+    state: Any
 
     def __init__(
         self, learning_rate: Any, parameters: Any, weight_decay: Any = 0.0, loss_scale: float = 1.0

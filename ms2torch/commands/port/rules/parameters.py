@@ -92,6 +92,15 @@ def named(parameter: Any, name: str) -> Any:
     return parameter
 
 
+def set_attribute(module: Any, name: str, value: Any) -> None:
+    """A tensor that is assigned to a Parameter gives it new values."""
+    held = getattr(module, name, None)
+    if isinstance(held, nn.Parameter) and type(value) is torch.Tensor:
+        held.data = value.detach().to(held.dtype, copy=True)
+    else:
+        setattr(module, name, value)
+
+
 class Parameters(tuple[Any, ...]):
     def clone(self, prefix: str, init: Any = "same") -> "Parameters":
         """State for an optimizer."""

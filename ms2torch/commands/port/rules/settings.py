@@ -34,8 +34,9 @@ def set_context(mode: Any = None, device_target: Any = None, **settings: Any) ->
     environment.context |= settings
     if mode is not None:
         environment.graph_meaning = mode == 0
-    if device_target or ("device_id" in settings and environment.target):
-        set_device(device_target or environment.target, environment.context.get("device_id"))
+    target = device_target or ("device_id" in settings and environment.target)
+    if target:
+        set_device(target, environment.context.get("device_id"))
 
 
 def get_context(attr_key: str) -> Any:

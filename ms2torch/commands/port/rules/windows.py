@@ -171,7 +171,7 @@ def _transposed(kinds: Any, pad_mode: Any, padding: Any) -> Any:
 class OneRowConvTranspose(PaddedConvTranspose2d):
     """Its weight has four axes, as in MindSpore."""
 
-    def forward(self, x: Tensor) -> Any:
+    def forward(self, x: Tensor) -> Any:  # type: ignore[override]
         return super().forward(x.unsqueeze(2)).squeeze(2)
 
 
