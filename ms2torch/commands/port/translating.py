@@ -177,7 +177,7 @@ class Translator(Operators):
         if name := self.mindspore_name(callee):
             if self._is_callee(original):
                 self._made_with[original] = self.arguments(original, updated)
-            if name.endswith(("Parameter", "ParameterTuple")):
+            if name.endswith("Parameter"):
                 return self._parameter(name, original, updated)
             return self.call_of(name, original, updated)
         if found := self.primitive_call(original, updated) or self.signature_of(original):
@@ -194,21 +194,7 @@ class Translator(Operators):
         return self.method(original, updated)
 
     def _parameter(self, name: str, original: cst.Call, updated: cst.Call) -> ast.expr:
-        """The Parameters of a ParameterTuple go by their own names, and not by an attribute's."""
         found = self.call_of(name, original, updated)
-        args, parent = self.arguments(original, updated)[0], self.path[-1]
-        is_attribute = isinstance(parent, cst.Assign) and chain(
-            parent.targets[0].target
-        ).startswith("self.")
-        if name.endswith("Tuple"):
-            inputs = [ast.Name("self"), *args]
-            return (
-                ast.Call(self.helper("parameters", "parameter_tuple"), inputs, [])
-                if is_attribute
-                and self.is_in_cell
-                and not self.project.is_optimizer(self.scope.owner)
-                else found
-            )
         copied: Any = found.args[0] if isinstance(found, ast.Call) and found.args else None
         if isinstance(copied, ast.Call) and getattr(copied.func, "attr", "") == "clone":
             data = copied.func.value  # type: ignore[attr-defined]
@@ -347,6 +333,9 @@ class Translator(Operators):
             owner, _, last = name.rpartition(".")
             setter = self.text(self.helper("parameters", "set_attribute"))
             return [f'{setter}({owner}, "{last}", {code(after)})']
+        if chain(target).rpartition(".")[0] == "self" and self._makes_parameters(before):
+            holder = self.text(self.helper("parameters", "hold_parameters"))
+            return [f'{holder}(self, "{target.attr.value}", {code(after)})']
         if not chain(target) or not isinstance(before, cst.Call):
             return None
         node = given(chain(target))
@@ -368,6 +357,15 @@ class Translator(Operators):
                 label = self.text(literal(target.attr.value))
                 return [f"self.register_buffer({label}, {code(after)}, persistent=False)"]
         return None
+
+    def _makes_parameters(self, value: Any) -> bool:
+        """Whether a Cell that is no optimizer is given a ParameterTuple, or a clone of one."""
+        if not self.is_in_cell or self.project.is_optimizer(self.scope.owner):
+            return False
+        call: Any = tree(value)
+        callee = getattr(call, "func", None)
+        is_clone = getattr(callee, "attr", "") == "clone"
+        return (is_clone and bool(call.args or call.keywords)) or self.scope.mindspore(callee) is ms.ParameterTuple
 
     def _may_set_weight(self, target: cst.Attribute, value: Any) -> bool:
         """Whether it may give a Parameter new values, which torch refuses."""

@@ -47,6 +47,18 @@ def _share_draws() -> None:
         setattr(torch, name, _from_global_stream(getattr(torch, name)))
 
 
+def _widened(product: Any) -> Any:
+    """As ms2torch does: on a CPU, float16 is many times slower."""
+
+    def run(x: Any, weight: Any, bias: Any = None, *rest: Any, **keywords: Any) -> Any:
+        if not (x.is_cpu and x.dtype == weight.dtype == torch.float16):
+            return product(x, weight, bias, *rest, **keywords)
+        bias = bias if bias is None else bias.float()
+        return product(x.float(), weight.float(), bias, *rest, **keywords).half()
+
+    return run
+
+
 class Recorder:
     """This is the port's side. The original's overrides what tells of MindSpore's objects."""
 
@@ -272,4 +284,6 @@ def _replaced(value: Any, theirs: list[torch.Tensor]) -> Any:
 
 if __name__ == "sitecustomize":
     sys.modules.update(dict.fromkeys(("mindspore", "ms2torch", "ops_map")))  # type: ignore[arg-type]
+    for _name in ("linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))):
+        setattr(torch.nn.functional, _name, _widened(getattr(torch.nn.functional, _name)))
     Recorder(json.loads(os.environ[VARIABLE])).follow(torch.nn.Module, torch.optim.Optimizer)

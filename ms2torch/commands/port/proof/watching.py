@@ -12,7 +12,6 @@ import ms2torch as ms
 from ms2torch.commands.port.proof.recording import Recorder
 from ms2torch.commands.port.weights import keys_of
 from ms2torch.core.random.initializers import Initializer
-from ops_map import shortcuts
 
 _KINDS = {
     "number": (int, float),
@@ -112,6 +111,4 @@ def watch_process(settings: str) -> None:
     else:
         ms.set_seed(0)
         _keep_initializers_apart()
-        # A port takes no shortcut, and in half precision one rounds otherwise.
-        shortcuts.widens = shortcuts.takes_shortcuts = lambda *_: False  # type: ignore[assignment]
         _Original(job).follow(ms.nn.Cell, ms.nn.Optimizer)

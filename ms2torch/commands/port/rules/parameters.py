@@ -20,6 +20,9 @@ def with_torch_names(layer: Any) -> Any:
 
 def _own(module: Any) -> Iterator[tuple[str, Any]]:
     """A BatchNorm's statistics are Parameters in MindSpore."""
+    if hasattr(module, "own_names"):
+        yield from ((name, getattr(module, str(i))) for i, name in enumerate(module.own_names))
+        return
     held = dict(module.named_parameters(recurse=False))
     statistics = {key: x for key, x in module.named_buffers(recurse=False) if key in _STATISTICS}
     names: dict[str, str] = {}
@@ -39,6 +42,7 @@ def parameters_and_names(module: Any, name_prefix: str = "", expand: bool = True
     """By their paths from `module`. A shared one is listed once."""
     found: dict[int, tuple[str, Any]] = {}
     for path, part in module.named_modules(prefix=name_prefix) if expand else [("", module)]:
+        path = path.rpartition(".")[0] if hasattr(part, "own_names") else path
         for key, tensor in _own(part):
             found.setdefault(id(tensor), (f"{path}.{key}".lstrip("."), tensor))
     return list(found.values())
@@ -101,19 +105,33 @@ def set_attribute(module: Any, name: str, value: Any) -> None:
         setattr(module, name, value)
 
 
+def _name_of(parameter: Any) -> str:
+    return getattr(parameter, "ms_name", "Parameter")
+
+
 class Parameters(tuple[Any, ...]):
     def clone(self, prefix: str, init: Any = "same") -> "Parameters":
-        """State for an optimizer."""
-        twins = [named(x.detach().clone(), f"{prefix}.{getattr(x, 'ms_name', '')}") for x in self]
-        return Parameters(twins if init == "same" else [fill(twin, init) for twin in twins])
+        twins = [nn.Parameter(x.detach().clone(), x.requires_grad) for x in self]
+        for twin, x in zip(twins, self, strict=True):
+            named(twin if init == "same" else fill(twin, init), f"{prefix}.{_name_of(x)}")
+        return Parameters(twins)
 
 
-def parameter_tuple(module: nn.Module, parameters: Any) -> Any:
-    """Each new Parameter is registered under its own name, as in MindSpore's checkpoints."""
+def hold_parameters(module: Any, name: str, parameters: Any) -> None:
+    """Set an attribute to a tuple of Parameters, which go by their own names and not by its."""
+    if not isinstance(parameters, tuple):  # It is the clone of one tensor.
+        return setattr(module, name, parameters)
     parameters, present = Parameters(parameters), set(map(id, get_parameters(module)))
-    new = [parameter for parameter in parameters if id(parameter) not in present]
-    if not all(getattr(parameter, "ms_name", ".").isidentifier() for parameter in new):
-        return nn.ParameterList(parameters)
-    for parameter in new:
-        module.register_parameter(parameter.ms_name, parameter)
-    return parameters
+    new = [x for x in parameters if id(x) not in present]
+    if all(getattr(x, "ms_name", ".").isidentifier() for x in new):
+        for x in new:
+            module.register_parameter(x.ms_name, x)
+    else:
+        holder: Any = nn.Module()
+        holder.own_names = [getattr(x, "ms_name", f"{name}.{i}") for i, x in enumerate(parameters)]
+        for i, x in enumerate(parameters):
+            is_buffer = not isinstance(x, nn.Parameter)
+            (holder.register_buffer if is_buffer else holder.register_parameter)(str(i), x)
+        module._modules[name] = holder
+    vars(module)[name] = parameters
+    return None
