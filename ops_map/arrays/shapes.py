@@ -86,7 +86,9 @@ def cast(x: Operand, dtype: torch.dtype) -> Tensor:
     return as_tensor(x, dtype)
 
 
-@primitive("Identity", plain="x", instance="deepcopy(input_x)", method="copy value", mint="clone")
+@primitive(
+    "Identity", plain="x.clone()", instance="deepcopy(input_x)", method="copy value", mint="clone"
+)
 def identity(x: Tensor) -> Tensor:
     return x.clone()
 

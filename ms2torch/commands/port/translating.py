@@ -40,6 +40,8 @@ _FILLED = re.compile(
 )
 #: `to_float` of a dtype that may be a half one.
 _HALVING = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
+#: They copy in MindSpore, and become a `to` that may not.
+_COPYING = {"astype", "to_tensor"}
 #: A tensor that shares its memory with no other, so that a Parameter need not copy it.
 _FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
 
@@ -274,6 +276,9 @@ class Translator(Operators):
         if self._may_write_to_copy(before):
             self.comment("# NOTE(port): x[i][j] = v is lost in torch if i is a tensor or list.")
             self.notes["MindSpore writes x[i][j] = v back to x, even where x[i] is a copy."] += 1
+        if len(original_node.body) == 1 and (copying := self._copy_before_write(before)):
+            first = updated_node.with_changes(body=cst.parse_statement(copying).body)
+            return cst.FlattenSentinel([first, cst.SimpleStatementLine(updated_node.body)])
         if added := self._cell_settings(before):
             return cst.FlattenSentinel([updated_node, *map(cst.parse_statement, added)])
         if (
@@ -306,6 +311,29 @@ class Translator(Operators):
         added = [f"self.auto_prefix = {text}" for text in prefixes if text not in ("True", "self")]
         return added + ["self.training = False"] * reads_mode
 
+    def _copy_before_write(self, statement: Any) -> str | None:
+        """For `x[i] = v`, where x may share memory in torch that it does not in MindSpore."""
+        if not isinstance(statement, cst.Assign | cst.AugAssign) or not self.meets_tensors:
+            return None
+        target = (statement.targets[0] if isinstance(statement, cst.Assign) else statement).target
+        if not (isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name)):
+            return None
+        name, kind = target.value.value, self.facts(target.value, target).kind
+        is_key = self.project.kind(tree(target).slice, self.scope) == "text"
+        if kind not in (None, "tensor") or is_key or self.scope.holder(name) is not self.scope:
+            return None
+        if not (kind or self._is_computing):
+            return None
+        sources = [getattr(value, "node", None) for value in self.scope.names[name]]
+        is_result = all(isinstance(node, ast.Call | ast.BinOp) for node in sources)
+        is_result &= not any(value.is_item for value in self.scope.names[name] if is_result)
+        methods = {getattr(getattr(node, "func", None), "attr", "") for node in sources}
+        is_local = is_result or self.scope.name == "construct"
+        if kind and ((is_local and self.specializer.is_old("views")) or methods <= _COPYING):
+            return f"{name} = {name}.clone()"
+        how = "always" if methods <= _COPYING else "unless_viewed" if is_local else "if_a_view"
+        return f"{name} = {self.text(self.helper('operators', f'copied_{how}'))}({name})"
+
     def _may_write_to_copy(self, statement: object) -> bool:
         """Whether this is `x[i][j] = v`, where x may be a tensor and i may gather from it."""
         if not isinstance(statement, cst.Assign | cst.AugAssign):
@@ -324,11 +352,6 @@ class Translator(Operators):
 
     def _assignment(self, target: Any, before: object, name: str, after: Any) -> list[str] | None:
         """The statements that take the place of `target = before`, if one will not do."""
-        if isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name):
-            whole = target.value.value
-            is_copied = self.specializer.is_old("views") and self.kind(target.value) == "tensor"
-            if is_copied and self.scope.name == "construct":
-                return [f"{whole} = {whole}.clone()", f"{name} = {code(after)}"]
         if isinstance(target, cst.Attribute) and self._may_set_weight(target, before):
             owner, _, last = name.rpartition(".")
             setter = self.text(self.helper("parameters", "set_attribute"))

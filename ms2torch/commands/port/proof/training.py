@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import torch
 
-from ms2torch.capture.agreement import Judgement, Scale, judge, noise_floor
+from ms2torch.capture.agreement import NOISE_FLOOR, TOLERANCE, Judgement, Scale, judge, noise_floor
 from ms2torch.commands.port.projects import Port
 from ms2torch.commands.port.proof import recording, trials
 from ms2torch.commands.port.proof.verifying import Verdict
@@ -99,6 +99,8 @@ def _compared(event: Event, other: Event, part: str, half: Any) -> dict[str, Jud
     if part == "outputs":  # An optimizer's own result is no number of the network's.
         own = {label: x for label, x in own.items() if x.dtype != torch.bool or label in theirs}
     floor = noise_floor(list(own.values())) if part == "gradients" else None
+    if floor and half:  # An error within one rounding of the largest gradient is noise.
+        floor *= torch.finfo(half).eps / TOLERANCE[half] / NOISE_FLOOR
     found = {}
     for label, value in own.items():
         before = event["before"].get(label) if part == "weights" else None

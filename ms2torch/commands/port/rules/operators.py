@@ -4,6 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
+from ms2torch.commands.port.rules.stand_ins import environment
+from ops_map.generations import is_before
 from ops_map.math import arithmetic, comparison
 
 
@@ -17,6 +19,20 @@ class Careful:
 def careful(x: Any) -> Any:
     """Anything but a tensor is left as it is."""
     return Careful(x) if isinstance(x, Tensor) else x
+
+
+def copied_always(x: Any) -> Any:
+    return x.clone() if type(x) is Tensor else x
+
+
+def copied_unless_viewed(x: Any) -> Any:
+    """Before a write. Only PyNative mode, from 2.3 on, has views as torch has."""
+    return copied_always(x) if is_before("views") or environment.graph_meaning else x
+
+
+def copied_if_a_view(x: Any) -> Any:
+    """Before a write that whoever handed over x is to see."""
+    return copied_unless_viewed(x) if getattr(x, "_base", None) is not None else x
 
 
 def _has_tensor(x: Any, y: Any) -> bool:
