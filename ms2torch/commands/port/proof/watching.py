@@ -84,13 +84,11 @@ class _Original(Recorder):
             if id(parameter) not in known:
                 keys[id(parameter)].append(key)
                 met[id(parameter)] = parameter
-        new = {f"{name}: {max(keys[i], key=_is_a_path)}": x for i, x in met.items()}
+        for own in keys.values():  # A path through layers says more than a place in a tuple.
+            own.sort(key=lambda key: key.rpartition(".")[2].isdigit())
+        new = {f"{name}: {keys[i][0]}": x for i, x in met.items()}
         self._weights |= new
         return {"first": {k: (keys[id(new[k])], x) for k, x in self.copies(new).items()}}
-
-
-def _is_a_path(key: str) -> bool:
-    return not key.rpartition(".")[2].isdigit()
 
 
 def _keep_initializers_apart() -> None:

@@ -30,6 +30,8 @@ def _own(module: Any) -> Iterator[tuple[str, Any]]:
         held |= statistics
     elif statistics or isinstance(module, (nn.LayerNorm, nn.GroupNorm)):
         held, names = statistics | held, _STATISTICS | _SCALES
+    elif isinstance(module, nn.RNNBase):
+        held = dict(sorted(held.items(), key=lambda item: (item[0][0] == "b", "_hh" in item[0])))
     elif isinstance(module, (nn.Embedding, nn.PReLU)):
         names = {"weight": "w" if isinstance(module, nn.PReLU) else "embedding_table"}
     for key, tensor in held.items():
