@@ -116,11 +116,10 @@ def find(module: str, name: str) -> Origin | None:
         if origin in sys.modules:
             return origin
         return find(f"{RULES}.stand_ins" if last in _STAND_INS else home, last)
-    if isinstance(origin, str) and origin.startswith(
-        "ms2torch."
-    ):  # A rule uses the runtime's code.
+    if isinstance(origin, str) and origin.startswith("ms2torch."):  # A rule uses the runtime's.
         lowering = importlib.import_module("ms2torch.commands.port.helpers.lowering")
-        return lowering.helper_for(vars(sys.modules[module])[name])
+        helper = lowering.helper_for(vars(sys.modules[module])[name])
+        return helper or lowering.defined(tuple(origin.rsplit(".", 1)))
     return origin
 
 

@@ -388,7 +388,9 @@ class Translator(Operators):
         call: Any = tree(value)
         callee = getattr(call, "func", None)
         is_clone = getattr(callee, "attr", "") == "clone"
-        return (is_clone and bool(call.args or call.keywords)) or self.scope.mindspore(callee) is ms.ParameterTuple
+        return (is_clone and bool(call.args or call.keywords)) or self.scope.mindspore(
+            callee
+        ) is ms.ParameterTuple
 
     def _may_set_weight(self, target: cst.Attribute, value: Any) -> bool:
         """Whether it may give a Parameter new values, which torch refuses."""

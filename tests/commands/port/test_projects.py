@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 import torch
 
@@ -189,8 +188,8 @@ def test_a_port_reads_the_projects_old_checkpoint(tmp_path):
     """
     write(tmp_path / "old/reader.py", source)
     done = projects.port(tmp_path / "old", tmp_path / "new", "2.10", False)
-    read = loaded(done.output, "reader").read(str(tmp_path / "old.ckpt"))
-    np.testing.assert_array_equal(read.running_mean, [1, 1])
+    use = "import reader; print(reader.read('../old.ckpt').running_mean)"
+    assert python("-c", BLOCK + use, cwd=done.output).stdout == "tensor([1., 1.])\n"
 
 
 LIBRARY = {
@@ -280,3 +279,40 @@ def test_a_notebook_keeps_its_text_and_magics(tmp_path):
         "%time x = 1\nfrom torch import nn",
         "class Net(nn.Module):\n    pass",
     ]
+
+
+PIXELS = """
+    import io, json
+    import numpy as np
+    import mindspore as ms
+    from mindspore.dataset import GeneratorDataset, transforms, vision as v
+    from mindspore.dataset.vision import c_transforms
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(np.uint8(np.arange(900).reshape(15, 20, 3) * 7 % 251)).save(file, "PNG")
+    encoded, sums = np.frombuffer(file.getvalue(), np.uint8), {}
+    chains = {"crop": [v.RandomCropDecodeResize(8)]}
+    for step in (
+        v.CutOut(4), v.RandomColorAdjust(0.4, 0.4, 0.4, 0.1), v.RandomRotation(30), v.Pad(2),
+        v.RandomResizedCrop(8), v.RandomAffine(10), v.Normalize([9] * 3, [3] * 3), v.AutoContrast(),
+        v.RandomHorizontalFlip(), c_transforms.RandomHorizontalFlip(),
+        v.GaussianBlur(3), transforms.RandomApply([v.Invert()]),
+    ):
+        chains[str(len(chains))] = [v.Decode(), step]
+    for step in (v.RandomGrayscale(0.5), v.RandomPerspective(), v.RandomResizedCrop(8)):
+        chains[str(len(chains))] = [v.Decode(True), step, v.ToTensor(), v.RandomErasing()]
+    for name, chain in chains.items():
+        ms.set_seed(1)
+        rows = GeneratorDataset([(encoded,)] * 4, "x").map(chain).create_tuple_iterator()
+        sums[name] = [float(np.cos(x.asnumpy().ravel().cumsum() % 9).sum()) for x, in rows]
+    print(json.dumps(sums))
+"""
+
+
+def test_transforms_give_the_same_pixels(tmp_path):
+    write(tmp_path / "old/pixels.py", PIXELS)
+    done = projects.port(tmp_path / "old", tmp_path / "new", "2.10", False)
+    ended = python("-c", f"{BLOCK}import pixels", cwd=done.output)
+    assert ended.returncode == 0, ended.stderr
+    assert json.loads(ended.stdout) == json.loads(cli("run", tmp_path / "old/pixels.py").stdout)

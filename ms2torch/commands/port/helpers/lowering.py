@@ -45,7 +45,7 @@ def helper_for(value: object) -> Definition | None:
     if rule := rulebook.stand_in_for(value):
         return rule
     subject = subject_of(value)
-    return _defined(subject) if _is_portable(subject) else None
+    return defined(subject) if _is_portable(subject) else None
 
 
 @cache
@@ -64,7 +64,7 @@ def _is_portable(subject: Subject) -> bool:
 
 
 @cache
-def _defined(subject: Subject) -> Definition:
+def defined(subject: Subject) -> Definition:
     found = _lowered(subject)
     node: Any = found.node
     name = subject[1] if isinstance(subject, tuple) else node.name
@@ -79,4 +79,4 @@ def _has_no_protocol(kind: type) -> bool:
 
 @cache
 def _lowered(subject: Subject) -> Rewriting:
-    return Rewriting(subject, _defined, member)
+    return Rewriting(subject, defined, member)

@@ -65,7 +65,9 @@ def _normalises(hint: Any) -> bool:
 
 def _is_raw(node: ast.AST) -> bool:
     """Whether it reads torch's tensor, or an array, out of a Tensor."""
-    return dotted(getattr(node, "func", None)).endswith(("nearest", "readable", "unwrap", "asnumpy"))
+    return dotted(getattr(node, "func", None)).endswith(
+        ("nearest", "readable", "unwrap", "asnumpy")
+    )
 
 
 class Rewriting(Naming):
@@ -302,7 +304,9 @@ class Rewriting(Naming):
             return primitives.instance(callee, given.args, given.keywords)
         first = args and (self._global(args[0]) or [None])[0]
         if isinstance(callee, FunctionType) and isinstance(first, type) and hasattr(first, "_spec"):
-            return called(self._visit(node.func), [reference(primitives.maker_of(first)), *args[1:]])
+            return called(
+                self._visit(node.func), [reference(primitives.maker_of(first)), *args[1:]]
+            )
         if callee is UNKNOWN and isinstance(node.func, ast.Attribute):
             rule = table("methods", "OF_CELLS").get(node.func.attr)
             if rule and not ast.unparse(node.func.value).startswith("super("):

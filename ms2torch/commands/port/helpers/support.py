@@ -177,6 +177,9 @@ class Support:
         first = [origins[p.id] for p in parts if isinstance(p, ast.Name) and p.id in origins]
         is_run = any(isinstance(p, ast.Call) or getattr(p, "decorator_list", ()) for p in parts)
         code = ast.unparse(ast.fix_missing_locations(tree))
+        if isinstance(node, ast.ClassDef) and self.name_of(source) != source.name:
+            # A transform's draws are seeded by its name.
+            code += f"\n\n\n{self.name_of(source)}.__name__ = {source.name!r}"
         return written._replace(code=code, first=first, is_run=is_run)
 
     def _rename(self, source: Definition, tree: ast.Module, into: Written) -> dict[str, Definition]:

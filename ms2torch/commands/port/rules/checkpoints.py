@@ -5,14 +5,21 @@ import os
 import zipfile
 from collections import OrderedDict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from ms2torch.commands.port.rules.parameters import get_parameters, named
 from ms2torch.formats.ckpt import read
+from ms2torch.formats.ckpt_messages import Record
 from ops_map.generations import is_before
+
+
+def messages() -> Any:
+    return SimpleNamespace(Record=Record, DecodeError=DecodeError)
 
 
 def _torch_key(name: str, tensor: Any) -> str:

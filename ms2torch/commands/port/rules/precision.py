@@ -32,7 +32,9 @@ def _in_dtype(module: Any, forward: Any, *args: Any, **kwargs: Any) -> Any:
     try:
         return forward(*_cast(args, dtype), **_cast(kwargs, dtype))
     finally:
-        may_write = not (type(module).__module__.startswith("torch") or torch.compiler.is_compiling())
+        may_write = not (
+            type(module).__module__.startswith("torch") or torch.compiler.is_compiling()
+        )
         for name in [name for name in own if attributes.get(name) is casts[name]]:
             if may_write and not torch.equal(casts[name], own[name].to(dtype)):
                 own[name].data.copy_(casts[name].data)

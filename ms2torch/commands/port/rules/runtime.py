@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ms2torch.commands.port.rules.checkpoints import messages
 from ms2torch.commands.port.rules.conversions import parse_dtype, to_tensor
 from ms2torch.commands.port.rules.gradients import differentiate
 from ms2torch.commands.port.rules.precision import in_half, norms_in_float32
@@ -109,6 +110,7 @@ STAND_INS: dict[str, Any] = {
     "core.wrapping.wrap_host": on_device,
     "core.conversion.from_data": to_tensor,
     "core.dtype.parse_dtype core.dtype.pytype_to_dtype": parse_dtype,
+    "formats.ckpt._messages": messages,
     "core.errors.unsupported": unsupported,
     "formats.ckpt_encryption.decrypted formats.record_encryption.encrypt": no_cipher,
     "core.context.wants_graph": wants_graph,
