@@ -61,6 +61,11 @@ def check(name, checkout, scratch):
         words, options = prepare_yolo(checkout, scratch), ["--api", "2.5"]
     else:
         words, options = official.prepare(name, checkout / "official", scratch), []
+    if name == "cv/CTPN":  # It refuses a machine with fewer than four cores.
+        script = scratch / "project/train.py"
+        script.write_text(
+            f"import multiprocessing as m; m.cpu_count = lambda: 4\n{script.read_text()}"
+        )
     (scratch / "command").write_text(command := shlex.join(words))
     options += ["--verify", command]
     variables = {"DEVICE_ID": "0", "PYTHONPATH": os.getenv("PYTHONPATH")}

@@ -169,6 +169,8 @@ class Members(Calls):
         """None leaves the call as it is, which is right for whatever else `owner` may be."""
         if not keywords and (name in SAME or (name in SAME_ON_FLOATS and are_floats(owner, *args))):
             return None
+        if name == "clone" and self.scope.name == "construct" and not (args or keywords):
+            return None
         is_shared = any(hasattr(kind, name) for kind in _OTHERS) or self.project.defines(name)
         is_tensor = owner.facts.kind == "tensor" or not is_shared
         is_tensor |= any(facts_of(arg).kind == "dtype" for arg in args)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import torch
+
 import ms2torch as ms
 from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import dotted
@@ -28,6 +30,11 @@ _NO_TENSORS = {"Shape": "tuple", "shape": "tuple", "DType": "dtype", "dtype": "d
 _NO_TENSORS |= {"Rank": "number", "rank": "number", "Size": "number", "size": "number"}
 _HALF = re.compile(r"float16|fp16|\.half\b|amp_level|auto_mixed_precision")
 _OPAQUE = ("make_range", "tuple_len", "partial", "depend", "identity", "constexpr", "Depend")
+
+
+#: What a Module has and a Cell lacks, so that a program may use the name for its own ends.
+TORCHS_OWN = {n for n in dir(torch.nn.Module) if n[0] != "_" and not hasattr(ms.nn.Cell, n)}
+TORCHS_OWN -= {"forward"}
 
 
 class Imported(NamedTuple):
@@ -178,6 +185,9 @@ class Project:
                 self.builders |= {scope.name} if self.kind(last.value, scope) == "cell" else set()
         #: The names of the project's own methods.
         self.methods = {name for scope in self.classes for name in scope.names}
+        own = {name for scope in self.cells for name in (*scope.names, *scope.attributes)}
+        #: Members of the project's Cells that would hide a Module's.
+        self.clashes = own & TORCHS_OWN
         self.has_halves = any(_HALF.search(ast.unparse(file.node)) for file in files)
         self._given_tensors = _reached(scopes, self.cells)
 

@@ -145,6 +145,14 @@ class Translator(Operators):
         last = original_node.attr.value
         if self.scope.imported(chain(original_node.value)) == "numpy":
             return _in_todays_numpy(updated_node)
+        if last in self.project.clashes and not self.scope.imported(chain(original_node.value)):
+            is_own = chain(original_node.value) == "self"
+            if self.is_in_cell if is_own else self.kind(original_node.value) == "cell":
+                return updated_node.with_changes(attr=cst.Name(f"{last}_"))
+            if not is_own and not isinstance(self.path[-1], cst.AssignTarget | cst.AugAssign):
+                inputs = [given(code(updated_node.value)), literal(last)]
+                found = ast.Call(self.helper("methods", "own_member"), inputs, [])
+                return self.placed(found, original_node)
         if last == "construct" or (last == "forward" and self._has_both()):
             return updated_node.with_changes(attr=cst.Name(_METHODS.get(last, "forward_")))
         found = None if is_called else self.attribute(original_node, updated_node)
@@ -184,7 +192,7 @@ class Translator(Operators):
             return self.call_of(name, original, updated)
         if found := self.primitive_call(original, updated) or self.signature_of(original):
             return found
-        if not isinstance(callee, cst.Attribute):
+        if not isinstance(callee, cst.Attribute) or not isinstance(updated.func, cst.Attribute):
             return None
         if callee.attr.value == "__init__" and code(callee.value).startswith("super("):
             return self._base_init(original, updated)
@@ -248,7 +256,8 @@ class Translator(Operators):
         if name == "construct" and "bprop" in owner.names:
             own = cst.Decorator(cst.Name(self.text(self.helper("gradients", "with_bprop"))))
             updated_node = updated_node.with_changes(decorators=[*updated_node.decorators, own])
-        new = "forward_" if name == "forward" and self._has_both() else _METHODS.get(name, name)
+        is_taken = name in self.project.clashes or (name == "forward" and self._has_both())
+        new = f"{name}_" if is_taken else _METHODS.get(name, name)
         return updated_node.with_changes(name=cst.Name(new))
 
     def leave_IndentedBlock(self, original_node: object, updated_node: Any) -> Any:
@@ -395,6 +404,8 @@ class Translator(Operators):
     def _may_set_weight(self, target: cst.Attribute, value: Any) -> bool:
         """Whether it may give a Parameter new values, which torch refuses."""
         is_new = self.scope.mindspore(getattr(tree(value), "func", None)) is ms.Parameter
+        if target.attr.value == "name" and chain(target.value) != "self":
+            return self.meets_tensors and self.kind(target.value) is None
         if is_new or isinstance(tree(value), ast.Constant) or not self.meets_tensors:
             return False
         if chain(target.value) != "self":

@@ -10,7 +10,7 @@ import ms2torch as ms
 from ms2torch.commands import weight_names
 from ms2torch.commands.port import rulebook
 from ms2torch.commands.port.definitions import dotted
-from ms2torch.commands.port.outline import Project, Value
+from ms2torch.commands.port.outline import TORCHS_OWN, Project, Value
 from ms2torch.formats.weights import Weights
 
 #: What optimizers and `Model` keep in a checkpoint beside the network's weights.
@@ -45,6 +45,7 @@ def keys_of(cell: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     for name, child in cell._cells.items():
         if child is not None and not isinstance(child, ms.nn.Optimizer):
             is_inner = layer is ms.nn.BatchNorm3d  # It holds a BatchNorm2d, and torch's does not.
+            name += "_" * (name in TORCHS_OWN)
             yield from keys_of(child, path if is_inner else f"{path}{name}.")
 
 

@@ -192,6 +192,50 @@ def test_a_port_reads_the_projects_old_checkpoint(tmp_path):
     assert python("-c", BLOCK + use, cwd=done.output).stdout == "tensor([1., 1.])\n"
 
 
+MEANINGS = """
+    import numpy as np
+    import mindspore as ms
+    from mindspore import nn, ops
+
+    def corners(x):
+        y = ops.Identity()(x)
+        y[0] = x[1]
+        y[1] = x[0]
+        return y
+
+    class Net(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.train, self.dense = 3, nn.Dense(2, 2, "ones", "zeros")
+            self.shadow = ms.ParameterTuple(self.dense.get_parameters()).clone("ema", "zeros")
+
+        def eval(self):
+            return 5
+
+        def construct(self, x):
+            row = x.reshape(2)
+            row[0] = 7
+            return corners(x) * self.train + self.eval() + row
+
+    def use(net):
+        net.dense.bias = ms.Tensor(np.full(2, 4), ms.float32)
+        result = net.set_train()(ms.Tensor([1.0, 2.0], ms.float32)) + net.eval() + net.dense.bias
+        print(result.asnumpy().tolist(), sorted(p.name for p in net.get_parameters()))
+
+    ms.set_context(mode=ms.GRAPH_MODE)
+    use(Net())
+"""
+
+
+def test_names_and_memory_that_torch_has_other_uses_for(tmp_path):
+    write(tmp_path / "old/main.py", MEANINGS)
+    done = projects.port(tmp_path / "old", tmp_path / "new", "2.10", False)
+    ended = python("-c", f"{BLOCK}import main", cwd=done.output)
+    names = ["dense.bias", "dense.weight", "ema.dense.bias", "ema.dense.weight"]
+    assert ended.stdout == f"[27.0, 19.0] {names}\n", ended.stderr
+    assert cli("run", "--api", "2.10", tmp_path / "old/main.py").stdout == ended.stdout
+
+
 LIBRARY = {
     "__init__.py": "from .models import *\nfrom . import data\n",
     "data.py": "import mindspore.dataset\n",

@@ -242,7 +242,7 @@ class Rewriting(Naming):
             return ast.Attribute(ast.Call(ast.Name("type"), [receiver], []), "__name__")
         is_own = dotted(node.value) == "self" and isinstance(self._subject, type)
         is_raw = getattr(node.value, "attr", "") == "_t" or _is_raw(node.value)
-        if name in _RENAMED or owner or is_raw or (is_called and name in SAME):
+        if name in _RENAMED or owner or is_raw or (is_called and name in (*SAME, "clone")):
             return ast.Attribute(receiver, _RENAMED.get(name, name), node.ctx)
         if is_read and not is_own and self._may_be_careful(name):
             if name not in table("methods", "CAREFUL", "tensor_"):

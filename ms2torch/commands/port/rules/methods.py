@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ms2torch.commands.port.rules.gradients import set_grad
 from ms2torch.commands.port.rules.initializers import fill
 from ms2torch.commands.port.rules.parameters import (
+    clone,
     get_parameters,
     parameters_and_names,
     parameters_dict,
@@ -15,7 +16,7 @@ from ms2torch.commands.port.rules.parameters import (
     untrainable_params,
     update_parameters_name,
 )
-from ms2torch.commands.port.rules.precision import to_float
+from ms2torch.commands.port.rules.precision import cast_in, to_float
 from ms2torch.commands.port.rules.stand_ins import environment, floats, known
 from ops_map.arrays.indexing import getitem, setitem
 from ops_map.generations import follows_torch, is_before
@@ -42,6 +43,26 @@ def _reduced(x: Any, reduce: Any, axis: Any, keepdims: Any) -> Any:
     if not floats(x):
         return ...
     return reduce() if known(axis is None and not keepdims) else reduce(axis, keepdim=keepdims)
+
+
+def add_flags(module: Any, **flags: Any) -> Any:
+    """Each becomes an attribute."""
+    vars(module).update(flags)
+    dtypes = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
+    chosen = [dtype for flag, dtype in dtypes.items() if flags.get(flag)]
+    return cast_in(module, chosen[0]) if chosen else module
+
+
+def add_flags_recursive(module: Any, **flags: Any) -> Any:
+    for part in module.modules():
+        add_flags(part, **flags)
+    return module
+
+
+def own_member(holder: Any, name: str) -> Any:
+    """A module's member has a trailing underscore where torch has one of that name."""
+    is_renamed = isinstance(holder, nn.Module) and hasattr(holder, f"{name}_")
+    return getattr(holder, f"{name}_" if is_renamed else name)
 
 
 def tensor_item(x: Any, index: Any = None) -> Any:
@@ -100,6 +121,7 @@ PLAIN: dict[str, Any] = {
 CAREFUL: dict[str, Any] = {
     "name": lambda x: x.ms_name,
     "item": tensor_item,
+    "clone": clone,
     "asnumpy numpy": lambda x: x.numpy(force=True),
     "set_data assign_value": lambda x, data, slice_shape=False: fill(x, data),
     "init_data to_tensor": lambda x: x,
@@ -108,7 +130,7 @@ CAREFUL: dict[str, Any] = {
 }
 #: Given positional arguments, these mean the same in torch for every dtype.
 SAME = """
-abs bfloat16 bool broadcast_to clone contiguous copy_ detach dim double expand_as fill_ float half
+abs bfloat16 bool broadcast_to contiguous copy_ detach dim double expand_as fill_ float half
 int is_complex is_contiguous is_floating_point isfinite isinf isnan long ndimension nelement
 new_ones new_zeros normal_ numel permute register_hook requires_grad_ reshape reshape_as tile tolist
 type_as unbind uniform_ unsqueeze zero_
@@ -128,9 +150,8 @@ OF_CELLS: dict[str, Any] = {
     "set_auto_parallel set_data_parallel check_names update_cell_prefix": lambda cell: cell,
     "recompute": lambda cell, mp_comm_recompute=True, parallel_optimizer_comm_recompute=False: cell,
     "init_parameters_data": lambda cell, auto_parallel_mode=False: cell,
-    "add_flags add_flags_recursive": lambda cell, *, fp16=False, fp32=False, defer_inline=False: (
-        to_float(cell, torch.float16 if fp16 else torch.float32) if fp16 or fp32 else cell
-    ),
+    "add_flags": add_flags,
+    "add_flags_recursive": add_flags_recursive,
     "to_float": to_float,
     "cells": lambda cell: cell.children(),
     "cells_and_names": lambda cell: cell.named_modules(),

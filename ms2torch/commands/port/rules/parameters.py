@@ -104,11 +104,19 @@ def set_attribute(module: Any, name: str, value: Any) -> None:
     if isinstance(held, nn.Parameter) and type(value) is torch.Tensor:
         held.data = value.detach().to(held.dtype, copy=True)
     else:
-        setattr(module, name, value)
+        setattr(module, "ms_name" if name == "name" and torch.is_tensor(module) else name, value)
 
 
 def _name_of(parameter: Any) -> str:
     return getattr(parameter, "ms_name", "Parameter")
+
+
+def clone(x: Any, init: Any = "same") -> Any:
+    """That of a Parameter is a new Parameter."""
+    if not (isinstance(x, nn.Parameter) or hasattr(x, "ms_name")):
+        return x.clone()
+    twin = named(nn.Parameter(x.detach().clone(), x.requires_grad), _name_of(x))
+    return twin if isinstance(init, str) and init == "same" else fill(twin, init)
 
 
 class Parameters(tuple[Any, ...]):

@@ -43,12 +43,17 @@ def _in_dtype(module: Any, forward: Any, *args: Any, **kwargs: Any) -> Any:
                 del attributes[name]
 
 
+def cast_in(module: Any, dtype: torch.dtype) -> Any:
+    """At each call the module casts its inputs, weights and constants."""
+    if not hasattr(module, "float_type"):
+        module.forward = functools.partial(_in_dtype, module, module.forward)
+    module.float_type = dtype
+    return module
+
+
 def to_float(module: Any, dst_type: torch.dtype) -> Any:
-    """The module and all inside it cast their inputs, weights and constants at each call."""
     for part in module.modules():
-        if not hasattr(part, "float_type"):
-            part.forward = functools.partial(_in_dtype, part, part.forward)
-        part.float_type = dst_type
+        cast_in(part, dst_type)
     return module
 
 
