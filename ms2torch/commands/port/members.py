@@ -25,6 +25,8 @@ from ms2torch.commands.weight_names import TORCH_NAMES
 
 #: Attributes of layers, with torch's names for them.
 _RENAMED = {**TORCH_NAMES, "group": "groups", "epsilon": "eps", "vocab_size": "num_embeddings"}
+#: A subclass of a convolution keeps these arguments itself, under these names.
+OF_WINDOWS = {"pad_mode": "pad_mode", "padding": "given_padding", "data_format": "data_format"}
 _OF_DENSE = {"in_channels": "in_features", "out_channels": "out_features"}
 #: Attributes of layers that torch's have too, and that mean the same.
 _KEPT = """weight bias in_channels out_channels kernel_size stride padding dilation num_features eps
@@ -118,6 +120,7 @@ class Members(Calls):
         if name == "has_bias":
             return ast.Compare(ast.Attribute(owner, "bias"), [ast.IsNot()], [literal(None)])
         renamed = _RENAMED | (_OF_DENSE if layer is ms.nn.Dense else {})
+        renamed |= OF_WINDOWS if chain(receiver) == "self" and "Conv" in layer.__name__ else {}
         if name in renamed:
             return ast.Attribute(owner, renamed[name])
         return None
@@ -190,11 +193,7 @@ class Members(Calls):
         if name in _OF_CELLS:
             return self.apply(_OF_CELLS[name], [owner, *args], keywords)
         base = self.project.base_of(self.scope.owner)
-        if (
-            name in _LENT
-            and base is not None
-            and (name == "cast" or issubclass(base, ms.nn.LossBase))
-        ):
+        if name in _LENT and base and (name == "cast" or issubclass(base, ms.nn.LossBase)):
             return self.run(primitives.made(getattr(ms.ops, _LENT[name]), [], []), args, keywords)
         if base is ms.nn.Conv2d and name == "conv2d" and len(args) == 2:
             return ast.Call(ast.Attribute(owner, "_conv_forward"), [*args, literal(None)], [])

@@ -1,6 +1,7 @@
 """The translator of one file. This part rewrites classes and statements."""
 
 import ast
+import inspect
 import re
 from typing import Any
 
@@ -9,6 +10,7 @@ import libcst as cst
 import ms2torch as ms
 from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import definition, dotted, parsed
+from ms2torch.commands.port.members import OF_WINDOWS
 from ms2torch.commands.port.operators import Operators
 from ms2torch.commands.port.outline import Value, is_mindspore
 from ms2torch.commands.port.specializing import Dynamic, Refused
@@ -60,6 +62,23 @@ def _in_todays_numpy(node: cst.Attribute) -> cst.BaseExpression:
     if name in numpy_aliases.BUILTINS:
         return cst.Name(name)
     return node.with_changes(attr=cst.Name(numpy_aliases.RENAMED.get(name, name)))
+
+
+def _window_settings(base: type, call: Any, source: str) -> list[str]:
+    """What a subclass of a convolution reads, and torch's does not keep as it was given."""
+    wanted = [name for name in OF_WINDOWS if f"self.{name}" in source]
+    if not (wanted and base.__name__.startswith("Conv") and rulebook.rule_for(base)):
+        return []
+    if any(isinstance(arg, ast.Starred) for arg in call.args):
+        return []
+    try:
+        given = inspect.signature(base).bind(*call.args, **{k.arg: k.value for k in call.keywords})
+    except TypeError:
+        return []
+    given.apply_defaults()
+    values = {name: given.arguments[name] for name in wanted if name in given.arguments}
+    texts = {k: ast.unparse(v) if isinstance(v, ast.AST) else repr(v) for k, v in values.items()}
+    return [f"self.{OF_WINDOWS[name]} = {text}" for name, text in texts.items()]
 
 
 def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
@@ -318,6 +337,7 @@ class Translator(Operators):
         given = [*call.args[:1], *[k.value for k in call.keywords if k.arg == "auto_prefix"]]  # type: ignore[union-attr]
         prefixes = [ast.unparse(value) for value in given if base is ms.nn.Cell]
         added = [f"self.auto_prefix = {text}" for text in prefixes if text not in ("True", "self")]
+        added += _window_settings(base, call, "".join(ast.unparse(scope.node) for scope in family))
         return added + ["self.training = False"] * reads_mode
 
     def _copy_before_write(self, statement: Any) -> str | None:

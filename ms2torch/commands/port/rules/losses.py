@@ -8,18 +8,6 @@ from ms2torch.commands.port.rules.stand_ins import known
 from ops_map.generations import is_before
 
 
-class LossBase(nn.Module):
-    def __init__(self, reduction: str | None = "mean") -> None:
-        super().__init__()
-        self.reduction = reduction
-
-    def get_loss(self, x: Tensor, weights: Any = 1.0) -> Tensor:
-        loss = x.float() * weights
-        if self.reduction in ("mean", "sum"):
-            loss = loss.mean() if self.reduction == "mean" else loss.sum()
-        return loss.to(x.dtype)
-
-
 class CrossEntropy(nn.CrossEntropyLoss):
     """It also takes int32 labels."""
 
@@ -28,7 +16,6 @@ class CrossEntropy(nn.CrossEntropyLoss):
 
 
 RULES: dict[str, Any] = {
-    "nn.LossBase nn.loss.loss._Loss": LossBase,
     "nn.MSELoss": lambda reduction="mean": nn.MSELoss(reduction=reduction),
     "nn.L1Loss": lambda reduction="mean": nn.L1Loss(reduction=reduction),
     "nn.SmoothL1Loss": lambda beta=1.0, reduction="none": nn.SmoothL1Loss(
