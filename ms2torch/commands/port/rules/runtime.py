@@ -21,6 +21,9 @@ class Cell(nn.Module):
         super().__init__()
         self.auto_prefix, self.training = auto_prefix, False
 
+    def cast(self, x: Any, dtype: torch.dtype) -> Tensor:
+        return torch.as_tensor(x, dtype=dtype)
+
 
 class Primitive:
     """Its methods only tell MindSpore where to run it."""
