@@ -100,7 +100,7 @@ def relu_v2(x: Tensor) -> tuple[Tensor, Tensor]:
     return y, pack_bits(blocks.movedim(2, -1))
 
 
-@primitive("ReLU6", plain="F.relu6(x)", instance="relu6", sparse="relu6")
+@primitive("ReLU6", instance="relu6", sparse="relu6")
 def relu6(x: Tensor) -> Tensor:
     """The slope at exactly 6 is 1. In torch, and for MindSpore's GPU target, it is 0."""
     expect_dtype(x, "x", FLOATS)

@@ -30,6 +30,10 @@ _HELPERS = {
     "%": "modulo",
     "**": "power",
 }
+_ORDERINGS = (
+    *(cst.Equal, cst.NotEqual, cst.LessThan, cst.LessThanEqual),
+    *(cst.GreaterThan, cst.GreaterThanEqual),
+)
 _SAME_ON_INTEGERS = ("+", "-", "*", "//", "%")
 
 
@@ -40,6 +44,8 @@ class Operators(Members):
         sides = [facts_of(left), facts_of(right)]
         if sign not in _HELPERS or not all(s.kind in (None, "tensor", "number") for s in sides):
             return False
+        if sign == "//" and any(s.kind == "tensor" for s in sides) and are_floats(left, right):
+            return True
         if are_floats(left, right) or (sign in _SAME_ON_INTEGERS and are_alike(left, right)):
             return False
         if any("bool" in side.dtypes for side in sides if side.kind == "tensor"):
@@ -80,6 +86,26 @@ class Operators(Members):
             return updated_node
         inputs = [given(code(updated_node.expression))]
         return self.placed(ast.Call(self.helper("operators", "invert"), inputs, []), original_node)
+
+    def leave_Comparison(self, original_node: Any, updated_node: Any) -> Any:
+        """torch would wrap -1 round to 255 beside a tensor of uint8. It does not wrap a float."""
+        first = original_node.comparisons[0]
+        if len(original_node.comparisons) > 1 or not isinstance(first.operator, _ORDERINGS):
+            return updated_node
+        sides = [original_node.left, first.comparator]
+        for place, (own, other) in enumerate([sides, sides[::-1]]):
+            value, facts = value_of(tree(own)), self.facts(other, original_node)
+            is_input = isinstance(other, cst.Name) and self.scope.name == "construct"
+            is_tensor = facts.kind == "tensor" or (facts.kind is None and is_input)
+            is_narrow = not facts.dtypes or facts.dtypes & {"uint8", "int8"}
+            is_wide = type(value) is int and not 0 <= value < 128 and abs(value) < 2**24
+            if is_tensor and is_narrow and is_wide:
+                number = cst.parse_expression(f"{value}.0")
+                new = updated_node.comparisons[0].with_changes(comparator=number)
+                return updated_node.with_changes(
+                    **{"comparisons": [new]} if place else {"left": number}
+                )
+        return updated_node
 
     def leave_AugAssign(self, original_node: Any, updated_node: Any) -> Any:
         """In MindSpore `x += y` leaves other names for x as they were."""

@@ -67,8 +67,10 @@ def entry_of(spec: Spec) -> Definition:
     text = "function(*args, **keywords)"
     text = f"writing(function, {spec.written}, args, keywords)" if spec.written else text
     text = text if spec.differentiable else f"detached({text})"
+    if spec.differentiable and spec.written == (0,):
+        text = "updating(function, args, keywords)"
     node = ast.parse(f"def {function.name}(*args, **keywords): return {text}").body[0]
-    origins = {name: definition("stand_ins", name) for name in ("writing", "detached")}
+    origins = {name: definition("stand_ins", name) for name in ("writing", "updating", "detached")}
     return Definition(function.module, function.name, node, {**origins, "function": function}.get)
 
 

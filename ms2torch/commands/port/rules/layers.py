@@ -16,6 +16,7 @@ from ops_map.arrays.creation import one_hot
 from ops_map.generations import is_before
 from ops_map.image.resizing import resize_bilinear
 from ops_map.math.clipping import limit_norm
+from ops_map.nn.activations import relu6
 from ops_map.nn.fused_lstm import lstm
 from ops_map.nn.patches import extract_image_patches
 
@@ -52,12 +53,19 @@ def become(module: nn.Module, layer: nn.Module) -> None:
     vars(module).update(vars(layer))
 
 
+class ReLU6(nn.ReLU6):
+    """The slope at exactly 6 is not torch's."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return relu6(input)
+
+
 def get_activation(name: Any) -> Any:
     if name is None or not isinstance(name, str):
         return name
     kinds: dict[str, Any] = {
         "relu": nn.ReLU,
-        "relu6": nn.ReLU6,
+        "relu6": ReLU6,
         "tanh": nn.Tanh,
         "sigmoid": nn.Sigmoid,
         "logsigmoid": nn.LogSigmoid,
@@ -334,7 +342,7 @@ RULES: dict[str, Any] = {
     "Flatten": lambda start_dim=1, end_dim=-1: nn.Flatten(start_dim=start_dim, end_dim=end_dim),
     "get_activation": get_activation,
     "ReLU": lambda: nn.ReLU(),
-    "ReLU6": lambda: nn.ReLU6(),
+    "ReLU6": ReLU6,
     "Sigmoid": lambda: nn.Sigmoid(),
     "LogSigmoid": lambda: nn.LogSigmoid(),
     "Tanh": lambda: nn.Tanh(),

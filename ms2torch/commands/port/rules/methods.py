@@ -71,6 +71,12 @@ def tensor_item(x: Any, index: Any = None) -> Any:
     return x.reshape(()) if is_before("item") else x.item()
 
 
+def assign_value(x: Any, value: Any) -> Any:
+    """x takes the shape and the dtype too."""
+    x.data = torch.as_tensor(value).detach().clone()
+    return x
+
+
 def _indexes_as_torch() -> bool:
     return follows_torch("index_order") and not environment.graph_meaning
 
@@ -112,7 +118,7 @@ PLAIN: dict[str, Any] = {
     "softmax": lambda x, axis: x.softmax(axis) if floats(x) else ...,
     "item": lambda x: ... if is_before("item") else x.item(),
     "asnumpy numpy": lambda x: x.numpy(force=True),
-    "set_data assign_value": lambda x, data, slice_shape=False: (
+    "set_data": lambda x, data, slice_shape=False: (
         x.data.copy_(data) if known(isinstance(data, Tensor)) else fill(x, data)
     ),
     "init_data to_tensor": lambda x: x,
@@ -123,7 +129,8 @@ CAREFUL: dict[str, Any] = {
     "item": tensor_item,
     "clone": clone,
     "asnumpy numpy": lambda x: x.numpy(force=True),
-    "set_data assign_value": lambda x, data, slice_shape=False: fill(x, data),
+    "set_data": lambda x, data, slice_shape=False: fill(x, data),
+    "assign_value": assign_value,
     "init_data to_tensor": lambda x: x,
     "__getitem__": tensor_getitem,
     "__setitem__": tensor_setitem,

@@ -56,7 +56,7 @@ def divide(x: Any, y: Any) -> Any:
 
 
 def floor_divide(x: Any, y: Any) -> Any:
-    return arithmetic.floor_div(x, y) if _has_tensor(x, y) else x // y
+    return arithmetic.floor_div(x, y).detach() if _has_tensor(x, y) else x // y
 
 
 def modulo(x: Any, y: Any) -> Any:

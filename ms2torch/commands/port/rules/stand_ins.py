@@ -72,6 +72,15 @@ def writing(function: Any, places: tuple[int, ...], args: Any, keywords: Any) ->
     return result.clone() if any(result is args[p] for p in places if p < len(args)) else result
 
 
+def updating(function: Any, args: Any, keywords: Any) -> Any:
+    """The first input is updated, and the result has a gradient."""
+    if not (torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in args)):
+        return writing(function, (0,), args, keywords)
+    result = function(twin := args[0].clone(), *args[1:], **keywords)
+    args[0].detach().copy_(twin.detach())
+    return result
+
+
 def own_stream(*seeds: int) -> torch.Generator | None:
     """With seeds, a primitive draws the same in every run, though not what MindSpore draws."""
     if not any(seeds):
