@@ -198,7 +198,7 @@ def h_sigmoid(x: Tensor) -> Tensor:
     return ((F.hardtanh(at_least_float32(x), -3.0, 3.0) + 3) / 6).to(x.dtype)
 
 
-@primitive("HSwish", plain="F.hardswish(x)", instance="hardswish(input)")
+@primitive("HSwish", instance="hardswish(input)")
 def h_swish(x: Tensor) -> Tensor:
     """From 2.7 the slopes at -3 and 3 are the inner ones; in torch they are the outer ones."""
     expect_dtype(x, "x", FLOATS)

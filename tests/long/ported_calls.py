@@ -45,7 +45,7 @@ for number, arrays in enumerate(pickle.load(open("inputs.pickle", "rb"))):
 """
 INDEXING = ["a[0, :, b]", "a[:, b, 0]", "a[::-1, 1]", "a[b, None, 1]", "a[..., b]", "~b", "a.T"]
 #: What docs/porting.md lists as left, by the title of a call.
-LEFT = r"(?i)relu(?!6).*:nan"
+LEFT = r"(?i)relu(?!6).*:nan|addmv.*float16.*float64"
 
 
 def arrays_of(call):

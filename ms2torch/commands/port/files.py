@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
+from ms2torch.commands.port.assignments import GONE
 from ms2torch.commands.port.definitions import Definition
 from ms2torch.commands.port.helpers.support import Support
 from ms2torch.commands.port.outline import Project, Scope, outline
@@ -15,7 +16,7 @@ from ms2torch.commands.port.proof.observing import Seen
 from ms2torch.commands.port.specializing import Specializer
 from ms2torch.commands.port.spelling import Speller, names_used
 from ms2torch.commands.port.steps import with_backward
-from ms2torch.commands.port.translating import GONE, IMPORTS, Translator, without_gone
+from ms2torch.commands.port.translating import IMPORTS, Translator, without_gone
 from ms2torch.commands.port.walking import chain, code
 from ms2torch.compat.numpy_aliases import BUILTINS, RENAMED
 

@@ -43,6 +43,8 @@ WITHOUT_EFFECT = (
     "parallel._cost_model_context.set_cost_model_context",
     "parallel._cost_model_context._set_multi_subgraphs",
 )
+#: Of `mint`. They differ from torch's for some dtypes, or at NaN or infinity.
+_NOT_TORCHS = ("all", "any", "floor_divide", "nansum", "one_hot", "threshold", "Threshold")
 _ADVICE = {
     "communication parallel": "Use torch.distributed.",
 }
@@ -103,6 +105,8 @@ def torch_name(name: str, value: object) -> str | None:
     if isinstance(value, ms.dtype.Type) and isinstance(unwrap(value), torch.dtype):
         return str(unwrap(value))
     path = name.partition("mindspore.mint.")[2]
+    if path.rpartition(".")[2] in _NOT_TORCHS:
+        return None
     try:
         return f"torch.{path}" if path and operator.attrgetter(path)(torch) else None
     except AttributeError:

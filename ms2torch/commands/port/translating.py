@@ -9,18 +9,15 @@ import libcst as cst
 
 import ms2torch as ms
 from ms2torch.commands.port import primitives, rulebook
-from ms2torch.commands.port.definitions import definition, dotted, parsed
+from ms2torch.commands.port.assignments import GONE, Assignments
+from ms2torch.commands.port.definitions import parsed
 from ms2torch.commands.port.members import OF_WINDOWS
-from ms2torch.commands.port.operators import Operators
-from ms2torch.commands.port.outline import Value, is_mindspore
-from ms2torch.commands.port.specializing import Dynamic, Refused
-from ms2torch.commands.port.terms import given, is_loose, literal
+from ms2torch.commands.port.outline import is_mindspore
+from ms2torch.commands.port.specializing import Refused
+from ms2torch.commands.port.terms import given, literal
 from ms2torch.commands.port.walking import chain, code, tree
-from ms2torch.commands.weight_names import TORCH_NAMES
 from ms2torch.compat import numpy_aliases
 
-#: A statement that is to go, once its comments have moved to the next.
-GONE = "_gone_"
 #: Where the file first imported MindSpore.
 IMPORTS = "_imports_"
 _METHODS = {"construct": "forward", "extend_repr": "extra_repr"}
@@ -42,8 +39,6 @@ _FILLED = re.compile(
 )
 #: `to_float` of a dtype that may be a half one.
 _HALVING = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
-#: They copy in MindSpore, and become a `to` that may not.
-_COPYING = {"astype", "to_tensor"}
 #: A tensor that shares its memory with no other, so that a Parameter need not copy it.
 _FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
 
@@ -99,7 +94,7 @@ def without_gone(statements: Any) -> tuple[list[Any], list[Any]]:
     return kept, [line for line in lines if line.comment]
 
 
-class Translator(Operators):
+class Translator(Assignments):
     has_import_place = False
 
     # Imports
@@ -170,8 +165,8 @@ class Translator(Operators):
                 return updated_node.with_changes(attr=cst.Name(f"{last}_"))
             if not is_own and not isinstance(self.path[-1], cst.AssignTarget | cst.AugAssign):
                 inputs = [given(code(updated_node.value)), literal(last)]
-                found = ast.Call(self.helper("methods", "own_member"), inputs, [])
-                return self.placed(found, original_node)
+                member = ast.Call(self.helper("methods", "own_member"), inputs, [])
+                return self.placed(member, original_node)
         if last == "construct" or (last == "forward" and self._has_both()):
             return updated_node.with_changes(attr=cst.Name(_METHODS.get(last, "forward_")))
         found = None if is_called else self.attribute(original_node, updated_node)
@@ -307,6 +302,12 @@ class Translator(Operators):
         if len(original_node.body) == 1 and (copying := self._copy_before_write(before)):
             first = updated_node.with_changes(body=cst.parse_statement(copying).body)
             return cst.FlattenSentinel([first, cst.SimpleStatementLine(updated_node.body)])
+        if isinstance(before, cst.AugAssign) and self._is_parameter(before.target):
+            sign = code(after.operator).strip().removesuffix("=")
+            setter = self.text(self.helper("parameters", "set_attribute"))
+            value = f"{code(after.target)} {sign} ({code(after.value)})"
+            line = cst.parse_statement(f'{setter}(self, "{after.target.attr.value}", {value})')
+            return updated_node.with_changes(body=[*line.body, *updated_node.body[1:]])
         if added := self._cell_settings(before):
             return cst.FlattenSentinel([updated_node, *map(cst.parse_statement, added)])
         if (
@@ -339,134 +340,3 @@ class Translator(Operators):
         added = [f"self.auto_prefix = {text}" for text in prefixes if text not in ("True", "self")]
         added += _window_settings(base, call, "".join(ast.unparse(scope.node) for scope in family))
         return added + ["self.training = False"] * reads_mode
-
-    def _copy_before_write(self, statement: Any) -> str | None:
-        """For `x[i] = v`, where x may share memory in torch that it does not in MindSpore."""
-        if not isinstance(statement, cst.Assign | cst.AugAssign) or not self.meets_tensors:
-            return None
-        target = (statement.targets[0] if isinstance(statement, cst.Assign) else statement).target
-        if not (isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name)):
-            return None
-        name, kind = target.value.value, self.facts(target.value, target).kind
-        is_key = self.project.kind(tree(target).slice, self.scope) == "text"
-        if kind not in (None, "tensor") or is_key or self.scope.holder(name) is not self.scope:
-            return None
-        if not (kind or self._is_computing):
-            return None
-        sources = [getattr(value, "node", None) for value in self.scope.names[name]]
-        is_result = all(isinstance(node, ast.Call | ast.BinOp) for node in sources)
-        is_result &= not any(value.is_item for value in self.scope.names[name] if is_result)
-        methods = {getattr(getattr(node, "func", None), "attr", "") for node in sources}
-        is_local = is_result or self.scope.name == "construct"
-        if kind and ((is_local and self.specializer.is_old("views")) or methods <= _COPYING):
-            return f"{name} = {name}.clone()"
-        how = "always" if methods <= _COPYING else "unless_viewed" if is_local else "if_a_view"
-        return f"{name} = {self.text(self.helper('operators', f'copied_{how}'))}({name})"
-
-    def _may_write_to_copy(self, statement: object) -> bool:
-        """Whether this is `x[i][j] = v`, where x may be a tensor and i may gather from it."""
-        if not isinstance(statement, cst.Assign | cst.AugAssign):
-            return False
-        holder = statement.targets[0] if isinstance(statement, cst.Assign) else statement
-        node = tree(holder.target.value) if isinstance(holder.target, cst.Subscript) else None
-        while isinstance(node, ast.Subscript):
-            whole = self.project.kind(node.value, self.scope)
-            items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            moving = [item for item in items if not isinstance(item, ast.Slice | ast.Constant)]
-            gathers = any(self.project.kind(item, self.scope) != "number" for item in moving)
-            if gathers and (whole == "tensor" or (whole is None and self.is_in_cell)):
-                return True
-            node = node.value
-        return False
-
-    def _assignment(self, target: Any, before: object, name: str, after: Any) -> list[str] | None:
-        """The statements that take the place of `target = before`, if one will not do."""
-        if isinstance(target, cst.Attribute) and self._may_set_weight(target, before):
-            owner, _, last = name.rpartition(".")
-            setter = self.text(self.helper("parameters", "set_attribute"))
-            return [f'{setter}({owner}, "{last}", {code(after)})']
-        if chain(target).rpartition(".")[0] == "self" and self._makes_parameters(before):
-            holder = self.text(self.helper("parameters", "hold_parameters"))
-            return [f'{holder}(self, "{target.attr.value}", {code(after)})']
-        if not chain(target) or not isinstance(before, cst.Call):
-            return None
-        node = given(chain(target))
-        if self.held(node) and self._is_only_called(node):
-            return [GONE]
-        if isinstance(after, cst.Call) and chain(after.func).rstrip("_") == "initialized":
-            return self._initializations(name, after)
-        if isinstance(target, cst.Name):
-            return None
-        if chain(target.value) == "self" and self.is_in_cell and self.kind(before) == "tensor":
-            values = self.scope.values(node)
-            if self.scope.mindspore(tree(before.func)) is ms.Parameter:
-                return None
-            if (
-                len(values) == 1
-                and self.scope.name == "__init__"
-                and self.mindspore_name(before.func)
-            ):
-                label = self.text(literal(target.attr.value))
-                return [f"self.register_buffer({label}, {code(after)}, persistent=False)"]
-        return None
-
-    def _makes_parameters(self, value: Any) -> bool:
-        """Whether a Cell that is no optimizer is given a ParameterTuple, or a clone of one."""
-        if not self.is_in_cell or self.project.is_optimizer(self.scope.owner):
-            return False
-        call: Any = tree(value)
-        callee = getattr(call, "func", None)
-        is_clone = getattr(callee, "attr", "") == "clone"
-        return (is_clone and bool(call.args or call.keywords)) or self.scope.mindspore(
-            callee
-        ) is ms.ParameterTuple
-
-    def _may_set_weight(self, target: cst.Attribute, value: Any) -> bool:
-        """Whether it may give a Parameter new values, which torch refuses."""
-        is_new = self.scope.mindspore(getattr(tree(value), "func", None)) is ms.Parameter
-        if target.attr.value == "name" and chain(target.value) != "self":
-            return self.meets_tensors and self.kind(target.value) is None
-        if is_new or isinstance(tree(value), ast.Constant) or not self.meets_tensors:
-            return False
-        if chain(target.value) != "self":
-            return target.attr.value in ("weight", "bias", *TORCH_NAMES)
-        values = [v for v in self.scope.values(given(chain(target))) if isinstance(v, Value)]
-        made = [v.scope.mindspore(getattr(v.node, "func", None)) for v in values]
-        return self.is_in_cell and ms.Parameter in made and self.kind(value) in ("tensor", None)
-
-    def _is_only_called(self, node: Any) -> bool:
-        """Whether every use of a variable that holds a primitive has been inlined."""
-        if isinstance(node, ast.Name):
-            if self.scope.parent is None or self.scope is self.scope.owner:
-                return False  # Another file may import it.
-            places = [self.scope]
-        else:
-            places = [self.scope.owner, *self.project.heirs(self.scope.owner)]  # type: ignore[arg-type, list-item]
-        for i, place in enumerate(places):
-            parts = list(ast.walk(place.node))
-            called = {id(part.func) for part in parts if isinstance(part, ast.Call) and not i}
-            for part in parts:
-                is_read = isinstance(getattr(part, "ctx", None), ast.Load)
-                if is_read and dotted(part) == dotted(node) and id(part) not in called:
-                    return False
-        return True
-
-    def _initializations(self, name: str, call: cst.Call) -> list[str] | None:
-        """`initialized(layer, weight=...)` as the statements that a person would write."""
-        layer = code(call.args[0].value)
-        sources = [f"{name} = {layer}"]
-        for arg in call.args[1:]:
-            assert arg.keyword is not None
-            part, init = arg.keyword.value, code(arg.value)
-            is_function = "nn.init." in init.partition(",")[0] and not is_loose(parsed(init))
-            if part == "bias" and re.search(r"\bbias=", layer):
-                return None
-            kind = "initializer" if is_function else "tensor" if init.startswith("torch.") else None
-            inputs = {"tensor": given(f"{name}.{part}"), "init": given(init, kind)}
-            try:
-                sources.append(
-                    self.text(self.specializer.inline(definition("initializers", "fill"), inputs))
-                )
-            except (Dynamic, Refused):
-                return None
-        return sources

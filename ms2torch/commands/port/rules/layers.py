@@ -16,7 +16,7 @@ from ops_map.arrays.creation import one_hot
 from ops_map.generations import is_before
 from ops_map.image.resizing import resize_bilinear
 from ops_map.math.clipping import limit_norm
-from ops_map.nn.activations import relu6
+from ops_map.nn.activations import h_swish, relu6
 from ops_map.nn.fused_lstm import lstm
 from ops_map.nn.patches import extract_image_patches
 
@@ -60,6 +60,13 @@ class ReLU6(nn.ReLU6):
         return relu6(input)
 
 
+class HSwish(nn.Hardswish):
+    """The slopes at exactly -3 and 3 are not torch's."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return h_swish(input)
+
+
 def get_activation(name: Any) -> Any:
     if name is None or not isinstance(name, str):
         return name
@@ -74,7 +81,7 @@ def get_activation(name: Any) -> Any:
         "silu": nn.SiLU,
         "leakyrelu": partial(nn.LeakyReLU, 0.2),
         "prelu": nn.PReLU,
-        "hswish": nn.Hardswish,
+        "hswish": HSwish,
         "hsigmoid": nn.Hardsigmoid,
         "softmax": partial(nn.Softmax, dim=-1),
         "logsoftmax": partial(nn.LogSoftmax, dim=-1),
@@ -348,7 +355,7 @@ RULES: dict[str, Any] = {
     "Tanh": lambda: nn.Tanh(),
     "SiLU": lambda: nn.SiLU(),
     "Mish": lambda: nn.Mish(),
-    "HSwish": lambda: nn.Hardswish(),
+    "HSwish": HSwish,
     "HSigmoid": lambda: nn.Hardsigmoid(),
     "ELU": lambda alpha=1.0: nn.ELU(alpha=alpha),
     "LeakyReLU": lambda alpha=0.2: nn.LeakyReLU(alpha),

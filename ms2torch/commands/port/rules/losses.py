@@ -30,8 +30,8 @@ RULES: dict[str, Any] = {
     "nn.BCEWithLogitsLoss": lambda reduction="mean", weight=None, pos_weight=None: (
         nn.BCEWithLogitsLoss(weight=weight, reduction=reduction, pos_weight=pos_weight)
     ),
-    "nn.SoftmaxCrossEntropyWithLogits": lambda sparse=False, reduction="none": CrossEntropy(
-        reduction=reduction
+    "nn.SoftmaxCrossEntropyWithLogits": lambda sparse=False, reduction="none": (
+        CrossEntropy() if known(sparse) and known(reduction == "mean") else ...
     ),
     "nn.CrossEntropyLoss": lambda weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0: (  # noqa: E501
         CrossEntropy(
