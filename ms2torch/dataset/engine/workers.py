@@ -1,5 +1,6 @@
 """Worker processes, on torch's DataLoader."""
 
+import contextlib
 import gc
 import itertools
 import mmap
@@ -124,7 +125,10 @@ class Workers:
                 prefetch_factor=_TASKS_AHEAD,
                 persistent_workers=True,
             )
-        self._results = iter(self._loader)
+        # The loader makes its seed on torch's default device, and the workers inherit that device.
+        is_on_host = torch.get_default_device().type == "cpu"
+        with contextlib.nullcontext() if is_on_host else torch.device("cpu"):
+            self._results = iter(self._loader)
         while (result := next(self._results, None)) is not None:
             yield from self._loader.dataset.rows_of(result)
             if result.error is not None:
