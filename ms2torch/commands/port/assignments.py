@@ -33,7 +33,7 @@ class Assignments(Operators):
         is_key = self.project.kind(tree(target).slice, self.scope) == "text"
         if kind not in (None, "tensor") or is_key or self.scope.holder(name) is not self.scope:
             return None
-        if not (kind or self._is_computing):
+        if name == "self" or not (kind or self._is_computing):
             return None
         sources = [getattr(value, "node", None) for value in self.scope.names[name]]
         is_result = all(isinstance(node, ast.Call | ast.BinOp) for node in sources)

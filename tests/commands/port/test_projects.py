@@ -68,7 +68,7 @@ BY_HAND = """
     class Step(nn.TrainOneStepCell):
         def construct(self, x, y):
             loss = self.network(x, y)
-            grads = self.grad(self.network, self.weights)(x, y, ops.OnesLike()(loss))
+            grads = self.grad(self.network, self.weights)(x, y, ops.OnesLike()(loss)[None])
             self.optimizer(ops.HyperMap()(ops.partial(halve, 0.5), grads))
             return loss
 

@@ -117,6 +117,11 @@ def differentiate(
     return Gradients(output, gradients[: len(positions)], gradients[len(positions) :])
 
 
+def _seed(y: Tensor, slope: Any) -> Tensor:
+    seed = torch.as_tensor(slope, dtype=y.dtype, device=y.device)
+    return (seed.reshape(()) if seed.numel() == 1 else seed).expand_as(y)
+
+
 def _pulled(output: Any, sources: list[Any], sens: Any, is_inner: bool) -> tuple[Tensor, ...]:
     ends = _leaves(output)
     slopes = _leaves(sens) if isinstance(sens, (tuple, list)) else [sens] * len(ends)
@@ -124,7 +129,7 @@ def _pulled(output: Any, sources: list[Any], sens: Any, is_inner: bool) -> tuple
     live = [x for x in sources if x.requires_grad]
     found: dict[int, Any] = {}
     if pairs and live:
-        seeds = [torch.as_tensor(s, dtype=y.dtype, device=y.device).expand_as(y) for y, s in pairs]
+        seeds = [_seed(y, slope) for y, slope in pairs]
         outputs = [y for y, _ in pairs]
         own = torch.autograd.grad(outputs, live, seeds, create_graph=is_inner, allow_unused=True)
         found = dict(zip(map(id, live), own, strict=True))

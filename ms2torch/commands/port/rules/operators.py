@@ -32,7 +32,7 @@ def copied_unless_viewed(x: Any) -> Any:
 
 def copied_if_a_view(x: Any) -> Any:
     """Before a write that whoever handed over x is to see."""
-    return copied_unless_viewed(x) if getattr(x, "_base", None) is not None else x
+    return copied_unless_viewed(x) if type(x) is Tensor and x._base is not None else x
 
 
 def _has_tensor(x: Any, y: Any) -> bool:
