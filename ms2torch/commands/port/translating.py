@@ -212,7 +212,7 @@ class Translator(Assignments):
             return self._base_init(original, updated)
         made = tree(callee.value)
         if self.is_bare_primitive(tree(original)):
-            return given(code(updated.func.value))  # type: ignore[attr-defined]
+            return given(code(updated.func.value))
         if primitives.is_primitive_class(self.scope.mindspore(getattr(made, "func", None))):
             return self.mark(f"Primitive.{callee.attr.value}")
         return self.method(original, updated)
@@ -307,7 +307,7 @@ class Translator(Assignments):
             setter = self.text(self.helper("parameters", "set_attribute"))
             value = f"{code(after.target)} {sign} ({code(after.value)})"
             line = cst.parse_statement(f'{setter}(self, "{after.target.attr.value}", {value})')
-            return updated_node.with_changes(body=[*line.body, *updated_node.body[1:]])
+            return updated_node.with_changes(body=[*line.body, *updated_node.body[1:]])  # type: ignore[misc]
         if added := self._cell_settings(before):
             return cst.FlattenSentinel([updated_node, *map(cst.parse_statement, added)])
         if (
