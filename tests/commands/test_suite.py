@@ -205,7 +205,7 @@ def test_workers_spread_over_the_devices_present(monkeypatch, option, expected):
         context.restore({})
         config = SimpleNamespace(
             workerinput={"workerid": f"gw{worker}"},
-            option=SimpleNamespace(),
+            option=SimpleNamespace(nproc=2),
             addinivalue_line=lambda *_: None,
         )
         Suite().pytest_configure(config)

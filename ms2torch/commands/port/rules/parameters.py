@@ -51,7 +51,8 @@ def parameters_and_names(module: Any, name_prefix: str = "", expand: bool = True
 
 
 def _prefix_names(parent: nn.Module, name: str, child: nn.Module | None) -> None:
-    if child is not None and getattr(parent, "auto_prefix", True):
+    is_compiled = name == "_orig_mod"  # torch.compile's wrapper is no part of the network.
+    if child is not None and not is_compiled and getattr(parent, "auto_prefix", True):
         for path, tensor in parameters_and_names(child, name):
             tensor.ms_name = path
 
