@@ -34,7 +34,8 @@ def captures(cell, calls, *inputs):
     return found
 
 
-def test_a_call_is_captured_once_when_it_has_used_the_time_of_a_build():
+def test_a_call_is_captured_once_when_it_has_used_the_time_of_a_build(monkeypatch):
+    monkeypatch.setattr(heat, "time", SimpleNamespace(perf_counter=lambda: 0.0))
     cell = Call(lambda x: x * 2 + 1)
     assert captures(cell, 6, f32([1.5])) == [3]
     assert [list(root.programs) for root in cell._roots_.values()] == [[True]]
