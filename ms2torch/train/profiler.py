@@ -21,6 +21,8 @@ __all__ = [
     "mstx", "profile", "schedule", "tensorboard_trace_handler",
 ]  # fmt: skip
 
+#: A switch for something that torch's profiler does not collect. It keeps its place in a call.
+_Uncollected = object
 #: These choose what MindSpore's own tools collect, mostly from Ascend's counters.
 _COLLECTING = """
     aic_metrics aicore_metrics ascend_job_id data_process data_simplification export_type hbm_ddr
@@ -216,8 +218,8 @@ class profile(Profiler):
         activities: Iterable[Any] | None = None,
         with_stack: bool = False,
         profile_memory: bool = False,
-        data_process: bool = False,
-        parallel_strategy: bool = False,
+        data_process: _Uncollected = False,
+        parallel_strategy: _Uncollected = False,
         start_profile: bool = True,
         hbm_ddr: bool = False,
         pcie: bool = False,

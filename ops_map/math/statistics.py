@@ -1,6 +1,7 @@
 """Medians, spreads, running extremes and other summaries along axes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -250,6 +251,10 @@ def median_ext(input: Tensor, dim: int | None = None, keepdim: bool = False) -> 
     return torch.median(input) if dim is None else torch.median(input, dim, keepdim)
 
 
+def _dispersion(measure: Any, x: Tensor, dim: Any, correction: int, keepdim: bool) -> Any:
+    return measure(x, dim=dim, correction=correction, keepdim=keepdim)
+
+
 @operation("std", mint="std")
 def std(
     input: Tensor,
@@ -258,7 +263,7 @@ def std(
     correction: int = 1,
     keepdim: bool = False,
 ) -> Tensor:
-    return torch.std(input, dim=dim, correction=correction, keepdim=keepdim)  # type: ignore[arg-type]
+    return _dispersion(torch.std, input, dim, correction, keepdim)
 
 
 @operation("std_mean", mint="std_mean")
@@ -269,7 +274,7 @@ def std_mean(
     correction: int = 1,
     keepdim: bool = False,
 ) -> Two:
-    return torch.std_mean(input, dim=dim, correction=correction, keepdim=keepdim)  # type: ignore[arg-type]
+    return _dispersion(torch.std_mean, input, dim, correction, keepdim)
 
 
 @operation("var", mint="var")
@@ -280,7 +285,7 @@ def var(
     correction: int = 1,
     keepdim: bool = False,
 ) -> Tensor:
-    return torch.var(input, dim=dim, correction=correction, keepdim=keepdim)  # type: ignore[arg-type]
+    return _dispersion(torch.var, input, dim, correction, keepdim)
 
 
 @operation("var_mean", mint="var_mean")
@@ -291,7 +296,7 @@ def var_mean(
     correction: int = 1,
     keepdim: bool = False,
 ) -> Two:
-    return torch.var_mean(input, dim=dim, correction=correction, keepdim=keepdim)  # type: ignore[arg-type]
+    return _dispersion(torch.var_mean, input, dim, correction, keepdim)
 
 
 @operation("bincount", integer_gradients=False, ops="bincount", method="bincount")
