@@ -30,7 +30,9 @@ WIDENED = """
     ProdExt Reciprocal ReduceProd Renorm Rsqrt Sinh SmoothL1Loss SoftMarginLoss Softmax Softplus
     SoftplusExt SumExt Tan TripletMarginLoss
 """.split()  # noqa: SIM905
-_PROMOTED = "AddN Addcdiv Addcmul BiasAdd Concat Cross Dot GridSampler2D GridSampler3D"
+PROMOTED = """
+    AddN Addcdiv Addcmul BiasAdd Concat Cross Dot GridSampler2D GridSampler3D
+""".split()  # noqa: SIM905
 #: Operations of ours that are not named as the primitive which MindSpore runs for them.
 _PRIMITIVE_OF = {
     "conv1d": "conv2d",
@@ -45,7 +47,7 @@ _PRIMITIVE_OF = {
 }
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
     """A primitive, its `Ext` twin and the function of the same name are one entry."""
     key = name.removesuffix("Ext").lower().replace("_", "").replace(" ", "")
     return _PRIMITIVE_OF.get(key, key)
@@ -64,11 +66,11 @@ class AmpStrategy:
         #: For each operation, the dtype, or None for its inputs' widest, and the positions.
         self._casts: dict[str, tuple[torch.dtype | None, Sequence[int]]] = {}
         if level == AmpLevel.AmpAuto:
-            self._casts |= {_key(name): (None, ()) for name in _PROMOTED.split()}
+            self._casts |= {key_of(name): (None, ()) for name in PROMOTED}
         if level in (AmpLevel.AmpO2, AmpLevel.AmpAuto):
-            self._casts |= {_key(name): (torch.float32, at) for name, at in self._given[3]}
+            self._casts |= {key_of(name): (torch.float32, at) for name, at in self._given[3]}
         if level in (AmpLevel.AmpO1, AmpLevel.AmpAuto):
-            self._casts |= {_key(name): (self.dtype, at) for name, at in self._given[2]}
+            self._casts |= {key_of(name): (self.dtype, at) for name, at in self._given[2]}
         self._otherwise = (self.dtype, ()) if level in (AmpLevel.AmpO2, AmpLevel.AmpO3) else None
 
     def get_amp_level(self) -> AmpLevel:
@@ -84,7 +86,7 @@ class AmpStrategy:
         return self._given[3]
 
     def cast(self, spec: Spec, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        found = self._casts.get(_key(spec.name), self._otherwise)
+        found = self._casts.get(key_of(spec.name), self._otherwise)
         if found is None:
             return args
         dtype, chosen = found

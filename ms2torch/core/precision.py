@@ -15,7 +15,7 @@ from ops_map.registry import Spec
 FLAGS = {"fp16": torch.float16, "fp32": torch.float32, "bf16": torch.bfloat16}
 
 #: These change a dtype or read a value, and are no arithmetic.
-_EXEMPT = ("Cast", "Identity")
+EXEMPT = ("Cast", "Identity")
 
 
 class Precision(NamedTuple):
@@ -39,7 +39,7 @@ def _cast(tensor: TensorBase, dtype: torch.dtype) -> Any:
 def cast_operands(spec: Spec, args: tuple[Any, ...]) -> tuple[Any, ...]:
     """The inputs of an operation inside a Cell that was given a precision."""
     precision = state.precision
-    if precision is None or spec.name in _EXEMPT or 0 in spec.written:
+    if precision is None or spec.name in EXEMPT or 0 in spec.written:
         return args
     if not isinstance(precision, Precision):
         return precision.cast(spec, args)

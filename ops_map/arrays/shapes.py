@@ -76,7 +76,8 @@ def dtype(x: Tensor) -> torch.dtype:
 @primitive(
     "Cast",
     view=True,
-    plain="x.to(dtype) if known(isinstance(x, Tensor)) else torch.as_tensor(x, dtype=dtype)",
+    plain="... if not stops_no_gradient(x, dtype) else "
+    "x.to(dtype) if known(isinstance(x, Tensor)) else torch.as_tensor(x, dtype=dtype)",
     instance="cast(input, dtype)",
 )
 def cast(x: Operand, dtype: torch.dtype) -> Tensor:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 RUNS = (
     "ascend catalog differential fused-sweep gpu libraries official-models planted-faults "
-    "ported-calls ported-networks ported-projects public-projects release-names reported-faults "
-    "tutorials zoo"
+    "ported-calls ported-models ported-networks ported-programs ported-projects public-projects "
+    "release-names reported-faults tutorials zoo"
 )
 
 

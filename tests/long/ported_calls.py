@@ -44,8 +44,6 @@ for number, arrays in enumerate(pickle.load(open("inputs.pickle", "rb"))):
     getattr(programs, f"Call{number}")()(None, *map(ms.Tensor, arrays))
 """
 INDEXING = ["a[0, :, b]", "a[:, b, 0]", "a[::-1, 1]", "a[b, None, 1]", "a[..., b]", "~b", "a.T"]
-#: What docs/porting.md lists as left, by the title of a call.
-LEFT = r"(?i)relu(?!6).*:nan|addmv.*float16.*float64"
 
 
 def arrays_of(call):
@@ -181,8 +179,7 @@ def verdicts(found, api, folder):
             how = judging._differs(values, got[0], call)
             if not how and gradients and (how := judging._differs(gradients, got[1], call)):
                 how = "gradient", *how
-            is_left = how and re.search(LEFT, calls.title(call))
-            yield title, "left" if is_left else "DIFFERS" if how else "same", call, how
+            yield title, "DIFFERS" if how else "same", call, how
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Translating assignments: to items, to Parameters, and of layers and primitives."""
+"""Translating assignments: to Parameters, and of layers and primitives."""
 
 import ast
 import re
@@ -8,59 +8,18 @@ import libcst as cst
 
 import ms2torch as ms
 from ms2torch.commands.port.definitions import definition, dotted, parsed
-from ms2torch.commands.port.operators import Operators
 from ms2torch.commands.port.outline import Value
 from ms2torch.commands.port.specializing import Dynamic, Refused
 from ms2torch.commands.port.terms import given, is_loose, literal
 from ms2torch.commands.port.walking import chain, code, tree
+from ms2torch.commands.port.writes import Writes
 from ms2torch.commands.weight_names import TORCH_NAMES
 
 #: A statement that is to go, once its comments have moved to the next.
 GONE = "_gone_"
-#: They copy in MindSpore, and become a `to` that may not.
-_COPYING = {"astype", "to_tensor"}
 
 
-class Assignments(Operators):
-    def _copy_before_write(self, statement: Any) -> str | None:
-        """For `x[i] = v`, where x may share memory in torch that it does not in MindSpore."""
-        if not isinstance(statement, cst.Assign | cst.AugAssign) or not self.meets_tensors:
-            return None
-        target = (statement.targets[0] if isinstance(statement, cst.Assign) else statement).target
-        if not (isinstance(target, cst.Subscript) and isinstance(target.value, cst.Name)):
-            return None
-        name, kind = target.value.value, self.facts(target.value, target).kind
-        is_key = self.project.kind(tree(target).slice, self.scope) == "text"
-        if kind not in (None, "tensor") or is_key or self.scope.holder(name) is not self.scope:
-            return None
-        if name == "self" or not (kind or self._is_computing):
-            return None
-        sources = [getattr(value, "node", None) for value in self.scope.names[name]]
-        is_result = all(isinstance(node, ast.Call | ast.BinOp) for node in sources)
-        is_result &= not any(value.is_item for value in self.scope.names[name] if is_result)
-        methods = {getattr(getattr(node, "func", None), "attr", "") for node in sources}
-        is_local = is_result or self.scope.name == "construct"
-        if kind and ((is_local and self.specializer.is_old("views")) or methods <= _COPYING):
-            return f"{name} = {name}.clone()"
-        how = "always" if methods <= _COPYING else "unless_viewed" if is_local else "if_a_view"
-        return f"{name} = {self.text(self.helper('operators', f'copied_{how}'))}({name})"
-
-    def _may_write_to_copy(self, statement: object) -> bool:
-        """Whether this is `x[i][j] = v`, where x may be a tensor and i may gather from it."""
-        if not isinstance(statement, cst.Assign | cst.AugAssign):
-            return False
-        holder = statement.targets[0] if isinstance(statement, cst.Assign) else statement
-        node = tree(holder.target.value) if isinstance(holder.target, cst.Subscript) else None
-        while isinstance(node, ast.Subscript):
-            whole = self.project.kind(node.value, self.scope)
-            items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            moving = [item for item in items if not isinstance(item, ast.Slice | ast.Constant)]
-            gathers = any(self.project.kind(item, self.scope) != "number" for item in moving)
-            if gathers and (whole == "tensor" or (whole is None and self.is_in_cell)):
-                return True
-            node = node.value
-        return False
-
+class Assignments(Writes):
     def _assignment(self, target: Any, before: object, name: str, after: Any) -> list[str] | None:
         """The statements that take the place of `target = before`, if one will not do."""
         if isinstance(target, cst.Attribute) and self._may_set_weight(target, before):

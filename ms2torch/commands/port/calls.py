@@ -9,6 +9,7 @@ from typing import Any
 
 import libcst as cst
 
+import ms2torch as ms
 from ms2torch.commands.port import primitives, rulebook
 from ms2torch.commands.port.definitions import Definition, dotted
 from ms2torch.commands.port.helpers import lowering, subjects
@@ -78,6 +79,10 @@ class Calls(Walker):
     def is_bare_primitive(self, node: ast.expr) -> bool:
         return _bare(node) is not node
 
+    def _is_halvable(self, kind: type) -> bool:
+        may_halve = self.project.has_o1 and "O1" not in self.specializer.unseen
+        return may_halve and self.is_in_cell and kind in ms.amp.get_white_list()
+
     def held(self, node: ast.expr) -> Operation | None:
         """The primitive that a variable or `self.name` always is, if it can be inlined."""
         values = self.scope.values(node)
@@ -86,6 +91,8 @@ class Calls(Walker):
         call = _bare(values[0].node)
         kind = values[0].scope.mindspore(getattr(call, "func", None))
         if not primitives.is_primitive_class(kind):
+            return None
+        if isinstance(node, ast.Attribute) and self._is_halvable(kind):
             return None
         owner = self.scope.owner
         heirs = self.project.heirs(owner) if owner and isinstance(node, ast.Attribute) else set()
@@ -119,7 +126,7 @@ class Calls(Walker):
 
     def _translated(self, name: str, value: Any, args: list[Any], keywords: list[Any]) -> ast.expr:
         last = name.rpartition(".")[2]
-        if same := rulebook.torch_name(name, value):
+        if same := rulebook.torch_name(name, value, "NaN" in self.specializer.unseen):
             return self._from_mint(ast.Call(self._from_torch(same), args, keywords), value)
         rule, helper = rulebook.rule_for(value), lowering.helper_for(value)
         is_plain_form = isinstance(value, Primitive) or subjects.has_plain_form(value)
@@ -136,7 +143,9 @@ class Calls(Walker):
             self.notes[f"{last} is left out. Choose a device with .to(), and torch.compile."] += 1
             return args[0] if args and last in ("lazy_inline", "jit_class") else literal(None)
         if primitives.is_primitive_class(value) and not helper:
-            return primitives.instance(value, args, keywords)
+            made = primitives.instance(value, args, keywords)
+            is_held = isinstance(self.path[-1], cst.Assign) and self._is_halvable(value)
+            return ast.Call(self.helper("precision", "Halvable"), [made], []) if is_held else made
         if isinstance(value, Primitive) and getattr(value, "_spec", None):
             return self.run(primitives.operation_of(value), args, keywords)
         if helper:
@@ -150,7 +159,7 @@ class Calls(Walker):
     def _inside_helper(self, name: str) -> ast.expr | None:
         """An attribute of a class, or an instance that takes no argument."""
         owner, _, last = name.rpartition(".")
-        value, holder = rulebook.thing(name), rulebook.thing(owner)
+        value, holder = rulebook.thing(name), owner and rulebook.thing(owner)
         if isinstance(value, functools.partial) and (rule := rulebook.rule_for(value.func)):
             inputs = [reference(rule), *map(literal, value.args)]
             return ast.Call(reference("functools.partial"), inputs, [])
@@ -178,7 +187,7 @@ class Calls(Walker):
     def value_of_name(self, name: str, node: cst.CSTNode) -> ast.expr:
         """One of MindSpore's names, where it is not called."""
         value = rulebook.thing(name)
-        if same := rulebook.torch_name(name, value):
+        if same := rulebook.torch_name(name, value, "NaN" in self.specializer.unseen):
             return self._from_torch(same)
         if type(value) in (int, float, str):
             return literal(value)

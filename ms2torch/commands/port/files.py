@@ -56,7 +56,7 @@ def port(
     home: str,
     seen: Seen,
 ) -> Ported:
-    has_tensors = any(facts.kind == "tensor" for facts in seen.values())
+    has_tensors = any(facts and facts.kind == "tensor" for own in seen.values() for facts in own)
     has_tensors |= any(map(project.is_given_tensors, source.scope.all()))
     if not (_SIGNS.search(source.data) or has_tensors):
         return Ported(source.data, [], Counter())

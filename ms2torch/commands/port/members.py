@@ -152,8 +152,6 @@ class Members(Calls):
         args, keywords = self.arguments(original, updated)
         owner = given(code(updated.func.value), facts)  # type: ignore[attr-defined]
         try:
-            if name == "register_backward_hook":
-                raise Refused("torch calls such a hook with other arguments")
             if is_self:
                 return self._of_self(name, owner, args, keywords)
             if name in _OF_CELLS and facts.kind in (None, "cell", "optimizer"):
@@ -172,7 +170,11 @@ class Members(Calls):
         """None leaves the call as it is, which is right for whatever else `owner` may be."""
         if not keywords and (name in SAME or (name in SAME_ON_FLOATS and are_floats(owner, *args))):
             return None
-        if name == "clone" and self.scope.name == "construct" and not (args or keywords):
+        if (
+            name == "clone"
+            and self.project.is_called_by_cells(self.scope)
+            and not (args or keywords)
+        ):
             return None
         is_shared = any(hasattr(kind, name) for kind in _OTHERS) or self.project.defines(name)
         is_tensor = owner.facts.kind == "tensor" or not is_shared

@@ -29,6 +29,7 @@ _BY_METHOD = {"asnumpy": "array", "item": "number", "tolist": "list", "trainable
 _NO_TENSORS = {"Shape": "tuple", "shape": "tuple", "DType": "dtype", "dtype": "dtype"}
 _NO_TENSORS |= {"Rank": "number", "rank": "number", "Size": "number", "size": "number"}
 _HALF = re.compile(r"float16|fp16|\.half\b|amp_level|auto_mixed_precision")
+_O1 = re.compile(r"'O1'|auto_mixed_precision|amp_level=[^']")
 _OPAQUE = ("make_range", "tuple_len", "partial", "depend", "identity", "constexpr", "Depend")
 
 
@@ -189,7 +190,15 @@ class Project:
         #: Members of the project's Cells that would hide a Module's.
         self.clashes = own & TORCHS_OWN
         self.has_halves = any(_HALF.search(ast.unparse(file.node)) for file in files)
-        self._given_tensors = _reached(scopes, self.cells)
+        #: Whether amp's level O1 may be chosen.
+        self.has_o1 = any(_O1.search(ast.unparse(file.node)) for file in files)
+        in_cells = [s for s in scopes if s.parent in self.cells and s.name != "__init__"]
+        computing = [s for s in scopes if s.name and _computes(s)]
+        compiled = list(filter(_is_compiled, scopes))
+        self._given_tensors = _reached(scopes, in_cells + computing + compiled)
+        self._called_by_cells = _reached(scopes, in_cells)
+        self._compiled = _reached(scopes, compiled)
+        self.files = files
 
     def is_optimizer(self, scope: Scope | None) -> bool:
         base = self.base_of(scope)
@@ -200,9 +209,16 @@ class Project:
 
     def is_given_tensors(self, scope: Scope | None) -> bool:
         """Whether it is in a function that a Cell calls, or that is given a Tensor's result."""
-        while scope is not None and scope not in self._given_tensors:
-            scope = scope.parent
-        return scope is not None
+        return _is_among(scope, self._given_tensors)
+
+    def is_in_graph(self, scope: Scope) -> bool | None:
+        """None in a function that a Cell calls, where the mode decides."""
+        if _is_among(scope, self._compiled):
+            return True
+        return None if self.is_called_by_cells(scope) else False
+
+    def is_called_by_cells(self, scope: Scope) -> bool:
+        return _is_among(scope, self._called_by_cells)
 
     def is_mask(self, node: ast.expr, scope: Scope) -> bool:
         """For a tensor: whether it is a comparison, or a variable that may hold one."""
@@ -314,14 +330,22 @@ class Project:
         return _BY_CALL.get(last)
 
 
-def _reached(scopes: list[Scope], cells: set[Scope]) -> set[Scope]:
-    """The functions and classes that Cells or training steps call, directly or not."""
+def _is_among(scope: Scope | None, scopes: set[Scope]) -> bool:
+    return scope is not None and (scope in scopes or _is_among(scope.parent, scopes))
+
+
+def _is_compiled(scope: Scope) -> bool:
+    decorators = [getattr(d, "func", d) for d in getattr(scope.node, "decorator_list", ())]
+    return any(scope.imported(dotted(d)).endswith((".jit", ".ms_function")) for d in decorators)
+
+
+def _reached(scopes: list[Scope], waiting: list[Scope]) -> set[Scope]:
+    """These functions, and the functions and classes that they call, directly or not."""
     named = defaultdict(list)
     for scope in scopes:
         named[scope.name].append(scope)
     found: set[Scope] = set()
-    waiting = [s for s in scopes if s.parent in cells and s.name != "__init__"]
-    waiting += [s for s in scopes if s.name and any(map(_computes, map(s.imported, _callees(s))))]
+    waiting = list(waiting)
     while waiting:
         if (scope := waiting.pop()) not in found:
             found.add(scope)
@@ -329,8 +353,9 @@ def _reached(scopes: list[Scope], cells: set[Scope]) -> set[Scope]:
     return found
 
 
-def _computes(name: str) -> bool:
-    return name.startswith(("mindspore.ops", "mindspore.mint", "mindspore.Tensor"))
+def _computes(scope: Scope) -> bool:
+    homes = ("mindspore.ops", "mindspore.mint", "mindspore.Tensor")
+    return any(scope.imported(name).startswith(homes) for name in _callees(scope))
 
 
 def _callees(scope: Scope) -> set[str]:

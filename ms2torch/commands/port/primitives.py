@@ -62,6 +62,8 @@ class Operation(NamedTuple):
 def entry_of(spec: Spec) -> Definition:
     """Its function, with what the runtime's `call` adds to it."""
     function = Operation(spec, {}).function
+    if spec.name == "Cast":
+        return definition("shadows", "cast")
     if spec.differentiable and not spec.written:
         return function
     text = "function(*args, **keywords)"

@@ -190,17 +190,19 @@ def port(
     for taken in {name.parts[0].removesuffix(".py") for name in names} & {MODULE, SUMMARY}:
         raise ValueError(f"'{source}' has a {taken}, and the port needs that name.")
     sources, notebooks = _read(done, names)
-    scripts = {name: found.data for name, found in sources.items() if name not in notebooks}
-    seen = observing.observe(done.root, scripts, observe, done.api) if observe else {}
+    chosen = None if only is None else selecting.select(only, done.root.resolve().name, sources)
+    scripts = {name: sources[name].data for name in chosen or sources if name not in notebooks}
+    seen, unseen = (
+        observing.observe(done.root, scripts, observe, done.api) if observe else ({}, set())
+    )
     done.is_package = _is_package(done.root, sources)
-    if only is not None:
-        chosen = selecting.select(only, done.root.resolve().name, sources)
+    if chosen is not None:
         sources, names = {name: files.read(data) for name, data in chosen.items()}, list(chosen)
     done.libraries = _libraries(done.root, sources)
-    done.project = Project([found.scope for found in sources.values()])
+    done.project = project = Project([found.scope for found in sources.values()])
     major, minor = report.api.split(".")[:2]
-    specializer = Specializer((int(major), int(minor)))
-    support = Support(specializer.is_old)
+    specializer = Specializer((int(major), int(minor)), unseen)
+    support = Support(specializer.is_old, project.has_halves and not specializer.is_old("to_float"))
     needs: list[Definition] = []
     for name in names:
         path, data = done.root / name, None

@@ -29,6 +29,8 @@ _TABLES = {
     "functions": "",
     "gradients": "",
     "optimizers": "",
+    "rare_optimizers": "nn.",
+    "torch_optimizers": "experimental.optim.",
     "settings": "",
     "checkpoints": "",
     "losses": "",
@@ -45,6 +47,11 @@ WITHOUT_EFFECT = (
 )
 #: Of `mint`. They differ from torch's for some dtypes, or at NaN or infinity.
 _NOT_TORCHS = ("all", "any", "floor_divide", "nansum", "one_hot", "threshold", "Threshold")
+#: These are torch's, but for one that cycles no momentum, and the base, whose protocol differs.
+_SCHEDULERS, _OWN_SCHEDULERS = (
+    "ms2torch.experimental.optim.lr_scheduler",
+    ("CyclicLR", "LRScheduler"),
+)
 _ADVICE = {
     "communication parallel": "Use torch.distributed.",
 }
@@ -100,12 +107,17 @@ def has_no_effect(value: object) -> bool:
     return value is not UNKNOWN and any(thing(f"mindspore.{n}") is value for n in WITHOUT_EFFECT)
 
 
-def torch_name(name: str, value: object) -> str | None:
-    """torch's name for what means the same there: a dtype, or a part of `mint`."""
+def torch_name(name: str, value: object, has_no_nan: bool) -> str | None:
+    """torch's name for what means the same there: a dtype, a scheduler, or a part of `mint`."""
+    if getattr(value, "__module__", "") == _SCHEDULERS and value.__name__ not in _OWN_SCHEDULERS:  # type: ignore[attr-defined]
+        return f"torch.optim.lr_scheduler.{value.__name__}"  # type: ignore[attr-defined]
+    if value is ms.nn.ReLU:
+        return "torch.nn.ReLU" if has_no_nan else None
     if isinstance(value, ms.dtype.Type) and isinstance(unwrap(value), torch.dtype):
         return str(unwrap(value))
     path = name.partition("mindspore.mint.")[2]
-    if path.rpartition(".")[2] in _NOT_TORCHS:
+    last = path.rpartition(".")[2]
+    if last in _NOT_TORCHS or (last.lower().rstrip("_") == "relu" and not has_no_nan):
         return None
     try:
         return f"torch.{path}" if path and operator.attrgetter(path)(torch) else None

@@ -87,14 +87,17 @@ class _Selection:
                 continue
             if "*" in changed and self._import(path, statement, "*", chain):
                 self.names[path] |= {name, "*"}
-                self.statements[path].add(place)
+                self._keep_statement(path, place)
             if name in changed:
                 self.names[path].add(name)
                 self._import(path, statement, name, rest)
-                if place not in self.statements[path]:
-                    self.statements[path].add(place)
-                    self._needs_of(path, statement)
+                self._keep_statement(path, place)
         return name in self.names[path]
+
+    def _keep_statement(self, path: Path, place: int) -> None:
+        if place not in self.statements[path]:
+            self.statements[path].add(place)
+            self._needs_of(path, self._trees[path].body[place])
 
     def _import(self, path: Path, statement: ast.AST, name: str, rest: str) -> bool:
         found = False

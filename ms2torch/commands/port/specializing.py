@@ -5,7 +5,9 @@ import contextlib
 import functools
 import inspect
 import math
+import re
 from collections import OrderedDict
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +46,7 @@ _PURE |= {f.__name__: f for f in (all, any, bool, float, int, isinstance, len, l
 _PURE |= {f.__name__: f for f in (reversed, str, sum, tuple, type)}
 #: The defaults of torch's functions that have no signature.
 _DEFAULTS = {"keepdim": False, "dtype": None, "descending": False, "approximate": "none"}
+_FLOAT = re.compile(r"(torch\.)?b?float\d*")
 _TAKE_SIZES = ("reshape", "permute", "view", "expand", "repeat")
 _SAME_NAMES = (
     {"axis", "dim", "axes", "dims"},
@@ -116,8 +119,9 @@ def _spliced(items: list[ast.expr]) -> list[ast.expr]:
 
 
 class Specializer:
-    def __init__(self, release: tuple[int, int]) -> None:
-        self.release = release
+    def __init__(self, release: tuple[int, int], unseen: Collection[str] = ()) -> None:
+        """`unseen` has those of `observing.EVENTS` that a run was free of."""
+        self.release, self.unseen = release, unseen
 
     def is_old(self, key: str) -> bool:
         return self.release < CHANGES[key].since
@@ -213,6 +217,10 @@ class Specializer:
                 return literal(False)
         if isinstance(node, ast.Call) and dotted(node.func) == "floats":
             return literal(are_floats(*[self._fold(arg, rule, values) for arg in node.args]))
+        if isinstance(node, ast.Call) and dotted(node.func) == "stops_no_gradient":
+            return literal(
+                self._stops_no_gradient(*[self._fold(a, rule, values) for a in node.args])
+            )
         if isinstance(node, ast.Compare) and getattr(node.left, "attr", "") == "ndim":
             ranks = facts_of(self._fold(node.left.value, rule, values)).ranks  # type: ignore[attr-defined]
             tests = [ast.Compare(literal(rank), node.ops, node.comparators) for rank in ranks]
@@ -227,6 +235,11 @@ class Specializer:
             return literal(answers.pop())
         folded = rebuilt(node, lambda child: self._fold(child, rule, values))
         return self._call(folded) if isinstance(folded, ast.Call) else _simplified(folded)
+
+    def _stops_no_gradient(self, x: ast.expr, dtype: ast.expr) -> bool:
+        sources, targets = facts_of(x).dtypes, facts_of(dtype).dtypes or {ast.unparse(dtype)}
+        is_whole = bool(sources) and not any(map(_FLOAT.fullmatch, sources))
+        return "shadow" in self.unseen or is_whole or all(map(_FLOAT.fullmatch, targets))
 
     def _call(self, call: Any) -> ast.expr:
         call.args = _spliced(call.args)

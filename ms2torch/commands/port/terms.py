@@ -32,7 +32,9 @@ def facts_of(node: ast.AST) -> Facts:
 def are_alike(*nodes: ast.expr) -> bool:
     """Whether they are tensors of one dtype that holds numbers, and numbers of no wider kind."""
     found = [facts_of(item) for node in nodes for item in items_of(node) or [node]]
-    if not all(facts.kind == "number" or (facts.dtypes and facts.kind) for facts in found):
+    if not all(
+        facts.kind == "number" or (facts.dtypes and facts.kind == "tensor") for facts in found
+    ):
         return False
     dtypes = {dtype for facts in found if facts.kind != "number" for dtype in facts.dtypes}
     are_ints = all(facts.dtypes == {"int"} for facts in found if facts.kind == "number")

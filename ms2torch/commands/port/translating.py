@@ -37,8 +37,6 @@ _FILLED = re.compile(
     r"(.+)\.data\.copy_\(((?:torch\.)?nn\.init\.\w+)"
     r"\(torch\.empty\(\1(?:\.data)?\.shape(?:, dtype=[\w.\[\]]+)?\)(.*)\)\)"
 )
-#: `to_float` of a dtype that may be a half one.
-_HALVING = re.compile(r"to_float_?\(.*(?<!torch\.float32)\)")
 #: A tensor that shares its memory with no other, so that a Parameter need not copy it.
 _FRESH = re.compile(r"torch\.(tensor|zeros|ones|full|rand|eye|empty)|nn\.init\.")
 
@@ -181,18 +179,9 @@ class Translator(Assignments):
         if found is None:
             return updated_node
         plain = ast.unparse(parsed(self.text(found)))
-        if plain.endswith(".to(torch.float16)") and self._has_relu():
-            self.comment("# NOTE(port): if this overflows, torch's ReLU passes the NaN on.")
-            self.notes["float16 can overflow to NaN, which MindSpore's CPU ReLU turns to 0."] += 1
-        if _HALVING.fullmatch(plain) and not self.specializer.is_old("to_float"):
-            self.comment("# NOTE(port): what it makes in float32 stays so, as in graph mode.")
         if _FILLED.fullmatch(plain):
             found = given(_FILLED.sub(r"\2(\1\3)", plain).replace("'", '"'))
         return self.placed(found, original_node)
-
-    def _has_relu(self) -> bool:
-        owner = self.scope.owner
-        return owner is not None and "ReLU(" in ast.unparse(owner.node)
 
     def _call(self, original: cst.Call, updated: cst.Call) -> Any:
         callee = original.func
@@ -296,10 +285,7 @@ class Translator(Assignments):
 
     def leave_SimpleStatementLine(self, original_node: Any, updated_node: Any) -> Any:
         before, after = original_node.body[0], updated_node.body[0]
-        if self._may_write_to_copy(before):
-            self.comment("# NOTE(port): x[i][j] = v is lost in torch if i is a tensor or list.")
-            self.notes["MindSpore writes x[i][j] = v back to x, even where x[i] is a copy."] += 1
-        if len(original_node.body) == 1 and (copying := self._copy_before_write(before)):
+        if len(original_node.body) == 1 and (copying := self.copy_before_write(before)):
             first = updated_node.with_changes(body=cst.parse_statement(copying).body)
             return cst.FlattenSentinel([first, cst.SimpleStatementLine(updated_node.body)])
         if isinstance(before, cst.AugAssign) and self._is_parameter(before.target):

@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import libcst as cst
@@ -15,6 +16,7 @@ from ms2torch.commands.port.terms import Facts, given, is_loose, literal, refere
 
 MARK = "# TODO(port): "
 _WIDTH = 100
+_SCOPES = (cst.Module, cst.ClassDef, cst.FunctionDef)
 _EMPTY = cst.Module([])
 #: Where an expression needs no brackets.
 _ROOMY = (cst.Arg, cst.Assign, cst.AugAssign, cst.AnnAssign, cst.Return, cst.Element, cst.Expr)
@@ -39,6 +41,13 @@ def comments_in(node: cst.CSTNode) -> list[str]:
     if isinstance(node, cst.Comment):
         return [node.value]
     return [comment for child in node.children for comment in comments_in(child)]
+
+
+def _expressions(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """In the order of the source, and not those of inner functions and classes."""
+    for child in node.children:
+        yield from [child] * isinstance(child, cst.BaseExpression)
+        yield from () if isinstance(child, _SCOPES) else _expressions(child)
 
 
 class Walker(cst.CSTTransformer):
@@ -90,9 +99,19 @@ class Walker(cst.CSTTransformer):
         found = self.project.kind(tree(node), self.scope)
         return None if found == "itself" else found
 
+    def _seen_at(self, node: cst.CSTNode, user: cst.CSTNode) -> Facts | None:
+        place = place_of(self.scope, tree(node), tree(user))
+        found = self._seen.get(place, [None])
+        if len(set(found)) == 1:
+            return found[0]
+        holder = next(n for n in reversed(self.path) if isinstance(n, _SCOPES))
+        alike = [n for n in _expressions(holder) if type(n) is type(user)]
+        alike = [n for n in alike if ast.unparse(tree(n)) == place[-1]]
+        return found[alike.index(user)] if len(alike) == len(found) and user in alike else None
+
     def facts(self, node: cst.CSTNode, user: cst.CSTNode) -> Facts:
         """What a run saw of an operand of the expression `user`, or else what the source tells."""
-        if self._seen and (seen := self._seen.get(place_of(self.scope, tree(node), tree(user)))):
+        if self._seen and (seen := self._seen_at(node, user)):
             is_named = seen.kind == "other" and self.kind(node) not in (None, "tensor")
             return Facts(self.kind(node)) if is_named else seen
         kind = self.kind(node)

@@ -114,18 +114,9 @@ def test_an_argument_with_no_translation_is_not_dropped(tmp_path):
     assert [places for text, places in done.marks.items() if "Conv2d" in text]
 
 
-@pytest.mark.parametrize("rows, notes", [("i", 1), ("0, 1:", 0)])
-def test_a_write_that_torch_would_lose_is_noted(tmp_path, rows, notes):
-    source = MODEL.replace("x):\n", f"x, i):\n            x[{rows}][0] = 1\n")
-    write(tmp_path / "old/model.py", source)
-    assert (port(tmp_path / "old").output / "model.py").read_text().count("NOTE(port)") == notes
-
-
-@pytest.mark.parametrize("dtype, notes", [("dtype", 1), ("ms.float16", 1), ("ms.float32", 0)])
-def test_half_precision_that_pynative_mode_takes_further_is_noted(tmp_path, dtype, notes):
-    source = f"import mindspore as ms\ndef f(dtype):\n    return ms.nn.ReLU().to_float({dtype})\n"
-    done = port(write(tmp_path / "old/a.py", source).parent)
-    assert (done.output / "a.py").read_text().count("NOTE(port)") == notes
+def test_the_bare_package_as_a_value_is_marked(tmp_path):
+    source = "import mindspore as ms\ndef f(name):\n    return ms.Tensor(1, getattr(ms, name))\n"
+    assert len(port(write(tmp_path / "old/a.py", source).parent).marks) == 1
 
 
 def test_a_mark_inside_an_f_string_parses(tmp_path):

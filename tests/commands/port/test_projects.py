@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 
@@ -360,3 +361,29 @@ def test_transforms_give_the_same_pixels(tmp_path):
     ended = python("-c", f"{BLOCK}import pixels", cwd=done.output)
     assert ended.returncode == 0, ended.stderr
     assert json.loads(ended.stdout) == json.loads(cli("run", tmp_path / "old/pixels.py").stdout)
+
+
+DATA_PARALLEL = """
+    import numpy as np
+    import mindspore as ms
+    from mindspore import nn
+    from mindspore.communication import get_rank, init
+
+    init()
+    ms.set_auto_parallel_context(parallel_mode=ms.ParallelMode.DATA_PARALLEL, gradients_mean=True)
+    net = nn.Dense(1, 1, "zeros", has_bias=False)
+    step = nn.TrainOneStepCell(net, nn.SGD(net.trainable_params(), 1.0))
+    step(ms.Tensor([[1.0 + 2 * get_rank()]], ms.float32))
+    np.save(f"weight{get_rank()}", net.weight.asnumpy())
+    ms.export(net, np.ones((1, 1), "f"), file_name=f"net{get_rank()}", file_format="MINDIR")
+"""
+
+
+def test_a_port_averages_gradients_under_torchrun_and_exports(tmp_path):
+    write(tmp_path / "old/main.py", DATA_PARALLEL)
+    done = projects.port(tmp_path / "old", tmp_path / "new", "2.10", False)
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    ended = python(*launch, "--nproc-per-node", "2", "main.py", cwd=done.output)
+    assert ended.returncode == 0, ended.stderr
+    assert [np.load(done.output / f"weight{rank}.npy").item() for rank in (0, 1)] == [-2, -2]
+    assert torch.export.load(done.output / "net0.pt2").module()(torch.ones(1, 1)).item() == -2

@@ -130,6 +130,7 @@ TRAINING = """
     import numpy as np
     import mindspore as ms
     from mindspore import nn
+    from mindspore.experimental import optim
 
     x = ms.Tensor(np.cos(np.arange(12)).reshape(4, 3), ms.float32)
     y = ms.Tensor([0, 1, 1, 0], ms.int32)
@@ -168,8 +169,25 @@ TRAINING = """
         lambda p: nn.Adagrad(p, learning_rate=0.1, weight_decay=0.1),
         lambda p: nn.FTRL(p, learning_rate=0.1, l1=0.01, l2=0.1),
         lambda p: nn.AdamWeightDecay(p, 0.1, weight_decay=0.1),
+        lambda p: nn.AdaMax(p, 0.1, weight_decay=0.1),
+        lambda p: nn.Adadelta(p, 9.0, weight_decay=0.1),
+        lambda p: nn.Rprop(p, 0.1),
+        lambda p: nn.LARS(nn.Momentum(p, 0.1, 0.9, 0.1, 2.0), coefficient=0.5, use_clip=True),
+        lambda p: optim.SGD(p, 0.1, 0.9, 0.1, 0.1),
+        lambda p: optim.RMSprop(p, 0.1, 0.9, 0.01, 0.1, 0.5, True),
+        *[
+            lambda p, kind=kind: kind(p, 0.1, weight_decay=0.1)
+            for kind in (optim.Adam, optim.AdamW, optim.Adamax, optim.RAdam, optim.NAdam)
+        ],
+        *[lambda p, k=k: k(p, 0.5) for k in (optim.Adadelta, optim.Adagrad, optim.Rprop)],
     ]
-    steps = [way(make) for way in (by_function, by_cell) for make in makers]
+
+    def scheduled():
+        step = by_cell(lambda p: optim.SGD(p, 0.5))
+        scheduler = optim.lr_scheduler.StepLR(step.optimizer, 1, 0.5)
+        return lambda x, y: (step(x, y), scheduler.step())[0]
+
+    steps = [way(make) for way in (by_function, by_cell) for make in makers] + [scheduled()]
     print(json.dumps([[float(step(x, y).asnumpy()) for _ in range(4)] for step in steps]))
 """
 

@@ -13,7 +13,7 @@ from ms2torch.commands.port.helpers.support import Support, Written, import_orde
 _SUBJECTS = {
     "settings": (
         "The device and the settings",
-        r"rules\.(stand_ins|settings|runtime)|signatures|generations"
+        r"rules\.(stand_ins|settings|runtime|casting|shadows)|signatures|generations"
         r"|core\.(arguments|errors|wrapping|precision)",
     ),
     "data": ("Datasets, samplers and transforms", r"\.dataset\.|mindrecord|formats\.(tf)?record"),

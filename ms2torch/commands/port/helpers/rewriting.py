@@ -3,6 +3,7 @@
 import ast
 import builtins
 import importlib
+import re
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Literal, get_args, get_origin
@@ -53,6 +54,12 @@ _PREFIXES = {"ms2torch.numpy": "numpy_", "ms2torch.mint": "mint_", "ms2torch.sci
 _WITH_ARRAYS = tuple(
     f"ms2torch.{name}" for name in ("dataset", "mindrecord", "formats", "train", "nn.metrics")
 )
+#: An operator in these may be a Tensor's.
+_WITH_OPERATORS = tuple(
+    f"ms2torch.{name}"
+    for name in ("ops.function", "core.methods", "numpy", "mint", "scipy", "nn.layer", "nn.loss")
+)
+_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _RENAMED = {"construct": "forward", "extend_repr": "extra_repr", "_cells": "_modules"}
 
 
@@ -68,6 +75,18 @@ def _is_raw(node: ast.AST) -> bool:
     return dotted(getattr(node, "func", None)).endswith(
         ("nearest", "readable", "unwrap", "asnumpy")
     )
+
+
+def _helper_for(node: ast.BinOp) -> ast.expr | None:
+    """Unless the source shows that torch's operator means the same."""
+    sides = node.left, node.right
+    is_sequence = any(isinstance(side, ast.Tuple | ast.List | ast.JoinedStr) for side in sides)
+    constants = [side.value for side in sides if isinstance(side, ast.Constant)]
+    may_be_whole = isinstance(node.op, ast.Div) and not any(type(c) is float for c in constants)
+    is_size = all(re.search(r"\.shape|\.ndim|len\(", ast.unparse(side)) for side in sides)
+    if is_sequence or is_size or (constants and not may_be_whole) or type(node.op) not in _SIGNS:
+        return None
+    return reference(table("operators", "SIGNS")[_SIGNS[type(node.op)]])
 
 
 class Rewriting(Naming):
@@ -91,6 +110,8 @@ class Rewriting(Naming):
             self.node: Any = stub
             return
         self.has_arrays = self.module.startswith(_WITH_ARRAYS)
+        is_raw = re.search(r"\._t\b|\btorch\.|\bnp\.|unwrap\(", ast.unparse(node))
+        self._has_operators = self.module.startswith(_WITH_OPERATORS) and not is_raw
         self._globals = vars(importlib.import_module(self.module)).copy()
         self._globals |= {"_base": subject.__base__} if isinstance(subject, type) else {}
         is_function = isinstance(subject, FunctionType)
@@ -167,6 +188,8 @@ class Rewriting(Naming):
                 return ast.Pass()
             case ast.Subscript() if (self._global(node.value) or [0])[0] is mstype.FROM_TORCH:
                 return self._visit(node.slice)
+            case ast.BinOp() if self._has_operators and (helper := _helper_for(node)):
+                return ast.Call(helper, [self._visit(node.left), self._visit(node.right)], [])
             case ast.Call() if found := self._call(node):
                 return found
             case ast.Name() | ast.Attribute() if named := self._global(node):
@@ -242,7 +265,12 @@ class Rewriting(Naming):
             return ast.Attribute(ast.Call(ast.Name("type"), [receiver], []), "__name__")
         is_own = dotted(node.value) == "self" and isinstance(self._subject, type)
         is_raw = getattr(node.value, "attr", "") == "_t" or _is_raw(node.value)
-        if name in _RENAMED or owner or is_raw or (is_called and name in (*SAME, "clone")):
+        if (
+            name in _RENAMED
+            or owner
+            or is_raw
+            or (is_called and name in (*SAME, "clone", "bool", "int", "long", "type_as"))
+        ):
             return ast.Attribute(receiver, _RENAMED.get(name, name), node.ctx)
         if is_read and not is_own and self._may_be_careful(name):
             if name not in table("methods", "CAREFUL", "tensor_"):

@@ -8,9 +8,18 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-from ms2torch.commands.port.definitions import Definition, Member, Origin, definition, dotted, find
+from ms2torch.commands.port.definitions import (
+    Definition,
+    Member,
+    Origin,
+    definition,
+    dotted,
+    find,
+    parsed,
+)
 from ms2torch.commands.port.helpers.trimming import ASKING, Trimmer
 from ms2torch.commands.port.terms import rebuilt
+from ms2torch.core.precision import EXEMPT
 from ops_map.generations import CHANGES
 
 MODULE = "port_support"
@@ -86,9 +95,20 @@ def _at_definition(node: ast.AST) -> list[ast.AST]:
     return [node, *(part for child in children for part in _at_definition(child))]
 
 
+def _cast_inputs(source: Definition) -> str:
+    """For an operation whose inputs follow a Cell's precision: its name, and their places."""
+    is_read = source.origins is None and isinstance(source.node, ast.FunctionDef)
+    spec = getattr(source.namespace.get(source.name), "spec", None) if is_read else None
+    if spec is None:
+        return ""
+    is_exempt = spec.name in EXEMPT or 0 in spec.written
+    places = () if is_exempt else (0,) if spec.written else spec.values
+    return ", ".join(map(repr, [spec.name, *places]))
+
+
 class Support:
-    def __init__(self, is_old: Callable[[str], bool]) -> None:
-        self._is_old = is_old
+    def __init__(self, is_old: Callable[[str], bool], casts_operations: bool) -> None:
+        self._is_old, self._casts_operations = is_old, casts_operations
         self._names: dict[Definition, str] = {}
         self._spelled: set[str] = set()
         self._taken = {
@@ -173,6 +193,11 @@ class Support:
         tree = Trimmer(self._is_old).visit(tree)
         written = Written("", [], [], False, set())
         origins = self._rename(source, tree, written)
+        if self._casts_operations and (arguments := _cast_inputs(source)):
+            casting = definition("casting", "casting")
+            origins[name := self.name_of(casting)] = casting
+            written.uses.append(casting)
+            tree.body[0].decorator_list.insert(0, parsed(f"{name}({arguments})"))
         parts = _at_definition(tree)
         first = [origins[p.id] for p in parts if isinstance(p, ast.Name) and p.id in origins]
         is_run = any(isinstance(p, ast.Call) or getattr(p, "decorator_list", ()) for p in parts)

@@ -7,13 +7,17 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ms2torch.commands.port.definitions import dotted, parsed
 from ms2torch.commands.port.outline import Scope, outline
 from ms2torch.commands.port.proof import trials
 from ms2torch.commands.port.terms import Facts
 
 #: The names of a scope and its class, an operand, and the expression that uses it.
 Place: TypeAlias = tuple[str, str, str, str]
-Seen: TypeAlias = dict[Place, Facts]
+#: For each time that the expression is written there, in the order of the source.
+Seen: TypeAlias = dict[Place, list[Facts | None]]
+#: NaN in an operand, amp's level O1, graph mode, and an integer that has a gradient.
+EVENTS = {"NaN", "O1", "graph", "shadow"}
 #: The builtin that `watching` gives the program.
 PROBE = "_seen_"
 
@@ -26,18 +30,19 @@ def place_of(scope: Scope, operand: ast.AST, user: ast.AST) -> Place:
 class _Probing(ast.NodeTransformer):
     """Passes each operand through the probe, with its number in `places`."""
 
-    def __init__(self, file: Scope, name: Path, places: list[tuple[Path, Place]]) -> None:
+    def __init__(self, file: Scope, name: Path, places: list[Any]) -> None:
         self._scopes = {scope.node: scope for scope in file.all()}
         self._scope, self._name, self._places = file, name, places
         self._numbers: dict[ast.AST, int] = {}
 
-    def _note(self, user: ast.AST, *operands: Any) -> None:
+    def _note(self, user: ast.expr, *operands: Any) -> None:
         for operand in operands:
             operand = operand.value if isinstance(operand, ast.Starred | ast.keyword) else operand
             is_fixed = isinstance(operand, ast.Constant | ast.Slice | ast.GeneratorExp)
             if not is_fixed and operand not in self._numbers:
                 self._numbers[operand] = len(self._places)
-                self._places.append((self._name, place_of(self._scope, operand, user)))
+                place = place_of(self._scope, operand, user)
+                self._places.append((self._name, place, (user.lineno, user.col_offset)))
 
     def visit(self, node: Any) -> Any:
         outer, self._scope = self._scope, self._scopes.get(node, self._scope)
@@ -49,8 +54,27 @@ class _Probing(ast.NodeTransformer):
                 self._note(node, node.value)
             case ast.BinOp():
                 self._note(node, node.left, node.right)
+            case ast.Compare():
+                self._note(node, node.left, *node.comparators)
             case ast.UnaryOp(op=ast.Invert()):
                 self._note(node, node.operand)
+            case ast.Assign(targets=[ast.Subscript() as item]) | ast.AugAssign(
+                ast.Subscript() as item
+            ):
+                # The runtime reads the name that is written to from the source, so that stays bare.
+                while isinstance(item.value, ast.Subscript):
+                    item = item.value
+                if dotted(item.value):
+                    self._note(item, read := parsed(dotted(item.value)))
+                    probed = [ast.Constant(self._numbers[read]), read]
+                    before = ast.Call(ast.Name(PROBE, ast.Load()), probed, [])
+                    return [ast.Expr(before), self.generic_visit(node)]
+            case ast.Subscript(ctx=ast.Store()):
+                inner: Any = node
+                while isinstance(inner, ast.Subscript):
+                    self._note(inner, *getattr(inner.slice, "elts", [inner.slice]))
+                    inner.slice, inner = self.visit(inner.slice), inner.value
+                return node
             case ast.Subscript():
                 self._note(node, node.value, *getattr(node.slice, "elts", [node.slice]))
             case ast.AugAssign(target=ast.Name() as target):
@@ -70,15 +94,19 @@ class _Probing(ast.NodeTransformer):
 
 def _merged(sightings: set[tuple[Any, ...]]) -> Facts | None:
     kinds = {kind for kind, _, _ in sightings}
+    if not kinds:
+        return None
     if len(kinds) > 1:
         return None if "tensor" in kinds else Facts("other")
     dtypes = frozenset(dtype for _, dtype, _ in sightings if dtype)
     return Facts(kinds.pop(), dtypes, frozenset(r for _, _, r in sightings if r is not None))
 
 
-def observe(root: Path, sources: dict[Path, bytes], command: str, api: str) -> dict[Path, Seen]:
-    """A place has facts only if every expression that it stands for was reached."""
-    places: list[tuple[Path, Place]] = []
+def observe(
+    root: Path, sources: dict[Path, bytes], command: str, api: str
+) -> tuple[dict[Path, Seen], set[str]]:
+    """The facts, and those of the `EVENTS` that never came."""
+    places: list[tuple[Path, Place, tuple[int, int]]] = []
     with tempfile.TemporaryDirectory() as folder:
         copy, log = Path(folder, root.resolve().name), Path(folder, "seen.jsonl")
         trials.mirror(root, copy)
@@ -93,12 +121,11 @@ def observe(root: Path, sources: dict[Path, bytes], command: str, api: str) -> d
         for line in log.read_text(encoding="utf-8").splitlines():
             number, *sighting = json.loads(line)
             sightings[number].add(tuple(sighting))
-    numbers = defaultdict(list)
-    for number, in_file in enumerate(places):
-        numbers[in_file].append(number)
+    by_start: dict[tuple[Path, Place], dict[Any, set[Any]]] = defaultdict(dict)
+    for number, (name, place, start) in enumerate(places):
+        by_start[name, place].setdefault(start, set()).update(sightings.get(number, ()))
     found: dict[Path, Seen] = defaultdict(dict)
-    for (name, place), own in numbers.items():
-        is_reached = all(number in sightings for number in own)
-        if is_reached and (facts := _merged(set().union(*[sightings[n] for n in own]))):
-            found[name][place] = facts
-    return found
+    for (name, place), starts in by_start.items():
+        if any(starts.values()):
+            found[name][place] = [_merged(starts[start]) for start in sorted(starts)]
+    return found, EVENTS - sightings.keys() - (set() if "gradient" in sightings else {"shadow"})

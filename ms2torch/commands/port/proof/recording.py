@@ -74,6 +74,9 @@ class Recorder:
         self._paths: dict[int, str] = {}
         self._layers: list[Any] = []
         self._pins: dict[str, list[torch.Tensor]] = {}
+        #: The same for the gradients of layers' results, from one step to the next.
+        self._slopes: list[Any] = []
+        self._slope_pins: dict[str, list[torch.Tensor]] | None = None
         _share_draws()
         _reseed(0)
 
@@ -167,16 +170,35 @@ class Recorder:
 
     def _note_layer(self, path: str, x: torch.Tensor, is_leaf: bool) -> None:
         """With `pins`, the port goes on from the original's result."""
-        sample = x.flatten()[:: x.numel() // _SAMPLE + 1]
-        self._layers.append((path, self._line(), sample.to("cpu", copy=True)))
+        self._layers.append((path, line := self._line(), _sample(x)))
         if not (self._job.get("pins") and is_leaf):
             return
+        if x.requires_grad and x.grad_fn is not None:
+            x.register_hook(functools.partial(self._note_slope, path, line))
+        x = x.detach()
         if "original" not in self._job:
             self._pins.setdefault(path, []).append(x.to("cpu", copy=True))
         elif self._pins.get(path):
             theirs = self._pins[path].pop(0)
             if x.is_contiguous() and x.is_floating_point():
                 _fill(x, theirs)
+
+    def _note_slope(self, path: str, line: str, slope: torch.Tensor | None) -> Any:
+        """The port goes back from the original's gradient too."""
+        if slope is None:
+            return None
+        if self._slope_pins is None:
+            self._slope_pins = self._given(self._slopes_title).get("pins", {})
+        self._slopes.append((path, line, _sample(slope)))
+        if "original" not in self._job:
+            self._slope_pins.setdefault(path, []).append(slope.detach().to("cpu", copy=True))
+        elif self._slope_pins.get(path):
+            return _like(slope, self._slope_pins[path].pop(0))
+        return None
+
+    @property
+    def _slopes_title(self) -> str:
+        return f"backward pass {self._counts['backward'] + 1}"
 
     def _inside(self, run: Callable[..., Any], args: Any, keywords: Any) -> Any:
         self._depth += 1
@@ -193,7 +215,7 @@ class Recorder:
             result = run(*args, **keywords)
             if path := self._paths.get(id(module)):
                 for x in self._leaves(result)[:1]:
-                    self._note_layer(path, self.plain(x).detach(), not self.children(module))
+                    self._note_layer(path, self.plain(x), not self.children(module))
             return result
         if (kind := self._kind_of(module)) is None:
             return run(*args, **keywords)
@@ -221,6 +243,10 @@ class Recorder:
         title, count = self._next(optimizer, type(optimizer).__name__.rstrip("_"), "step")
         if count > self._job["steps"]:
             os._exit(0)
+        if self._slopes:
+            self._write(self._slopes_title, {"slopes": self._slopes, "pins": self._slope_pins})
+            self._counts["backward"] += 1
+            self._slopes, self._slope_pins = [], None
         labels = {id(x): label for label, x in self._weights.items()}
         names = [labels.get(id(x), f"weight {i}") for i, x in enumerate(optimizer.parameters)]
         own = dict(zip(names, gradients, strict=True))
@@ -260,6 +286,10 @@ def _at(holder: Any, key: str) -> Any:
         is_item = isinstance(holder, tuple | list) and part.isdigit() and int(part) < len(holder)
         holder = holder[int(part)] if is_item else getattr(holder, part, None)
     return holder
+
+
+def _sample(x: torch.Tensor) -> torch.Tensor:
+    return x.detach().flatten()[:: x.numel() // _SAMPLE + 1].to("cpu", copy=True)
 
 
 def _like(own: torch.Tensor, theirs: torch.Tensor) -> torch.Tensor:

@@ -119,13 +119,16 @@ def _has_same_inputs(first: Path, second: Path) -> bool:
 
 
 def _first_layer(event: Event, other: Event, half: Any) -> str | None:
+    """By its result, or in a backward pass by the gradient of that."""
+    part = "slopes" if "slopes" in event else "layers"
+    floor = noise_floor([x for _, _, x in event[part]]) if part == "slopes" else None
     results: dict[str, list[Any]] = {}
-    for path, line, sample in other.get("layers", ()):
+    for path, line, sample in other.get(part, ()):
         results.setdefault(path, []).append((line, sample))
-    for path, _, sample in event.get("layers", ()):
+    for path, _, sample in event.get(part, ()):
         if results.get(path):
             line, theirs = results[path].pop(0)
-            if not _judge(sample, theirs, Scale(precision=half)).same:
+            if not _judge(sample, theirs, Scale(floor, None, half)).same:
                 return f"The first layer that differs is {path}" + f", called at {line}" * bool(
                     line
                 )

@@ -76,7 +76,7 @@ def _side(title: str, job: dict[str, Any], folder: Path) -> dict[str, Any]:
 def verify(done: Port, source: str, weights: Path | None) -> Verdict:
     major, minor = done.api.split(".")[:2]
     specializer = Specializer((int(major), int(minor)))
-    support = Support(specializer.is_old)
+    support = Support(specializer.is_old, casts_operations=False)
     preamble = "import mindspore as ms; from mindspore import Tensor\n"
     ported = files.port(
         files.read((preamble + source).encode()),

@@ -11,7 +11,11 @@ import numpy as np
 import ms2torch as ms
 from ms2torch.commands.port.proof.recording import Recorder
 from ms2torch.commands.port.weights import keys_of
+from ms2torch.core.gradients import integer_gradients
+from ms2torch.core.hardware import residence
 from ms2torch.core.random.initializers import Initializer
+from ms2torch.core.state import state
+from ms2torch.train import amp
 
 _KINDS = {
     "number": (int, float),
@@ -20,7 +24,6 @@ _KINDS = {
     "tuple": tuple,
     "list": list,
     "dict": dict,
-    "dtype": ms.dtype.Type,
     "optimizer": ms.nn.Optimizer,
     "cell": ms.nn.Cell,
 }
@@ -30,22 +33,51 @@ def _sighting(value: Any) -> tuple[str, str | None, int | None]:
     """The kind, the dtype and the rank."""
     if isinstance(value, ms.Tensor):
         return "tensor", value.dtype.name.rstrip("_"), value.ndim
+    if isinstance(value, ms.dtype.Type):
+        return "dtype", value.name.rstrip("_"), None
     kind = next((kind for kind, types in _KINDS.items() if isinstance(value, types)), "other")
     return kind, type(value).__name__ if kind == "number" else None, None
+
+
+def _has_nan(x: Any) -> bool:
+    values = residence.nearest(x)
+    return values.is_floating_point() and not values.is_meta and bool(values.isnan().any())
 
 
 def _add_probe(path: str) -> None:
     """Each sighting is written at once, since a worker of a dataset ends with no warning."""
     noted: set[tuple[Any, ...]] = set()
 
-    def probe(number: int, value: Any) -> Any:
-        if (sighting := (number, *_sighting(value))) not in noted:
+    def note(*sighting: Any) -> None:
+        if sighting not in noted:
             noted.add(sighting)
             with open(path, "a", encoding="utf-8") as log:
                 log.write(json.dumps(sighting) + "\n")
+
+    def probe(number: int, value: Any) -> Any:
+        kind, dtype, rank = _sighting(value)
+        if kind == "tensor" and _has_nan(value):
+            note("NaN")
+            note(number, kind, "NaN", rank)  # No plain form is known to be right for it.
+        if state.graph_meaning:
+            note("graph")
+        if state.tape is not None:
+            note("gradient")
+        note(number, kind, dtype, rank)
         return value
 
+    def rectify(layer: Any, x: Any) -> Any:
+        if _has_nan(x):
+            note("NaN")
+        return construct(layer, x)
+
+    def noting(event: str, function: Any) -> Any:
+        return lambda *args: (note(event), function(*args))[1]  # type: ignore[func-returns-value]
+
     vars(builtins)["_seen_"] = probe
+    construct, ms.nn.ReLU.construct = ms.nn.ReLU.construct, rectify  # type: ignore[method-assign, assignment]
+    amp._halve_listed = noting("O1", amp._halve_listed)
+    integer_gradients.attach = noting("shadow", integer_gradients.attach)
 
 
 def _stop_after(steps: int) -> None:

@@ -71,6 +71,8 @@ RULES: dict[str, Any] = {
     ),
     "ops.log_softmax": lambda logits, axis=-1: logits.log_softmax(dim=axis),
     "ops.gelu": lambda input, approximate="none": F.gelu(input, approximate=approximate),
+    "ops.triu": lambda input, diagonal=0: input.triu(diagonal) if floats(input) else ...,
+    "ops.tril": lambda input, diagonal=0: input.tril(diagonal) if floats(input) else ...,
     "ops.silu": lambda input: F.silu(input),
     "ops.dropout": lambda input, p=0.5, training=True: (
         ... if is_before("dropout_pair") else F.dropout(input, p, training=training)

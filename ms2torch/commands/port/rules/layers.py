@@ -16,7 +16,7 @@ from ops_map.arrays.creation import one_hot
 from ops_map.generations import is_before
 from ops_map.image.resizing import resize_bilinear
 from ops_map.math.clipping import limit_norm
-from ops_map.nn.activations import h_swish, relu6
+from ops_map.nn.activations import h_swish, relu, relu6
 from ops_map.nn.fused_lstm import lstm
 from ops_map.nn.patches import extract_image_patches
 
@@ -53,6 +53,13 @@ def become(module: nn.Module, layer: nn.Module) -> None:
     vars(module).update(vars(layer))
 
 
+class ReLU(nn.ReLU):
+    """On some targets NaN becomes 0."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return relu(input)
+
+
 class ReLU6(nn.ReLU6):
     """The slope at exactly 6 is not torch's."""
 
@@ -71,7 +78,7 @@ def get_activation(name: Any) -> Any:
     if name is None or not isinstance(name, str):
         return name
     kinds: dict[str, Any] = {
-        "relu": nn.ReLU,
+        "relu": ReLU,
         "relu6": ReLU6,
         "tanh": nn.Tanh,
         "sigmoid": nn.Sigmoid,
@@ -98,9 +105,13 @@ class ActivatedLinear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         x = super().forward(x)
-        if self.activation is None:
-            return x
         return self.activation(x.reshape(-1, x.shape[-1])).reshape(x.shape)
+
+
+def linear(in_features: int, out_features: int, bias: bool = True, activation: Any = None) -> Any:
+    if activation is None:
+        return nn.Linear(in_features, out_features, bias=bias)
+    return ActivatedLinear(in_features, out_features, bias=bias, activation=activation)
 
 
 def dense(
@@ -113,7 +124,7 @@ def dense(
 ) -> nn.Linear:
     build: Any = nn.Linear
     if not known(activation is None):
-        build = partial(ActivatedLinear, activation=get_activation(activation))
+        build = partial(linear, activation=get_activation(activation))
     layer = build(in_channels, out_channels, bias=has_bias)
     return started(layer, weight_init, bias_init, has_bias)
 
@@ -348,7 +359,7 @@ RULES: dict[str, Any] = {
     "Identity": lambda: nn.Identity(),
     "Flatten": lambda start_dim=1, end_dim=-1: nn.Flatten(start_dim=start_dim, end_dim=end_dim),
     "get_activation": get_activation,
-    "ReLU": lambda: nn.ReLU(),
+    "ReLU": ReLU,
     "ReLU6": ReLU6,
     "Sigmoid": lambda: nn.Sigmoid(),
     "LogSigmoid": lambda: nn.LogSigmoid(),

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ms2torch.commands.port.rules.gradients import set_grad
 from ms2torch.commands.port.rules.initializers import fill
+from ms2torch.commands.port.rules.items import tensor_getitem, tensor_setitem
 from ms2torch.commands.port.rules.parameters import (
     clone,
     get_parameters,
@@ -17,9 +18,8 @@ from ms2torch.commands.port.rules.parameters import (
     update_parameters_name,
 )
 from ms2torch.commands.port.rules.precision import cast_in, to_float
-from ms2torch.commands.port.rules.stand_ins import environment, floats, known
-from ops_map.arrays.indexing import getitem, setitem
-from ops_map.generations import follows_torch, is_before
+from ms2torch.commands.port.rules.stand_ins import floats, known, stops_no_gradient
+from ops_map.generations import is_before
 
 
 def plain_transpose(x: Any, *axes: Any) -> Any:
@@ -59,6 +59,19 @@ def add_flags_recursive(module: Any, **flags: Any) -> Any:
     return module
 
 
+def register_backward_hook(module: Any, hook_fn: Any) -> Any:
+    """Before 2.4 a hook is given a label, and the gradients of the outputs first."""
+    if not is_before("backward_hook"):
+        return module.register_full_backward_hook(hook_fn)
+    label = f"{type(module).__name__}({id(module)})"
+
+    def hook(module: Any, of_inputs: Any, of_outputs: Any) -> Any:
+        changed = hook_fn(label, of_outputs, of_inputs)
+        return (changed,) if isinstance(changed, Tensor) else changed
+
+    return module.register_full_backward_hook(hook)
+
+
 def own_member(holder: Any, name: str) -> Any:
     """A module's member has a trailing underscore where torch has one of that name."""
     is_renamed = isinstance(holder, nn.Module) and hasattr(holder, f"{name}_")
@@ -77,33 +90,18 @@ def assign_value(x: Any, value: Any) -> Any:
     return x
 
 
-def _indexes_as_torch() -> bool:
-    return follows_torch("index_order") and not environment.graph_meaning
-
-
-def _has_step_back(index: Any) -> bool:
-    items = index if isinstance(index, tuple) else (index,)
-    return any(isinstance(item, slice) and (item.step or 1) < 0 for item in items)
-
-
-def tensor_getitem(x: Any, index: Any) -> Any:
-    """NumPy's rules. In torch an int beside an array moves no axis, and no step is negative."""
-    return x[index] if _indexes_as_torch() and not _has_step_back(index) else getitem(x, index)
-
-
-def tensor_setitem(x: Any, index: Any, value: Any) -> None:
-    target = x.detach() if isinstance(x, nn.Parameter) else x
-    value = torch.as_tensor(value, dtype=x.dtype, device=x.device)
-    if _indexes_as_torch() and not _has_step_back(index):
-        target[index] = value
-    else:
-        setitem(target, index, value)
-
-
 #: A Tensor's methods as torch's own calls. `...` is where that is not known to be right.
 PLAIN: dict[str, Any] = {
-    "astype": lambda x, dtype: x.to(dtype) if known(isinstance(dtype, torch.dtype)) else ...,
-    "to": lambda x, dtype: x.to(dtype) if known(isinstance(dtype, torch.dtype)) else ...,
+    "astype to": lambda x, dtype: (
+        x.to(dtype)
+        if known(isinstance(dtype, torch.dtype)) and stops_no_gradient(x, dtype)
+        else ...
+    ),
+    "int": lambda x: x.int() if stops_no_gradient(x, None) else ...,
+    "long": lambda x: x.long() if stops_no_gradient(x, None) else ...,
+    "bool": lambda x: x.bool() if stops_no_gradient(x, None) else ...,
+    "type_as": lambda x, other: x.type_as(other) if floats(other) else ...,
+    "masked_fill": lambda x, mask, value: torch.where(mask, value, x) if floats(x, value) else ...,
     "copy": lambda x: x.clone(),
     "view": lambda x, *shape: x.reshape(*shape),
     "transpose": plain_transpose,
@@ -137,10 +135,10 @@ CAREFUL: dict[str, Any] = {
 }
 #: Given positional arguments, these mean the same in torch for every dtype.
 SAME = """
-abs bfloat16 bool broadcast_to contiguous copy_ detach dim double expand_as fill_ float half
-int is_complex is_contiguous is_floating_point isfinite isinf isnan long ndimension nelement
-new_ones new_zeros normal_ numel permute register_hook requires_grad_ reshape reshape_as tile tolist
-type_as unbind uniform_ unsqueeze zero_
+abs bfloat16 broadcast_to contiguous copy_ detach dim double expand_as fill_ float half is_complex
+is_contiguous is_floating_point isfinite isinf isnan ndimension nelement new_ones new_zeros normal_
+numel permute register_hook requires_grad_ reshape reshape_as tile tolist unbind uniform_ unsqueeze
+zero_
 """.split()  # noqa: SIM905
 #: These do where every operand is a number, or a tensor of one float dtype.
 SAME_ON_FLOATS = """
@@ -151,6 +149,10 @@ matmul mul mul_ neg pow reciprocal rsqrt sigmoid sin sinh sqrt square sub sub_ t
 OF_CELLS: dict[str, Any] = {
     "set_train": lambda cell, mode=True: cell.eval() if known(not mode) else cell.train(mode=mode),
     "set_grad": set_grad,
+    "register_backward_hook": register_backward_hook,
+    "register_backward_pre_hook": lambda cell, hook_fn: cell.register_full_backward_pre_hook(
+        hook_fn
+    ),
     "set_comm_fusion": lambda cell, fusion_type, recurse=True: cell,
     "set_jit_config": lambda cell, jit_config: cell,
     "set_inputs": lambda cell, *inputs: cell,

@@ -1,4 +1,4 @@
-"""Mixed precision. torch.autocast chooses by operation, and MindSpore by Cell."""
+"""Mixed precision. MindSpore chooses by Cell, or by other lists than torch.autocast's."""
 
 import functools
 from typing import Any
@@ -6,31 +6,35 @@ from typing import Any
 import torch
 from torch import nn
 
+from ms2torch.commands.port.rules.casting import cast_floats, is_float, operations_in
+from ms2torch.commands.port.rules.stand_ins import environment
+from ms2torch.core.autocast import HALVED, PROMOTED, WIDENED, key_of
 from ops_map.generations import is_before
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
-def _is_float(value: Any) -> bool:
-    return torch.is_tensor(value) and value.is_floating_point()
-
-
-def _cast(value: Any, dtype: torch.dtype) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(_cast(item, dtype) for item in value)
-    if type(value) is dict:
-        return {key: _cast(item, dtype) for key, item in value.items()}
-    return value.to(dtype) if _is_float(value) else value
-
-
 def _in_dtype(module: Any, forward: Any, *args: Any, **kwargs: Any) -> Any:
+    """From 2.0, in PyNative mode, every operation casts its inputs, and the module none."""
+    if is_before("to_float"):
+        return _with_casts(module, forward, args, kwargs)
+    is_step = any(isinstance(value, torch.optim.Optimizer) for value in vars(module).values())
+    is_layer = not module._modules and type(module).__module__.startswith(("torch", __package__))
+    if environment.graph_meaning or is_step or is_layer:
+        with operations_in(None):
+            return _with_casts(module, forward, args, kwargs)
+    with operations_in(lambda name, inputs: module.float_type):
+        return forward(*args, **kwargs)
+
+
+def _with_casts(module: Any, forward: Any, args: Any, kwargs: Any) -> Any:
     """For this call, casts of the module's own tensors hide them. A BatchNorm's stay."""
     dtype, attributes = module.float_type, vars(module)
     weights = {} if isinstance(module, _NORMS) else dict(module.named_parameters(recurse=False))
-    own = {k: x for k, x in (weights | attributes).items() if _is_float(x) and x.dtype != dtype}
-    attributes.update(casts := _cast(own, dtype))
+    own = {k: x for k, x in (weights | attributes).items() if is_float(x) and x.dtype != dtype}
+    attributes.update(casts := cast_floats(own, dtype))
     try:
-        return forward(*_cast(args, dtype), **_cast(kwargs, dtype))
+        return forward(*cast_floats(args, dtype), **cast_floats(kwargs, dtype))
     finally:
         may_write = not (
             type(module).__module__.startswith("torch") or torch.compiler.is_compiling()
@@ -65,7 +69,7 @@ class OutputAs(nn.Module):
         self._backbone, self.dtype = backbone, dtype
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return _cast(self._backbone(*args, **kwargs), self.dtype)
+        return cast_floats(self._backbone(*args, **kwargs), self.dtype)
 
 
 def norms_in_float32(network: nn.Module) -> tuple[type, ...]:
@@ -82,7 +86,22 @@ def in_half(network: nn.Module, kept: Any, dtype: torch.dtype) -> Any:
     return network
 
 
-def _halve_layers(module: nn.Module, dtype: torch.dtype) -> None:
+class Halvable:
+    """A primitive that a module holds, and that amp's level O1 runs in half precision."""
+
+    def __init__(self, function: Any) -> None:
+        self.function, self.dtype = function, None
+
+    def __call__(self, *args: Any) -> Any:
+        if self.dtype is None:
+            return self.function(*args)
+        return cast_floats(self.function(*cast_floats(args, self.dtype)), torch.float32)
+
+
+def _halve_layers(module: nn.Module, dtype: Any) -> None:
+    for value in vars(module).values():
+        if isinstance(value, Halvable):
+            value.dtype = dtype
     listed = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear, nn.ReLU, nn.PReLU, nn.RNNCellBase)
     listed += (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)  # type: ignore[assignment]
     for child in [child for child in module.children() if not hasattr(child, "float_type")]:
@@ -93,20 +112,32 @@ def _halve_layers(module: nn.Module, dtype: torch.dtype) -> None:
 
 
 def _in_float32(module: nn.Module, inputs: Any, output: Any) -> Any:
-    return _cast(output, torch.float32)
+    return cast_floats(output, torch.float32)
+
+
+def _listed_dtype(half: torch.dtype, name: str, inputs: Any) -> Any:
+    key = key_of({"mm": "matmul", "bmm": "matmul"}.get(name, name))
+    if key in map(key_of, PROMOTED):
+        items = [
+            x for value in inputs for x in (value if type(value) in (tuple, list) else [value])
+        ]
+        dtypes = [x.dtype for x in items if is_float(x)]
+        return functools.reduce(torch.promote_types, dtypes) if dtypes else None
+    if key in map(key_of, HALVED):
+        return half
+    return torch.float32 if key in map(key_of, WIDENED) else None
 
 
 def auto_mixed_precision(
     network: Any, amp_level: str = "O0", dtype: torch.dtype = torch.float16
 ) -> Any:
-    """Note: level O1 halves layers, but no primitive. Level "auto" is torch.autocast."""
     if amp_level in ("O2", "O3"):
         kept = norms_in_float32(network) if amp_level == "O2" else ()
         network = OutputAs(in_half(network, kept, dtype), torch.float32)
     elif amp_level == "O1":
         _halve_layers(network, dtype)
     elif amp_level == "auto":
-        network.forward = torch.autocast(torch.get_default_device().type, dtype)(network.forward)
+        network.forward = operations_in(functools.partial(_listed_dtype, dtype))(network.forward)
     if amp_level != "O0":
         network._amp_level = amp_level
     return network

@@ -11,6 +11,7 @@ from ms2torch.commands.port.rules.checkpoints import messages
 from ms2torch.commands.port.rules.conversions import parse_dtype, to_tensor
 from ms2torch.commands.port.rules.gradients import differentiate
 from ms2torch.commands.port.rules.precision import in_half, norms_in_float32
+from ms2torch.commands.port.rules.shadows import cast
 from ms2torch.commands.port.rules.stand_ins import environment
 
 
@@ -22,7 +23,7 @@ class Cell(nn.Module):
         self.auto_prefix, self.training = auto_prefix, False
 
     def cast(self, x: Any, dtype: torch.dtype) -> Tensor:
-        return torch.as_tensor(x, dtype=dtype)
+        return cast(x, dtype)
 
 
 class Primitive:

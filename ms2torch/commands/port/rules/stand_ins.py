@@ -22,6 +22,8 @@ class Environment:
     times_seeded = int(seed is not None)
     #: How many gradients are being taken, one inside another.
     gradients = 0
+    #: While each operation casts its inputs, what chooses their dtype.
+    precision: Any = None
 
     def __init__(self) -> None:
         self.context: dict[str, Any] = {}
@@ -42,6 +44,11 @@ def known(condition: Any) -> Any:
 
 def floats(*values: Any) -> bool:
     """In a rule: whether all are known to be numbers, or tensors of one float dtype."""
+    return False
+
+
+def stops_no_gradient(x: Any, dtype: Any) -> bool:
+    """In a rule: whether torch's cast of x to `dtype` is known to lose no gradient."""
     return False
 
 

@@ -28,8 +28,11 @@ def same_padding(x: Tensor, kernel: Any, stride: Any, dilation: Any = 1) -> list
 
 class SamePadding:
     def _conv_forward(self: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
-        x = F.pad(x, same_padding(x, self.kernel_size, self.stride, self.dilation))
-        return super()._conv_forward(x, weight, bias)  # type: ignore[misc]
+        padding = same_padding(x, self.kernel_size, self.stride, self.dilation)
+        if padding[::2] != padding[1::2]:
+            return super()._conv_forward(F.pad(x, padding), weight, bias)  # type: ignore[misc]
+        convolve = (F.conv1d, F.conv2d, F.conv3d)[x.ndim - 3]
+        return convolve(x, weight, bias, self.stride, padding[::-2], self.dilation, self.groups)
 
 
 class Conv1dSame(SamePadding, nn.Conv1d):
