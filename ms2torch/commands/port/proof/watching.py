@@ -17,7 +17,7 @@ from ms2torch.core.random.initializers import Initializer
 from ms2torch.core.state import state
 from ms2torch.train import amp
 
-_KINDS = {
+_KINDS: dict[str, Any] = {
     "number": (int, float),
     "array": (np.ndarray, np.generic),
     "text": str,
