@@ -105,6 +105,11 @@ def _check_sample(value: object) -> None:
         _expect(type(value) is str and _NAME.fullmatch(value), "an example input", value)
 
 
+def is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
 def read(path: Path) -> torch.export.ExportedProgram:
     with tempfile.TemporaryFile() as file:
         try:

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 RUNS = (
-    "ascend catalog differential fused-sweep gpu libraries official-models planted-faults "
-    "ported-calls ported-models ported-networks ported-programs ported-projects public-projects "
-    "release-names reported-faults tutorials zoo"
+    "ascend catalog differential fused-sweep gpu libraries mindir official-models "
+    "planted-faults ported-calls ported-models ported-networks ported-programs ported-projects "
+    "public-projects release-names reported-faults tutorials zoo"
 )
 
 

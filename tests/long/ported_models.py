@@ -2,9 +2,10 @@
 
     python -m tests.long ported-models ZOO_CHECKOUT [--mindone FOLDER] [-k NAME] [--keep FOLDER]
 
-FOLDER holds the package `mindone` 0.5.0, whose requirements are in `libraries`. A tensor call is a
-place in the model's file that calls torch or a helper while the network runs. Operators that stay
-operators are not counted. Each port must agree with its original, reach 90%, and compile whole.
+FOLDER holds the package `mindone` 0.5.0, whose requirements are in `libraries`. A tensor call is one
+that the model's file makes of torch or of a helper while the network runs. A subclass of a torch
+layer is a helper, and operators that stay operators are not counted. Each port must agree with its
+original, have 90% of its calls plain, and compile whole. The places that make them are counted too.
 """
 
 import argparse
@@ -47,7 +48,7 @@ ms = torch
 floats = lambda *shape: torch.rand(shape)
 ints = lambda below, *shape: torch.randint(below, shape)
 net, *inputs = ({code})
-places = {{}}
+calls = []
 
 def note(frame, event, function):
     caller = frame.f_back if event == "call" else frame
@@ -62,14 +63,14 @@ def note(frame, event, function):
         home = function.__module__ or type(function.__self__).__module__
         name = function.__name__
     if home.startswith(("torch", "port_support")) and name not in ("careful", "__getattr__"):
-        place = caller.f_code.co_qualname, caller.f_lasti
-        places[place] = places.get(place) or home.startswith("port_support") and name
+        place = f"{{caller.f_code.co_qualname}} {{caller.f_lasti}}"
+        calls.append((place, home.startswith("port_support") and name))
 
 sys.setprofile(note)
 eager = net(*inputs)
 sys.setprofile(None)
 torch.testing.assert_close(torch.compile(net, fullgraph=True)(*inputs), eager, atol=1e-4, rtol=1e-3)
-print(json.dumps(list(places.values())))
+print(json.dumps(calls))
 """
 
 
@@ -90,10 +91,14 @@ def check(name, source, scratch):
     count = COUNT.format(module=module, code=code.replace(".astype", ".to"))
     ended = python("-c", count, cwd=scratch / "port", **variables)
     assert ended.returncode == 0, ended.stderr[-2500:]
-    places = json.loads(ended.stdout.splitlines()[-1])
-    plain = places.count(False)
-    result = f"{plain} of {len(places)} are plain; helpers: {sorted(filter(None, places))}"
-    assert plain >= 0.9 * len(places), result
+    calls = json.loads(ended.stdout.splitlines()[-1])
+    helpers, places = {place: name for place, name in calls if name}, dict(calls)
+    plain = sum(not name for _, name in calls)
+    result = (
+        f"{plain} of {len(calls)} calls are plain, and {len(places) - len(helpers)} of "
+        f"{len(places)} places. The helpers: {sorted(helpers.values())}"
+    )
+    assert plain >= 0.9 * len(calls), result
     return result
 
 

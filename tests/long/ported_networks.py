@@ -8,53 +8,23 @@ MindSpore, ms2torch and ops_map blocked.
 """
 
 import argparse
-import importlib
-import importlib.util
-import json
-import multiprocessing
 import subprocess
 import sys
 import traceback
-import types
-import zlib
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import torch
 
-TOLERANCE = 2e-3
-
-
-def weights_for(name, shape):
-    """The recordings' weights, which are drawn from each name."""
-    noise = np.random.RandomState(zlib.crc32(name.encode())).uniform(-1, 1, shape)
-    if len(shape) > 1:
-        return noise * np.sqrt((5 if len(shape) == 4 else 3) / np.prod(shape[1:]))
-    return noise * 0.1 + name.endswith(("gamma", "variance"))
-
-
-def build(network, folder, tensor):
-    is_mindcv = network["source"] == "mindcv"
-    sys.argv, sys.path[:0] = ["model"], [str(folder.parent if is_mindcv else folder)]
-    if not is_mindcv:
-        sys.modules["src"] = types.ModuleType("src")
-        sys.modules["src"].__path__ = [str(folder / "src")]
-    random = np.random.RandomState(0)
-    names = {
-        **vars(importlib.import_module("mindcv.models" if is_mindcv else network["module"])),
-        "Config": types.SimpleNamespace,
-        "floats": lambda *shape: tensor(random.randn(*shape).astype(np.float32)),
-        "ints": lambda below, *shape: tensor(random.randint(0, below, shape).astype(np.int32)),
-    }
-    np.random.seed(0)
-    return eval(network["build"], names), eval(f"({network['inputs']},)", names)
-
-
-def leaves(value):
-    if isinstance(value, (tuple, list)):
-        return [leaf for item in value for leaf in leaves(item)]
-    return [value]
+from tests.long.networks import (
+    TOLERANCE,
+    apart,
+    build,
+    error_of,
+    folder_of,
+    give_weights,
+    leaves,
+    listed,
+)
 
 
 def original(network, folder, file):
@@ -64,9 +34,7 @@ def original(network, folder, file):
     from ms2torch.commands.port import weights
 
     net, inputs = build(network, folder, ms.Tensor)
-    for name, parameter in net.parameters_and_names():
-        if parameter.dtype == ms.float32 and (parameter.requires_grad or "moving_" in name):
-            parameter.set_data(ms.Tensor(np.float32(weights_for(name, parameter.shape))))
+    give_weights(ms, net)
     torch.save({key: parameter._t.detach() for key, parameter in weights.keys_of(net)}, file)
     return [output.asnumpy() for output in leaves(net.set_train(False)(*inputs))]
 
@@ -83,36 +51,16 @@ def ported(network, folder, file):
         return [output.numpy(force=True) for output in leaves(net.eval()(*inputs))]
 
 
-def apart(function, *args):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        return pool.submit(function, *args).result()
-
-
-def error_of(outputs, ours, recorded):
-    if [output.shape for output in outputs] != [output.shape for output in ours]:
-        return np.inf
-    pairs = list(zip(outputs, ours, strict=True))
-    for output, want in zip(outputs, recorded["outputs"] if recorded else (), strict=False):
-        picked = np.random.RandomState(1).permutation(output.size)[: len(want["values"])]
-        pairs.append((output.ravel()[picked], np.array(want["values"])))
-    return np.max([np.abs(a - b * 1.0).max() / max(np.abs(b).max(), 1e-30) for a, b in pairs])
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("networks", "checkout", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("-k", default="")
     args = parser.parse_args()
-    store = args.networks.with_suffix(".expected.json")
-    expected = json.loads(store.read_text()) if store.exists() else {}
-    networks = json.loads(args.networks.read_text())
-    networks = [n for n in networks if any(part in n["name"] for part in args.k.split(","))]
+    networks, expected = listed(args.networks, args.k)
     done, passed = set(), 0
     for network in networks:
-        is_mindcv = network["source"] == "mindcv"
-        source = args.checkout.resolve() / network["source"]
-        source = Path(importlib.util.find_spec("mindcv").origin).parent if is_mindcv else source
+        source = folder_of(network, args.checkout)
         out = args.out.resolve() / network["source"]
         try:
             if source not in done:

@@ -126,7 +126,7 @@ class Calls(Walker):
 
     def _translated(self, name: str, value: Any, args: list[Any], keywords: list[Any]) -> ast.expr:
         last = name.rpartition(".")[2]
-        if same := rulebook.torch_name(name, value, "NaN" in self.specializer.unseen):
+        if same := self._torch_name(name, value):
             return self._from_mint(ast.Call(self._from_torch(same), args, keywords), value)
         rule, helper = rulebook.rule_for(value), lowering.helper_for(value)
         is_plain_form = isinstance(value, Primitive) or subjects.has_plain_form(value)
@@ -178,6 +178,11 @@ class Calls(Walker):
         is_idle |= "Dropout" in name
         return ast.Call(ast.Attribute(made, "eval"), [], []) if is_idle else made
 
+    def _torch_name(self, name: str, value: object) -> str | None:
+        """Before 2.3, which brought `mint`, its functions follow the old meanings here."""
+        has_no_nan, release = "NaN" in self.specializer.unseen, self.specializer.release
+        return rulebook.torch_name(name, value, has_no_nan, has_mint=release >= (2, 3))
+
     def _from_torch(self, name: str) -> ast.expr:
         home = next(
             h for h in ("torch.nn.functional", "torch.nn", "torch") if name.startswith(h + ".")
@@ -187,7 +192,7 @@ class Calls(Walker):
     def value_of_name(self, name: str, node: cst.CSTNode) -> ast.expr:
         """One of MindSpore's names, where it is not called."""
         value = rulebook.thing(name)
-        if same := rulebook.torch_name(name, value, "NaN" in self.specializer.unseen):
+        if same := self._torch_name(name, value):
             return self._from_torch(same)
         if type(value) in (int, float, str):
             return literal(value)

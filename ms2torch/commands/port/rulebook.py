@@ -107,7 +107,7 @@ def has_no_effect(value: object) -> bool:
     return value is not UNKNOWN and any(thing(f"mindspore.{n}") is value for n in WITHOUT_EFFECT)
 
 
-def torch_name(name: str, value: object, has_no_nan: bool) -> str | None:
+def torch_name(name: str, value: object, has_no_nan: bool, has_mint: bool) -> str | None:
     """torch's name for what means the same there: a dtype, a scheduler, or a part of `mint`."""
     if getattr(value, "__module__", "") == _SCHEDULERS and value.__name__ not in _OWN_SCHEDULERS:  # type: ignore[attr-defined]
         return f"torch.optim.lr_scheduler.{value.__name__}"  # type: ignore[attr-defined]
@@ -115,7 +115,7 @@ def torch_name(name: str, value: object, has_no_nan: bool) -> str | None:
         return "torch.nn.ReLU" if has_no_nan else None
     if isinstance(value, ms.dtype.Type) and isinstance(unwrap(value), torch.dtype):
         return str(unwrap(value))
-    path = name.partition("mindspore.mint.")[2]
+    path = name.partition("mindspore.mint.")[2] * has_mint
     last = path.rpartition(".")[2]
     if last in _NOT_TORCHS or (last.lower().rstrip("_") == "relu" and not has_no_nan):
         return None

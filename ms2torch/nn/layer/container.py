@@ -242,7 +242,8 @@ class GraphCell(Cell):
             )
         self.graph = argument(self, "graph", graph, Cell)
         own = graph.parameters_dict()
-        for name, value in (params_init or {}).items():
+        self._params.update(own)  # As in MindSpore, their paths are their names.
+        for name, value in argument(self, "params_init", params_init or {}, dict).items():
             if name not in own:
                 raise located(ValueError, f"GraphCell: {name!r} is none of {list(own)}.")
             own[name].set_data(value)

@@ -1,7 +1,6 @@
 """`export` and `load`. MindIR and AIR are MindSpore's own, so a torch.export program stands in."""
 
 import os
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +14,9 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Nested
 from ms2torch.formats import exported
+from ms2torch.formats.ckpt_encryption import Key
 from ms2torch.formats.files import Damaged, from_extra, replacing
+from ms2torch.mindir import loading
 from ops_map.environment import current_device
 from ops_map.generations import is_before
 
@@ -83,19 +84,27 @@ def export(
             torch.export.save(program, file)
 
 
+def _key(owner: str, prefix: str, given: dict[str, Any]) -> Any:
+    """A Key, or the program's own cipher with its key bound. Any other keyword is refused."""
+    secret, mode = given.pop(f"{prefix}_key", None), given.pop(f"{prefix}_mode", None)
+    for name in [name for name, value in given.items() if value not in (None, False)]:
+        raise located(NotImplementedError, f"{owner}: {name!r} is not supported by ms2torch.")
+    if secret is None:
+        return None
+    argument(owner, f"{prefix}_key", secret, bytes)
+    if callable(mode):
+        return lambda data: mode(str(data) if isinstance(data, Path) else data, secret)
+    return Key(secret, argument(owner, f"{prefix}_mode", mode or "AES-GCM", str))
+
+
 def load(file_name: str | os.PathLike[str], **kwargs: object) -> Cell:
-    """What `export` wrote as MINDIR or AIR, for `nn.GraphCell`. It runs no code from the file."""
+    """A MindIR file, or a `torch.export` program, for `nn.GraphCell`. It runs no code from it."""
     path = Path(argument("load", "file_name", file_name, str | os.PathLike))
-    for name in [name for name, value in kwargs.items() if value is not None]:
-        raise located(NotImplementedError, f"load: {name!r} is not supported by ms2torch.")
+    key = _key("load", "dec", kwargs)
     if not path.is_file():
         raise located(ValueError, f"load: the file '{path}' does not exist.")
-    if not zipfile.is_zipfile(path):
-        raise located(
-            NotImplementedError,
-            f"'{path}' was not written by ms2torch, or is cut short. MindSpore's own MindIR is not "
-            "supported.\nBuild the network from its source, and load a checkpoint into it.",
-        )
+    if not exported.is_archive(path):
+        return loading.graph_in(path, key)
     try:
         module = exported.read(path).module()
     except Damaged as error:

@@ -11,8 +11,11 @@ A call is a dict:
 """
 
 import itertools
+import json
 import linecache
+import lzma
 import os
+import re
 import sys
 import tempfile
 import types
@@ -107,6 +110,24 @@ def _made(ms, call):
         values = array_of(place, weight.asnumpy().dtype.name, list(weight.shape), "unit")
         weight.set_data(ms.Tensor(np.asarray(values - 0.3, values.dtype)))
     return f
+
+
+def cell_for(ms, call):
+    return _cell(ms, call, _made(ms, call), call["text"], list(call["inputs"]), {})
+
+
+def for_files(recording, pattern):
+    """Two recorded calls of each name, with their numbers. Their inputs are finite and not empty."""
+    found = {}
+    with lzma.open(recording) as file:
+        for number, call in enumerate(json.load(file)):
+            specs = call["inputs"].values()
+            is_usual = all(
+                0 not in shape and kind not in ("nan", "inf") for _, shape, kind in specs
+            )
+            if specs and is_usual and not call.get("written") and re.search(pattern, call["name"]):
+                found.setdefault(call["name"], []).append((number, call))
+    return [row for rows in found.values() for row in rows[:2]]
 
 
 def _gradients(ms, call, tensors, result, lay_out):

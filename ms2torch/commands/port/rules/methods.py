@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ms2torch.commands.port.rules.conversions import to_tensor
 from ms2torch.commands.port.rules.gradients import set_grad
 from ms2torch.commands.port.rules.initializers import fill
 from ms2torch.commands.port.rules.items import tensor_getitem, tensor_setitem
@@ -86,7 +87,7 @@ def tensor_item(x: Any, index: Any = None) -> Any:
 
 def assign_value(x: Any, value: Any) -> Any:
     """x takes the shape and the dtype too."""
-    x.data = torch.as_tensor(value).detach().clone()
+    x.data = to_tensor(value).detach()
     return x
 
 

@@ -47,6 +47,13 @@ class Conv3dSame(SamePadding, nn.Conv3d):
     pass
 
 
+def conv2d_same(*channels: Any, stride: Any = 1, padding: Any = 0, **settings: Any) -> nn.Conv2d:
+    """torch has this padding only for a stride of 1."""
+    if set(per_axis(stride, 2)) == {1}:
+        return nn.Conv2d(*channels, padding="same", **settings)
+    return Conv2dSame(*channels, stride=stride, **settings)
+
+
 def pad_input(padding: Any, layer: Any, inputs: Any) -> Any:
     return F.pad(inputs[0], padding)
 
@@ -120,7 +127,8 @@ def conv2d(
     dtype: Any = None,
 ) -> nn.Conv2d:
     window = (kernel_size, stride, pad_mode, padding, (dilation, group, has_bias, dtype))
-    layer = _convolution((nn.Conv2d, Conv2dSame), (in_channels, out_channels), *window)
+    same = Conv2dSame if known(stride != 1) else conv2d_same
+    layer = _convolution((nn.Conv2d, same), (in_channels, out_channels), *window)
     return started(_channels_first(layer, data_format), weight_init, bias_init, has_bias)
 
 

@@ -1,0 +1,1 @@
+"""MindIR files: protobuf graphs of MindSpore's primitives, with their weights."""

@@ -1,0 +1,1 @@
+"""Running the graphs of MindIR files, and making them from networks."""
