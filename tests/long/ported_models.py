@@ -2,10 +2,10 @@
 
     python -m tests.long ported-models ZOO_CHECKOUT [--mindone FOLDER] [-k NAME] [--keep FOLDER]
 
-FOLDER holds the package `mindone` 0.5.0, whose requirements are in `libraries`. A tensor call is one
-that the model's file makes of torch or of a helper while the network runs. A subclass of a torch
-layer is a helper, and operators that stay operators are not counted. Each port must agree with its
-original, have 90% of its calls plain, and compile whole. The places that make them are counted too.
+FOLDER holds the package `mindone` 0.5.0, whose requirements are in `libraries`. A tensor call is
+one that the model's file makes of torch or of a helper while the network runs. A subclass of a
+torch layer is a helper, and operators that stay operators are not counted. Each port must agree
+with its original, have 90% of its calls plain, and compile whole. Their places are counted too.
 """
 
 import argparse

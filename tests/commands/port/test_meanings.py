@@ -55,7 +55,7 @@ class Net(nn.Cell):
     def __init__(self):
         super().__init__()
         self.dense, self.norm = nn.Dense(3, 3, "ones", "zeros"), nn.BatchNorm1d(3)
-        self.product = ops.MatMul()
+        self.product, self.shift = ops.MatMul(), ms.Tensor([0.1], ms.float32)
 
     def construct(self, x):
         eye = ms.Tensor(np.eye(3) / 3, ms.float32)
@@ -74,6 +74,13 @@ def rounded(x):
 
 show(ms.grad(rounded)(x))
 """
+CONSTANT = (
+    PRECISION.partition("halved =")[0]
+    + """
+Net.construct = lambda self, x: x + self.shift
+show(Net().to_float(ms.float16)(x))
+"""
+)
 HOOKS = """
 net = nn.Dense(3, 1, "ones")
 net.register_backward_hook(lambda first, second, third: (ops.ones((2, 3), ms.float32) * second[0],))
@@ -90,6 +97,7 @@ show(ms.grad(net)(x))
         (WRITES, "2.10", None),
         ("ms.set_context(mode=0)" + WRITES, "2.10", None),
         (PRECISION, "2.10", None),
+        (CONSTANT, "1.10", None),
         (INTEGERS, "2.10", None),
         (INTEGERS, "2.10", "main.py"),
         (HOOKS, "2.2", None),

@@ -30,7 +30,7 @@ def _in_dtype(module: Any, forward: Any, *args: Any, **kwargs: Any) -> Any:
 def _with_casts(module: Any, forward: Any, args: Any, kwargs: Any) -> Any:
     """For this call, casts of the module's own tensors hide them. A BatchNorm's stay."""
     dtype, attributes = module.float_type, vars(module)
-    weights = {} if isinstance(module, _NORMS) else dict(module.named_parameters(recurse=False))
+    weights = {} if isinstance(module, _NORMS) else module._parameters | module._buffers
     own = {k: x for k, x in (weights | attributes).items() if is_float(x) and x.dtype != dtype}
     attributes.update(casts := cast_floats(own, dtype))
     try:

@@ -47,11 +47,11 @@ class Conv3dSame(SamePadding, nn.Conv3d):
     pass
 
 
-def conv2d_same(*channels: Any, stride: Any = 1, padding: Any = 0, **settings: Any) -> nn.Conv2d:
+def conv2d_same(ins: int, outs: int, stride: Any = 1, padding: Any = 0, **rest: Any) -> nn.Conv2d:
     """torch has this padding only for a stride of 1."""
     if set(per_axis(stride, 2)) == {1}:
-        return nn.Conv2d(*channels, padding="same", **settings)
-    return Conv2dSame(*channels, stride=stride, **settings)
+        return nn.Conv2d(ins, outs, padding="same", **rest)
+    return Conv2dSame(ins, outs, stride=stride, **rest)
 
 
 def pad_input(padding: Any, layer: Any, inputs: Any) -> Any:
