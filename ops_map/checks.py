@@ -9,7 +9,7 @@ from torch import Tensor
 from ops_map.assertions import assert_async, raise_failed
 from ops_map.dtypes import INTEGERS, NAMES
 from ops_map.signatures import Int, Ints
-from ops_map.torch_private import leave_graph
+from ops_map.torch_private import is_exporting, leave_graph
 
 
 def read(tensor: Tensor) -> Any:
@@ -106,6 +106,8 @@ def checked_indices(indices: Tensor, size: int, *, negative: bool = False) -> Te
     indices = indices.to(torch.int64)
     if negative:
         indices = torch.where(indices < 0, indices + size, indices)
+    if is_exporting():  # A file keeps no assertion, and what runs it checks the index itself.
+        return indices
     # A fused kernel may run before the assertion does, so it must be safe by itself.
     safe = indices.clamp(0, size - 1)
     assert_async((safe == indices).all(), "an index is out of range for the axis that it selects.")

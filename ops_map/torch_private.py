@@ -304,3 +304,43 @@ def join_imaginary_group(size: int) -> None:
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
     torch.distributed.init_process_group("fake", rank=0, world_size=size, store=FakeStore())
+
+
+def all_decompositions() -> dict[Any, Any]:
+    """Beyond the core set: those of normalisations and paddings that `export` needs."""
+    from torch._decomp import get_decompositions
+
+    names = """
+        _native_batch_norm_legit_functional _native_batch_norm_legit
+        native_layer_norm linalg_vector_norm elu reflection_pad1d reflection_pad2d reflection_pad3d
+        replication_pad1d replication_pad2d replication_pad3d
+    """.split()  # noqa: SIM905
+    return get_decompositions([getattr(torch.ops.aten, name) for name in names])
+
+
+def tracing_error() -> type[Exception]:
+    """What `torch.export` raises for code that Dynamo cannot trace as asked."""
+    from torch._dynamo.exc import TorchDynamoException
+
+    return TorchDynamoException
+
+
+def assumptions_about(sizes: list[Any]) -> Callable[[list[int]], bool]:
+    """Whether all that a trace assumed of these symbolic sizes holds of some numbers."""
+    guards = [guard.expr for guard in sizes[0].node.shape_env.guards]
+    symbols = [size.node._expr for size in sizes]
+
+    def holds(numbers: list[int]) -> bool:
+        given = dict(zip(symbols, numbers, strict=True))
+        try:
+            return all(guard.subs(given) != False for guard in guards)  # noqa: E712 (sympy's)
+        except (ZeroDivisionError, AssertionError):
+            return False
+
+    return holds
+
+
+def place_in_checkpoint(x: torch.Tensor) -> int | None:
+    """Where the storage of a plain tensor that `torch.load` put on `meta` starts in its file."""
+    is_plain = x.is_meta and x.layout == torch.strided and not (x.is_conj() or x.is_neg())
+    return getattr(x.untyped_storage(), "_checkpoint_offset", None) if is_plain else None

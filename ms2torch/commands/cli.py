@@ -229,7 +229,7 @@ def compare(
 
 @app.command()
 def check(
-    path: Annotated[Path, typer.Argument(help="A file, a notebook or a folder.")],
+    path: Annotated[Path, typer.Argument(help="A file, a notebook, a folder, or a .mindir file.")],
     api: Api = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
@@ -239,10 +239,15 @@ def check(
     """
     chosen = _chosen(api=api)
     import ms2torch.core  # noqa: F401 (it must be the first to import torch)
-    from ms2torch.commands.check import projects
+    from ms2torch.commands.check import models, projects
+    from ms2torch.formats import sources
 
     try:
-        report = projects.check(path, chosen.get("api") or options.api)
+        report: Any = (
+            models.check(path)
+            if sources.is_model(path)
+            else projects.check(path, chosen.get("api") or options.api)
+        )
     except (OSError, ValueError) as error:
         _fail(error)
     print(report.as_json() if as_json else report)
@@ -251,7 +256,7 @@ def check(
 
 @app.command()
 def port(
-    path: Annotated[Path, typer.Argument(help="A file or a folder.")],
+    path: Annotated[Path, typer.Argument(help="A file, a folder, or a .mindir file.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")],
     api: Api = None,
     force: Annotated[
@@ -295,14 +300,14 @@ def port(
     try:
         api = chosen.get("api") or options.api
         status = command.run(path, output, api, force, weights, verify, observe, only)
-    except (ModuleNotFoundError, OSError, ValueError) as error:
+    except (ModuleNotFoundError, NotImplementedError, OSError, ValueError) as error:
         _fail(error)
     raise typer.Exit(status)
 
 
 @app.command()
 def convert(
-    source: Annotated[Path, typer.Argument(help="A .ckpt, .safetensors or .pt file.")],
+    source: Annotated[Path, typer.Argument(help="Weights, a folder of them, or a .mindir file.")],
     destination: Annotated[Path, typer.Argument(help="Its suffix chooses the format.")],
     names: Annotated[
         str | None,
@@ -317,7 +322,7 @@ def convert(
         typer.Option(metavar="FILE", help="Take the names and shapes of this file's weights."),
     ] = None,
 ) -> None:
-    """Convert weights between .ckpt, .safetensors and .pt.
+    """Convert weights to .ckpt, .safetensors or .pt, or a MindIR model to .onnx or .pt2.
 
     Exit status: 0 done, 1 written without some of the weights in --like, 2 nothing written.
     """
@@ -326,7 +331,7 @@ def convert(
 
     try:
         status = converting.convert(source, destination, names=names, rules=rename or (), like=like)
-    except (ModuleNotFoundError, OSError, ValueError) as error:
+    except (ModuleNotFoundError, NotImplementedError, OSError, ValueError) as error:
         _fail(error)
     raise typer.Exit(status)
 

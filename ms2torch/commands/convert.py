@@ -1,4 +1,4 @@
-"""`ms2torch convert`: weights between .ckpt, .safetensors and .pt."""
+"""`ms2torch convert`: weights between .ckpt, .safetensors and .pt, and models out of MindIR."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,7 +8,8 @@ import torch
 
 from ms2torch.commands import weight_names
 from ms2torch.commands.weight_names import COUNTER, Shapes, last_part
-from ms2torch.formats import ckpt, safetensors_files, torch_files
+from ms2torch.formats import ckpt, safetensors_files, sources, torch_files
+from ms2torch.formats.stored import Lazy, Stored, loaded
 from ms2torch.formats.weights import Int4, Value, Weights
 
 _FORMATS = {
@@ -16,6 +17,7 @@ _FORMATS = {
     ".safetensors": safetensors_files,
     **dict.fromkeys((".pt", ".pth", ".bin"), torch_files),
 }
+_MODELS = {".onnx": "ONNX", ".pt2": "PT2"}
 _NAMINGS = {"torch": weight_names.torch_name, "mindspore": weight_names.mindspore_name}
 
 
@@ -26,22 +28,22 @@ def _report(verdict: str, text: str) -> None:
 
 def _format_of(path: Path) -> ModuleType:
     if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"'{path}' has no known suffix.\nUse one of {', '.join(_FORMATS)}.")
+        raise ValueError(
+            f"'{path}' has no known suffix.\nUse one of {', '.join([*_FORMATS, *_MODELS])}."
+        )
     return _FORMATS[path.suffix.lower()]
 
 
 def read(path: Path) -> Weights:
-    if not path.is_file():
-        raise ValueError(f"'{path}' {'is not a file' if path.exists() else 'does not exist'}.")
-    return _format_of(path).read(path)
+    return {name: loaded(value) for name, value in sources.open_weights(path).items()}
 
 
-def _shapes(weights: Weights) -> Shapes:
+def _shapes(weights: Lazy) -> Shapes:
     tensors = {name: v.packed if isinstance(v, Int4) else v for name, v in weights.items()}
-    return {name: tuple(v.shape) for name, v in tensors.items() if isinstance(v, torch.Tensor)}
+    return {k: tuple(v.shape) for k, v in tensors.items() if isinstance(v, (torch.Tensor, Stored))}
 
 
-def _renamed(weights: Weights, new_name: Callable[[str], str]) -> Weights:
+def _renamed(weights: Lazy, new_name: Callable[[str], str]) -> Lazy:
     old_names: dict[str, str] = {}
     for name in weights:
         new = new_name(name)
@@ -55,7 +57,7 @@ def _renamed(weights: Weights, new_name: Callable[[str], str]) -> Weights:
     return {new: weights[name] for new, name in old_names.items()}
 
 
-def _by_rule(weights: Weights, rule: str) -> Weights:
+def _by_rule(weights: Lazy, rule: str) -> Lazy:
     old, equals, new = rule.partition("=")
     if not equals:
         raise ValueError(f"--rename takes OLD=NEW, not {rule!r}.")
@@ -68,16 +70,23 @@ def _by_rule(weights: Weights, rule: str) -> Weights:
     return result
 
 
-def _by_convention(weights: Weights, library: str) -> Weights:
+def _by_convention(weights: Lazy, library: str) -> Lazy:
     shapes = _shapes(weights)
     if library == "mindspore":
         weights = _without(
             weights, lambda name, _: "MindSpore has none" if last_part(name) == COUNTER else None
         )
+    else:
+        state = weight_names.training_state(shapes) | (weights.keys() - shapes.keys())
+        weights = _without(weights, lambda name, _: "it is no weight" if name in state else None)
+        for name in weight_names.one_dimensional(shapes := _shapes(weights)):
+            shape = shapes[name][:2] + shapes[name][3:]
+            weights[name] = _reshaped(weights[name], shape)
+            _report("reshaped", f"{name}, taken for a Conv1d's: {shapes[name]} -> {shape}")
     return _renamed(weights, lambda name: _NAMINGS[library](name, shapes))
 
 
-def _without(weights: Weights, why_not: Callable[[str, Value], str | None]) -> Weights:
+def _without(weights: Lazy, why_not: Callable[[str, Value | Stored], str | None]) -> Lazy:
     kept = {}
     for name, value in weights.items():
         if reason := why_not(name, value):
@@ -87,14 +96,14 @@ def _without(weights: Weights, why_not: Callable[[str, Value], str | None]) -> W
     return kept
 
 
-def _reshaped(value: Value, shape: tuple[int, ...]) -> Value:
+def _reshaped(value: Value | Stored, shape: tuple[int, ...]) -> Value | Stored:
     if isinstance(value, Int4):
         return Int4(value.packed.reshape(shape))
-    assert isinstance(value, torch.Tensor)
+    assert isinstance(value, (torch.Tensor, Stored))
     return value.reshape(shape)
 
 
-def _placed(weights: Weights, target: Shapes) -> tuple[Weights, int]:
+def _placed(weights: Lazy, target: Shapes) -> tuple[Lazy, int]:
     """The weights under the target's names and shapes, and how many of its places stay empty."""
     shapes = _shapes(weights)
     placement = weight_names.place(shapes, target)
@@ -121,6 +130,24 @@ def _placed(weights: Weights, target: Shapes) -> tuple[Weights, int]:
     return result, empty
 
 
+def _convert_model(source: Path, destination: Path) -> None:
+    from ms2torch.mindir import loading, saving
+
+    if not sources.is_model(source):
+        raise ValueError(
+            f"'{source}' holds no graph, so it gives no {destination.suffix} file.\n"
+            "Load its weights into the network, and call mindspore.export."
+        )
+    graph, chosen = loading.graph_in(source), _MODELS[destination.suffix.lower()]
+    if graph.routines:
+        raise ValueError(
+            f"'{source}' has a branch or a loop, and ms2torch writes none to {chosen}.\n"
+            "`ms2torch port` writes it as PyTorch source."
+        )
+    saving.save(graph, graph.placeholders(), destination, chosen)
+    _report("wrote", f"the graph and {len(graph.weights)} weights to {destination}")
+
+
 def convert(
     source: Path,
     destination: Path,
@@ -130,15 +157,21 @@ def convert(
     like: Path | None = None,
 ) -> int:
     """Returns the exit status: 1 if some of the weights in `like` could not be filled."""
-    writer = _format_of(destination)
+    is_model = destination.suffix.lower() in _MODELS
+    if is_model and (names or rules or like):
+        raise ValueError(f"--names, --rename and --like are for weights, not for '{destination}'.")
+    writer = ckpt if is_model else _format_of(destination)
     if names is not None and names not in _NAMINGS:
         raise ValueError(f"--names takes {' or '.join(_NAMINGS)}, not {names!r}.")
-    for given in filter(None, (source, like)):
+    for given in [path for own in filter(None, (source, like)) for path in sources.files_of(own)]:
         if destination.exists() and given.exists() and destination.samefile(given):
             raise ValueError(
                 f"'{destination}' would overwrite the input '{given}'.\nChoose another name."
             )
-    weights = read(source)
+    if is_model:
+        _convert_model(sources.file_in(source), destination)
+        return 0
+    weights = sources.open_weights(source)
     if not weights:
         raise ValueError(f"'{source}' holds no weights.")
     for rule in rules:
@@ -148,7 +181,7 @@ def convert(
     weights = _without(weights, lambda _, value: writer.why_not_held(value))
     empty = 0
     if like is not None:
-        weights, empty = _placed(weights, _shapes(read(like)))
+        weights, empty = _placed(weights, _shapes(sources.open_weights(like)))
     way_out = "Line the names up with --rename OLD=NEW."
     if not weights:
         raise ValueError(f"nothing is left to write to '{destination}'.\n{way_out if like else ''}")

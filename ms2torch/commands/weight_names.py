@@ -1,5 +1,6 @@
 """Renaming weights, and placing them under the names and shapes of another file's."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -14,10 +15,16 @@ TORCH_NAMES = {
     "moving_variance": "running_var",
     "embedding_table": "weight",
 }
-#: A PReLU's slope. Other layers use these names too, so only a target's names can confirm them.
+#: A PReLU's slope. Other layers use these names too, but not for their only weight.
 _SLOPES = {"w": "weight", "a": "weight"}
 #: torch's BatchNorm has this counter, and MindSpore's has none. torch loads weights without it.
 COUNTER = "num_batches_tracked"
+#: What optimizers and `Model` keep in a checkpoint beside the network's weights.
+TRAINING_STATE = re.compile(
+    r"(moments?\d?|accum|stat|adam_[mv]|lamb_[mv]|vhat|mean_square|mean_grad)\..*|learning_rate.*"
+    r"|momentum|global_step|beta[12]_power|(epoch|step)_num|loss_scale|scale_sense|weight_decay.*"
+    r"|(current|last_overflow)_iterator_step"
+)
 
 
 def last_part(name: str) -> str:
@@ -36,8 +43,27 @@ def replaced(name: str, old: str, new: str) -> str:
     return f".{name}.".replace(f".{old}.", f".{new}." if new else ".", 1)[1:-1]
 
 
+def training_state(shapes: Shapes) -> set[str]:
+    """State for each weight is named after it. A layer may itself be named `accum` or `stat`."""
+    found = set(filter(TRAINING_STATE.fullmatch, shapes))
+    return {name for name in found if "." not in name or name.partition(".")[2] in shapes}
+
+
+def one_dimensional(shapes: Shapes) -> list[str]:
+    """A Conv1d's kernel is one row high. So is a Conv2d's of (1, 1), or (1, k) beside (k, 1)."""
+    kernels = {k: s[2:] for k, s in shapes.items() if len(s) == 4 and last_part(k) == "weight"}
+    sizes = set(kernels.values())
+    rows = [name for name, (h, w) in kernels.items() if h == 1 and (w, h) not in sizes]
+    return list(kernels) if rows and all(height == 1 for height, _ in sizes) else rows
+
+
 def torch_name(name: str, shapes: Shapes) -> str:
     layer, last = _layer(name), last_part(name)
+    if last in _SLOPES and len(shapes.get(name, ())) == 1:
+        is_alone = not any(other.startswith(layer) for other in shapes if other != name)
+        return layer + _SLOPES[last] if is_alone else name
+    if layer.endswith("bn2d.") and any(len(shape) == 5 for shape in shapes.values()):
+        layer, last = layer.removesuffix("bn2d."), TORCH_NAMES.get(last, last)  # It is BatchNorm3d.
     # Alone, a gamma or a beta is a network's own Parameter, and has that name in torch too.
     if last in ("gamma", "beta") and not {f"{layer}gamma", f"{layer}beta"} <= shapes.keys():
         return name

@@ -8,7 +8,7 @@ import importlib
 import logging
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,7 +17,8 @@ import torch
 
 from ms2torch.formats.ckpt_encryption import Key, decrypted, encrypted
 from ms2torch.formats.files import Damaged, replacing, unreadable
-from ms2torch.formats.weights import Int4, Value, Weights, raw_bytes
+from ms2torch.formats.stored import Stored, as_stored
+from ms2torch.formats.weights import Int4, Value, Weights
 from ops_map.dtypes import NAMES
 
 #: A larger tensor spans several records.
@@ -25,8 +26,9 @@ RECORD_BYTES = 512 << 20
 #: The name and the type of the record in which some releases keep their random state.
 RANDOM_STATE = "random_op"
 
-_DTYPES = {**{name: dtype for dtype, name in NAMES.items()}, "Int4": torch.int8}
+DTYPES = {**{name: dtype for dtype, name in NAMES.items()}, "Int4": torch.int8}
 _CRC_MARK, _CRC_BYTES = b"crc_num", 10
+TRAILER_BYTES = len(_CRC_MARK) + _CRC_BYTES
 
 _log = logging.getLogger("mindspore")
 
@@ -45,7 +47,7 @@ def _field_start(number: int, length: int) -> bytes:
     return bytes([*start, length])
 
 
-class _Records:
+class Records:
     """Cuts a stream of at most `size` bytes into records, and checks what follows the last."""
 
     def __init__(self, stream: BinaryIO, size: int, *, summed: bool) -> None:
@@ -67,7 +69,7 @@ class _Records:
             self.crc = zlib.crc32(data, self.crc)
         return data
 
-    def _length(self) -> int:
+    def number(self) -> int:
         length = 0
         for shift in range(0, 70, 7):
             [byte] = self._take(1)
@@ -82,14 +84,14 @@ class _Records:
         if first == b"\n":
             self._counted(first)
             try:
-                record = _messages().Record.FromString(self._take(self._length()))
+                record = _messages().Record.FromString(self._take(self.number()))
             except (_messages().DecodeError, UnicodeDecodeError):
                 raise Damaged("a record does not parse") from None
             if not (record.IsInitialized() and isinstance(record.tag, str)):
                 raise Damaged("a record lacks its name, its type or its data")
             return record
         if first:
-            trailer = first + self.stream.read(len(_CRC_MARK) + _CRC_BYTES)
+            trailer = first + self.stream.read(TRAILER_BYTES)
             if trailer[:-_CRC_BYTES] != _CRC_MARK:
                 raise Damaged("it has bytes that are neither a record nor a checksum")
             self.stored_crc = int.from_bytes(trailer[-_CRC_BYTES:], "big")
@@ -100,12 +102,12 @@ class _Pieces:
     """One tensor, as its records arrive."""
 
     def __init__(self, name: str, kind: str, dims: list[int], content: bytes, left: int) -> None:
-        if kind not in _DTYPES:
+        if kind not in DTYPES:
             raise Damaged(f"{name!r} has the unknown type {kind!r}")
         self.name, self.kind, self.dims = name, kind, dims
         # Up to 2.2, a scalar is written with the dims [0].
         self.shape = () if dims == [0] and content else tuple(dims)
-        size = math.prod(self.shape) * _DTYPES[kind].itemsize
+        size = math.prod(self.shape) * DTYPES[kind].itemsize
         if min(dims, default=0) < 0 or math.prod(filter(None, dims)) >> 63:
             raise Damaged(f"{name!r} has the impossible shape {self.shape}")
         if size > len(content) + left:
@@ -123,7 +125,7 @@ class _Pieces:
     def value(self) -> Value:
         if self.filled < self.data.size:
             raise Damaged(f"{self.name!r} has only {self.filled} of its {self.data.size} bytes")
-        dtype = _DTYPES[self.kind]
+        dtype = DTYPES[self.kind]
         flat = (
             torch.from_numpy(self.data).view(dtype) if self.filled else torch.empty(0, dtype=dtype)
         )
@@ -152,7 +154,9 @@ def _text(content: bytes) -> str:
         raise Damaged("a string is not UTF-32") from None
 
 
-def _read_values(records: _Records, wanted: Callable[[str], bool]) -> Weights:
+def values_in(
+    records: Records, wanted: Callable[[str], bool], may_be_empty: bool = False
+) -> Weights:
     found: dict[str, Any] = {}
     previous = None
     while (record := records.next()) is not None:
@@ -167,7 +171,7 @@ def _read_values(records: _Records, wanted: Callable[[str], bool]) -> Weights:
         kind, dims = record.tensor.tensor_type, list(record.tensor.dims)
         content = record.tensor.tensor_content
         del record  # It holds a second copy of the content.
-        if RANDOM_STATE in (name, kind) and kind not in _DTYPES:
+        if RANDOM_STATE in (name, kind) and kind not in DTYPES:
             found[name] = content
         elif kind == "str":
             found[name] = _text(content)
@@ -178,7 +182,7 @@ def _read_values(records: _Records, wanted: Callable[[str], bool]) -> Weights:
                 raise Damaged(f"the records of {name!r} disagree about its type or shape")
             found[name].add(content)
         del content
-    if previous is None:
+    if previous is None and not may_be_empty:
         raise Damaged("it has no records")
     return {name: v.value() if isinstance(v, _Pieces) else v for name, v in found.items()}
 
@@ -194,16 +198,16 @@ def read(
     size = path.stat().st_size
     with path.open("rb") as file:
         stream = file if key is None else decrypted(file, size, key)
-        records = _Records(stream, size, summed=crc is not False)
+        records = Records(stream, size, summed=crc is not False)
         try:
-            weights = _read_values(records, wanted)
+            weights = values_in(records, wanted)
             if records.summed and records.stored_crc not in (None, records.crc):
                 raise Damaged("its checksum is wrong, so it has changed since it was saved")
         except Damaged as error:
             if key is None:
                 raise unreadable(path, "a MindSpore checkpoint", error) from None
             way_out = "Check dec_key and dec_mode. If it is damaged, download or save it again."
-            raise unreadable(path, "an encrypted checkpoint", error, way_out) from None
+            raise unreadable(path, "an encrypted file", error, way_out) from None
     if crc and records.stored_crc is None:
         _log.warning("'%s' has no checksum to verify.", path)
     return weights
@@ -212,8 +216,12 @@ def read(
 def _tensor_record(
     name: str, kind: str, dims: object, content: Any
 ) -> Iterator[bytes | memoryview]:
+    yield _record_start(name, kind, dims, len(content))
+    yield content
+
+
+def _record_start(name: str, kind: str, dims: object, size: int) -> bytes:
     """The content is the record's last field, so it goes to the file without being copied."""
-    size = len(content)
     tensor = _messages().TensorProto(dims=dims, tensor_type=kind).SerializePartialToString()
     tensor += _field_start(3, size)
     record = (
@@ -221,11 +229,10 @@ def _tensor_record(
         + _field_start(2, len(tensor) + size)
         + tensor
     )
-    yield _field_start(1, len(record) + size) + record
-    yield content
+    return _field_start(1, len(record) + size) + record
 
 
-def _records_of(name: str, value: Value) -> Iterator[bytes | memoryview]:
+def _records_of(name: str, value: Value | Stored) -> Iterator[bytes | memoryview]:
     if isinstance(value, str):
         # MindSpore reads text as a NumPy string, which has at least one character.
         content = (value or "\0").encode("utf-32-le", "surrogatepass")
@@ -242,11 +249,16 @@ def _records_of(name: str, value: Value) -> Iterator[bytes | memoryview]:
         record = _messages().Record(tag=name, maptensor={"tensor": parts}).SerializeToString()
         yield _field_start(1, len(record)) + record
     else:
-        tensor = value.packed if isinstance(value, Int4) else value
-        kind = "Int4" if isinstance(value, Int4) else NAMES[tensor.dtype]
-        data = raw_bytes(tensor)
-        for start in range(0, len(data), RECORD_BYTES):
-            yield from _tensor_record(name, kind, tensor.shape, data[start : start + RECORD_BYTES])
+        tensor = as_stored(value.packed if isinstance(value, Int4) else value)
+        kind, done = "Int4" if isinstance(value, Int4) else NAMES[tensor.dtype], 0
+        for whole in tensor.pieces():
+            rest = memoryview(whole)
+            while rest:
+                if not done % RECORD_BYTES:
+                    size = min(RECORD_BYTES, tensor.nbytes - done)
+                    yield _record_start(name, kind, tensor.shape, size)
+                yield (piece := rest[: RECORD_BYTES - done % RECORD_BYTES])
+                rest, done = rest[len(piece) :], done + len(piece)
 
 
 def as_message(weights: Weights) -> Any:
@@ -265,17 +277,17 @@ def _with_checksum(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes | mem
     yield _CRC_MARK + crc.to_bytes(_CRC_BYTES, "big")
 
 
-def why_not_held(value: Value) -> str | None:
-    if isinstance(value, torch.Tensor) and value.dtype not in NAMES:
+def why_not_held(value: Value | Stored) -> str | None:
+    if isinstance(value, (torch.Tensor, Stored)) and value.dtype not in NAMES:
         return f"MindSpore has no {value.dtype}"
-    if isinstance(value, torch.Tensor) and not value.numel():
+    if isinstance(value, (torch.Tensor, Stored)) and not value.nbytes:
         return "a .ckpt file has no record for a tensor with no elements"
     return None
 
 
 def write(
     path: Path,
-    weights: Weights,
+    weights: Mapping[str, Value | Stored],
     *,
     key: Key | None = None,
     crc: bool = False,

@@ -12,6 +12,9 @@ from typing import Any
 
 _GET_AGAIN = "If it is cut short or damaged, download or save it again."
 
+#: A MindIR file's version, then its producer.
+MINDIR_START = rb"\n.[\d.]+\x12\tMindSpore"
+
 #: How files begin, each with what it is and the way out.
 _SIGNATURES = (
     (rb"\Z", "empty", "Download or save it again."),
@@ -28,8 +31,9 @@ _SIGNATURES = (
     (
         rb"PK\x03\x04.*data\.pkl|\x80[\x02-\x05].{0,9}\x8a\x0al\xfc\x9cF",
         "a PyTorch file",
-        "Under a name that ends in .pt, `ms2torch convert` reads it.",
+        "`ms2torch convert` reads it.",
     ),
+    (MINDIR_START, "a MindIR file", "Read it with mindspore.load, and with no key."),
     (rb"PK\x03\x04", "a zip archive", "Unpack it first."),
     (rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd", "a compressed file", "Unpack it first."),
     (rb'.{8}\{"(compression|header)_size"', "a MindRecord file", "Read it with MindDataset."),
@@ -40,8 +44,8 @@ _SIGNATURES = (
     ),
     (
         rb"[\xd8-\xda]\x5e\x3a\x7f",
-        "an encrypted checkpoint",
-        "Pass its key and mode to load_checkpoint, as dec_key and dec_mode.",
+        "an encrypted file",
+        "Pass its key and mode to load_checkpoint or load, as dec_key and dec_mode.",
     ),
     (
         rb"\n.{1,5}\n.*\x12.(B?Float\d|U?Int\d|Bool|Complex\d|str)",

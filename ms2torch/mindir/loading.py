@@ -22,9 +22,8 @@ def _blaming(path: Path) -> Iterator[None]:
         raise unreadable(path, "a MindIR file", str(error).splitlines()[0].rstrip(".")) from None
 
 
-def model_in(path: Path, key: reading.Decryption = None) -> Model:
-    """It is simplified."""
-    model = reading.read(path, key)
+def runnable(model: Model, path: Path) -> Model:
+    """The model of that file, simplified."""
     with _blaming(path):
         if missing := simplifying.unsupported(model):
             raise NotImplementedError(
@@ -34,7 +33,11 @@ def model_in(path: Path, key: reading.Decryption = None) -> Model:
         return simplifying.simplified(model)
 
 
-def graph_in(path: Path, key: reading.Decryption = None) -> Graph:
-    model = model_in(path, key)
+def graph_of(model: Model, path: Path) -> Graph:
+    model = runnable(model, path)
     with _blaming(path):
         return Graph(model)
+
+
+def graph_in(path: Path, key: reading.Decryption = None) -> Graph:
+    return graph_of(reading.read(path, key), path)

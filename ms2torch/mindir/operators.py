@@ -8,18 +8,17 @@ from typing import Any
 
 import torch
 
-from ms2torch import ops
+import ms2torch.ops as ops
 from ms2torch.core.primitive import Primitive
 from ms2torch.core.wrapping import wrap
 from ms2torch.mint.primitives import generated
 from ms2torch.ops.operations import _scalar_ops, _sequence_ops, structural
 
 #: A file must not run code, write files, or talk to other processes.
-_UNSAFE = re.compile(r"Custom|PyFunc|PyExecute|Dump|Summary|Hook|InsertGradient|^_?(All|Send|Rec)")
+_UNSAFE = re.compile(r"Custom|PyFunc|PyExecute|Dump|Summary|Hook|InsertGradient|^(Send|Receive)$")
 _RENAMED = {"stop_gradient": "StopGradient", "TensorMove": "Identity", "bool_not": "BoolNot"}
-_RENAMED |= {
-    f"scalar_{n.lower()}": f"Scalar{n}" for n in "Add Sub Mul Div Mod Eq Gt Ge Lt Le".split()
-}  # noqa: SIM905
+_RENAMED |= {f"scalar_{n.lower()}": f"Scalar{n}" for n in ("Add", "Sub", "Mul", "Div", "Mod")}
+_RENAMED |= {f"scalar_{n.lower()}": f"Scalar{n}" for n in ("Eq", "Gt", "Ge", "Lt", "Le")}
 
 #: From 2.3 a graph has a number in the place of each of these words, by the argument's name.
 _FORMATS = {0: "NCHW", 1: "NHWC", 14: "NCDHW", 17: "NDHWC"}
@@ -31,7 +30,8 @@ _TYPE_IDS |= {38: "uint16", 39: "uint32", 40: "uint64", 42: "float16", 43: "floa
 _TYPE_IDS |= {44: "float64", 45: "bfloat16", 51: "complex64", 52: "complex128"}
 _DTYPES = {number: getattr(torch, name) for number, name in _TYPE_IDS.items()}
 _ENUMS: dict[str, dict[int, Any]] = {
-    **dict.fromkeys(("dtype", "dst_type", "output_type", "argmax_type", "output_dtype"), _DTYPES),
+    **dict.fromkeys(("dtype", "dst_type", "output_type", "output_dtype"), _DTYPES),
+    "argmax_type": {3: torch.int32, 4: torch.int64, **_DTYPES},
     "data_format": _FORMATS,
     "pad_mode": _PAD_MODES,
     "reduction": dict(enumerate(["sum", "mean", "none"])),
@@ -98,12 +98,36 @@ def decoded(op: str, argument: str, value: Any) -> Any:
     return words[value]
 
 
+def encoded(op: str, argument: str, value: Any) -> Any:
+    words = enum_of(op, argument) if isinstance(value, (str, torch.dtype)) else None
+    numbers = {str(word).lower(): number for number, word in (words or {}).items()}
+    return numbers[str(value).lower()] if numbers else value
+
+
+def _as_given(op: str, name: str, value: Any, kept: dict[str, Any]) -> Any:
+    """Some primitives keep an argument in another form than they take it."""
+    layout = kept.get("format")
+    if name == "pad_list" and str(kept.get("pad_mode")).upper() in ("SAME", "VALID"):
+        return None if op.startswith("Conv") else 0
+    if name in ("kernel_size", "ksize", "strides", "pads") and isinstance(value, tuple):
+        is_last = layout in ("NHWC", "NDHWC") and ("Unpool" in op or op.endswith("V1"))
+        is_last |= bool(re.fullmatch(r"MaxPool(Grad)*WithArgmax", op))
+        return value[1:-1] if is_last and len(value) > 3 else value
+    if name == "output_padding" and op == "Conv3DTranspose":
+        return value[-3:]
+    if name == "argmax_type" and isinstance(value, str):
+        return {"int32": torch.int32, "int64": torch.int64}.get(value, value)
+    if name == "ceil_mode" and op.startswith("MaxPool3D") and type(value) is int:
+        return bool(value) or (False if op != "MaxPool3D" else None)
+    return decoded(op, name, value)
+
+
 def kept_attributes(op: str, attributes: dict[str, Any]) -> dict[str, Any]:
     """The arguments of a primitive's class, from all that the primitive keeps."""
     found = {}
     for name in inspect.signature(class_of(op)).parameters:
         for key in [key for key in (name, _KEPT_AS.get(name)) if key in attributes][:1]:
-            found[name] = decoded(op, name, attributes[key])
+            found[name] = _as_given(op, name, attributes[key], attributes)
     return found
 
 

@@ -14,9 +14,10 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter, ParameterTuple
+from ms2torch.core.placeholders import Placeholder
 from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import wrap_host
-from ms2torch.formats.mindir.graphs import Function, Model, Node, leaves
+from ms2torch.formats.mindir.graphs import Function, Model, Node, TensorType, leaves
 from ms2torch.mindir import operators
 from ms2torch.nn import CellList
 from ops_map.dtypes import is_inexact
@@ -24,8 +25,8 @@ from ops_map.nn.batch_norm import normalize_frozen
 
 #: The dtype of their results has changed between releases, so the file's is taken.
 _DIVISIONS = ("Div", "Divs")
-_RETYPED = (*_DIVISIONS, "ArgMaxWithValue", "ArgMinWithValue", "Range", "UniqueConsecutive")
-_CONTROL = ("call", "Partial", "Switch", "SwitchLayer")
+RETYPED = (*_DIVISIONS, "ArgMaxWithValue", "ArgMinWithValue", "Range", "UniqueConsecutive")
+CONTROL = ("call", "Partial", "Switch", "SwitchLayer")
 
 
 def _make_tuple(*items: Any) -> tuple[Any, ...]:
@@ -49,7 +50,8 @@ class _WithComputedAttributes:
 class _InFilesDtypes:
     def __init__(self, run: Any, node: Node) -> None:
         self.run, self.dtypes = run, [mstype.FROM_TORCH[leaf.dtype] for leaf in leaves(node.type)]
-        self.widens = node.op in _DIVISIONS and is_inexact(leaves(node.type)[0].dtype)
+        self.are_floats = [is_inexact(leaf.dtype) for leaf in leaves(node.type)]
+        self.widens = node.op in _DIVISIONS and self.are_floats[0]
 
     def __call__(self, x: Any, *rest: Any) -> Any:
         is_whole = self.widens and isinstance(x, Tensor) and not is_inexact(x._t.dtype)
@@ -60,7 +62,7 @@ class _InFilesDtypes:
 
     def _retyped(self, x: Tensor, place: int) -> Tensor:
         """A float stays as it is, since it follows the inputs."""
-        is_float = is_inexact(x._t.dtype) and is_inexact(self.dtypes[place].torch)
+        is_float = is_inexact(x._t.dtype) and self.are_floats[place]
         return x if is_float else x.astype(self.dtypes[place])
 
 
@@ -85,7 +87,7 @@ def _operator(node: Node, is_used_whole: bool) -> Any:
     if node.op == "BatchNorm" and not (primitive.is_training or is_used_whole):  # type: ignore[attr-defined]
         return _FrozenNorm(primitive)
     return (
-        _InFilesDtypes(primitive, node) if node.op in _RETYPED and leaves(node.type) else primitive
+        _InFilesDtypes(primitive, node) if node.op in RETYPED and leaves(node.type) else primitive
     )
 
 
@@ -95,6 +97,14 @@ def _constant(value: Any) -> Any:
     if isinstance(value, torch.dtype):
         return mstype.FROM_TORCH[value]
     return wrap_host(value) if isinstance(value, torch.Tensor) else value
+
+
+def _placeholder(kind: Any) -> Any:
+    if type(kind) is tuple:
+        return tuple(map(_placeholder, kind))
+    if not isinstance(kind, TensorType) or kind.shape is None:
+        raise NotImplementedError("the graph has an input that is no Tensor.")
+    return Placeholder(mstype.FROM_TORCH[kind.dtype], kind.shape)
 
 
 class Block(Cell):
@@ -170,10 +180,14 @@ class Graph(Cell):
         self.main = self._routine(model.main, model)
         self.routines = {k: self._routine(each, model) for k, each in model.functions.items()}
 
+    def placeholders(self) -> tuple[Any, ...]:
+        """One for each input."""
+        return _placeholder(self.input_types)
+
     def _routine(self, function: Function, model: Model) -> _Routine:
         closures = set(model.functions)
         for node in function.nodes:
-            if node.op in _CONTROL[1:] or (node.op == "MakeTuple" and closures & set(node.inputs)):
+            if node.op in CONTROL[1:] or (node.op == "MakeTuple" and closures & set(node.inputs)):
                 closures.add(node.name)
         runs = itertools.groupby(function.nodes, lambda n: n.op == "call" or n.name in closures)
         stages: list[int | Node] = []
@@ -214,7 +228,7 @@ class Graph(Cell):
                     values.update(zip(each.outputs, each(*given), strict=True))
                 elif each.op != "call":
                     values[each.name] = _chosen(each.op, given)
-                elif each is routine.stages[-1] and each.name == routine.output:
+                elif stage is routine.stages[-1] and each.name == routine.output:
                     following = self.routines[given[0].name], (*given[0].given, *given[1:])
                 else:
                     called = self.routines[given[0].name]

@@ -7,7 +7,7 @@ import dataclasses
 from typing import Any
 
 from ms2torch.formats.files import Damaged
-from ms2torch.formats.mindir.graphs import Function, Model, Monad, Node, Unreadable
+from ms2torch.formats.mindir.graphs import Function, Model, Monad, Node, Unreadable, leaves
 from ms2torch.mindir import operators
 
 #: What builds or takes apart a tuple or a call, under one name for all of its spellings.
@@ -24,7 +24,7 @@ STRUCTURAL = {
     for name in names.split()
 }
 _ORDERING = ("Load", "Depend", "UpdateState", "Return", "identity")
-_NOTHING = "\0nothing"
+_NOTHING, _FIRST = "\0nothing", "\0first"
 
 
 def unsupported(model: Model) -> list[str]:
@@ -66,16 +66,27 @@ def _with_named_attributes(node: Node, model: Model) -> Node:
         return node._replace(attributes=operators.kept_attributes(node.op, node.attributes))
     count, inputs = len(operators.input_names(node.op)), list(node.inputs)
     names = [*operators.input_names(node.op), *operators.attribute_names(node.op)]
-    for place, (name, given) in enumerate(zip(names, inputs, strict=False)):
-        value = model.constants.get(given)
+    for place, (name, source) in enumerate(zip(names, inputs, strict=False)):
+        value = model.constants.get(source)
         if (word := operators.decoded(node.op, name, value)) is not value:
-            inputs[place] = f"{given}\0{word}"
+            inputs[place] = f"{source}\0{word}"
             model.constants[inputs[place]] = word
     if not names[count:] or any(name not in model.constants for name in inputs[count:]):
         return node._replace(inputs=tuple(inputs), attributes={}, is_function=bool(names[count:]))
     values = [model.constants[name] for name in inputs[count:]]
     attributes = dict(zip(names[count:], values, strict=False))
     return node._replace(inputs=tuple(inputs[:count]), attributes=attributes, is_function=False)
+
+
+def _in_any_release(node: Node) -> list[Node]:
+    """Whether this primitive gives its indices changed in 2.0, so the file's type decides."""
+    if node.op != "AdaptiveMaxPool2D":
+        return [node]
+    both = node._replace(attributes=node.attributes | {"return_indices": True})
+    if len(leaves(node.type)) > 1:
+        return [both]
+    both = both._replace(name=f"{node.name}\0both")
+    return [both, Node(node.name, "TupleGetItem", (both.name, _FIRST), node.type)]
 
 
 def _without_monads(function: Function, model: Model) -> Function:
@@ -103,7 +114,7 @@ def _without_monads(function: Function, model: Model) -> Function:
             nodes.append(node._replace(inputs=inputs[:1]))
         else:
             kept = tuple(name for name in inputs if name != _NOTHING)
-            nodes.append(_with_named_attributes(node._replace(inputs=kept), model))
+            nodes += _in_any_release(_with_named_attributes(node._replace(inputs=kept), model))
     return dataclasses.replace(function, nodes=nodes, output=resolved(function.output))
 
 
@@ -155,7 +166,7 @@ def _changes_weights(model: Model) -> bool:
 
 def simplified(model: Model) -> Model:
     """It must have nothing that is `unsupported`."""
-    model = dataclasses.replace(model, constants={**model.constants, _NOTHING: None})
+    model = dataclasses.replace(model, constants={**model.constants, _NOTHING: None, _FIRST: 0})
     model.main = _without_monads(model.main, model)
     model.functions = {k: _without_monads(each, model) for k, each in model.functions.items()}
     copies = _changes_weights(model)

@@ -12,6 +12,7 @@ from ops_map.dtypes import FLOATS
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Ints
 from ops_map.surrogates import at_least_float32, with_slope_of
+from ops_map.torch_private import is_exporting
 
 
 def tracking(
@@ -178,7 +179,8 @@ def flat_maps(x: Tensor, weight: Tensor | None) -> Tensor:
     they mistake the layout of an image or of its gradient; with three axes they cannot."""
     is_taped = x.requires_grad or (weight is not None and weight.requires_grad)
     # The simulated GPU computes with those kernels too, and cuDNN's have not been tried.
-    is_ambiguous = (x.is_cpu or x.is_cuda) and x.ndim > 3 and any(size == 1 for size in x.shape)
+    is_ambiguous = (x.is_cpu or x.is_cuda) and x.ndim > 3 and not is_exporting()
+    is_ambiguous = is_ambiguous and any(size == 1 for size in x.shape)
     return x.flatten(2) if is_taped and is_ambiguous else x
 
 

@@ -1,15 +1,25 @@
 """`ms2torch convert`."""
 
+import argparse
+import collections
+import json
 import os
+import sys
+import types
+import zipfile
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from typer.testing import CliRunner
 
 import ms2torch as ms
 from ms2torch import nn
 from ms2torch.commands.cli import app
 from ms2torch.commands.weight_names import place
+from ms2torch.formats import ckpt, sources, stored
 from tests.recorded import checkpoints as recorded
 from tests.recorded.checkpoints import FOLDER
 
@@ -110,7 +120,8 @@ class MakesFolder:
         ("a.pt a.pt", "would overwrite"),
         ("a.pt link.ckpt", "would overwrite"),
         ("a.pt old.pt --like old.pt", "would overwrite"),
-        ("a.pt b.onnx", "no known suffix"),
+        ("a.pt b.h5", "no known suffix"),
+        ("a.pt b.onnx", "holds no graph"),
         ("absent.pt old.pt", "does not exist"),
         ("a.pt absent/b.ckpt", "absent/b.ckpt"),
         ("cut.pt old.pt", "'cut.pt' cannot be read as a PyTorch file"),
@@ -131,3 +142,82 @@ def test_a_refusal_changes_no_file(tmp_path, words, says):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert says in convert(*words.split(), status=2)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_file_is_read_by_its_content_with_what_scripts_save_beside_the_weights(monkeypatch):
+    settings = type("AttributeDict", (dict,), {"__module__": "lightning.fabric.utilities.data"})
+    for end in range(1, 5):
+        name = ".".join(settings.__module__.split(".")[:end])
+        monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(AttributeDict=settings))
+    saved = {"state_dict": {"w": torch.ones(2)}, "best": np.float64(0.5), "seen": np.arange(3)}
+    saved |= {"args": argparse.Namespace(out=Path("a")), "hyper_parameters": settings(lr=0.25)}
+    saved |= {"objects": np.array([None]), "counts": collections.defaultdict(list)}
+    for name, is_zip in (("run.ckpt", True), ("run.pth.tar", False)):
+        torch.save(saved, name, _use_new_zipfile_serialization=is_zip)
+        convert(name, "b.safetensors")
+        found = {
+            k: v.tolist()
+            for k, v in ms.load_checkpoint("b.safetensors", format="safetensors").items()
+        }
+        assert found == {
+            "state_dict.w": [1, 1],
+            "best": 0.5,
+            "seen": [0, 1, 2],
+            "hyper_parameters.lr": 0.25,
+        }
+
+
+def test_a_hugging_face_folder_and_its_index():
+    os.mkdir("model")
+    for name in "ab":
+        save_file({name: torch.ones(1)}, f"model/{name}.safetensors")
+    assert "Name the file" in convert("model", "all.ckpt", status=2)
+    index = Path("model/model.safetensors.index.json")
+    for places, says in (
+        ({"a": "a.safetensors", "b": "c.safetensors"}, "'c.safetensors', which is missing"),
+        ({"a": "a.safetensors", "b": "a.safetensors"}, "lacks 'b'"),
+        ({"a": "../a.safetensors"}, "outside its folder"),
+    ):
+        index.write_text(json.dumps({"weight_map": places}))
+        assert says in convert("model", "all.ckpt", status=2)
+    index.write_text(json.dumps({"weight_map": {n: f"{n}.safetensors" for n in "ab"}}), "utf-8-sig")
+    assert "would overwrite" in convert("model", "model/a.safetensors", status=2)
+    convert("model", "all.ckpt")
+    assert list(ms.load_checkpoint("all.ckpt")) == ["a", "b"]
+
+
+def test_names_for_torch_load_strictly_with_conv1d_prelu_and_an_optimizers_state():
+    net = nn.SequentialCell(nn.Conv1d(2, 3, 3, pad_mode="valid"), nn.PReLU(3), nn.Conv1d(3, 2, 1))
+    optimizer = nn.Adam(net.trainable_params())
+    ms.save_checkpoint({p.name: p for p in optimizer.get_parameters()}, "a.ckpt")
+    convert("a.ckpt", "b.pt", "--names", "torch")
+    layers = (
+        torch.nn.Conv1d(2, 3, 3, bias=False),
+        torch.nn.PReLU(3),
+        torch.nn.Conv1d(3, 2, 1, bias=False),
+    )
+    (module := torch.nn.Sequential(*layers)).load_state_dict(torch.load("b.pt"))
+    x = torch.randn(1, 2, 5)
+    torch.testing.assert_close(module(x), ms.to_torch(net(ms.from_torch(x))))
+
+
+def test_large_tensors_pass_through_every_format_in_pieces(monkeypatch):
+    monkeypatch.setattr(stored, "_PIECE_BYTES", 50_000)
+    monkeypatch.setattr(ckpt, "RECORD_BYTES", 120_004)
+    whole = torch.randn(600, 500)
+    saved = {"a": whole, "turned": whole.T, "part": whole[7:90], "n": 3, "half": whole.bfloat16()}
+    torch.save(saved, "a.pt")
+    assert isinstance(sources.open_weights(Path("a.pt"))["part"], stored.Stored)
+    convert("a.pt", "b.ckpt")
+    assert isinstance(sources.open_weights(Path("b.ckpt"))["a"], stored.Stored)
+    convert("b.ckpt", "c.safetensors")
+    convert("c.safetensors", "d.pt")
+    assert zipfile.ZipFile("d.pt").testzip() is None
+    for found in (load_file("c.safetensors"), torch.load("d.pt"), torch.load("d.pt", mmap=True)):
+        torch.testing.assert_close(found, saved | {"n": torch.tensor(3)}, rtol=0, atol=0)
+    ms.save_checkpoint({"a": ms.from_torch(whole)}, "summed.ckpt", crc_check=True)
+    convert("summed.ckpt", "e.pt")
+    data = bytearray(Path("summed.ckpt").read_bytes())
+    data[5000] ^= 1
+    Path("wrong.ckpt").write_bytes(data)
+    assert "checksum is wrong" in convert("wrong.ckpt", "e.pt", status=2)

@@ -127,7 +127,7 @@ def test_encryption(path, monkeypatch, mode):
     ms.save_checkpoint(recorded.entries(ms), path, enc_key=KEY, enc_mode=mode, crc_check=True)
     assert b"Float32" not in path.read_bytes()
     assert_arrays(ms.load_checkpoint(path, dec_key=KEY, dec_mode=mode, crc_check=True))
-    with pytest.raises(ValueError, match="seems to be an encrypted checkpoint"):
+    with pytest.raises(ValueError, match="seems to be an encrypted file"):
         ms.load_checkpoint(path)
     with pytest.raises(ValueError, match="Check dec_key"):
         ms.load_checkpoint(path, dec_key=KEY[::-1], dec_mode=mode)

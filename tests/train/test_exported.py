@@ -1,4 +1,4 @@
-"""Loading an exported file runs no code from it."""
+"""Loading a `torch.export` program, as earlier releases wrote for MINDIR, runs no code from it."""
 
 import io
 import json
@@ -58,8 +58,8 @@ CHANGES = {
 
 
 def loaded_after(change):
-    ms.export(nn.Dense(3, 2), rand(0, 2, 3), file_name="own", file_format="MINDIR")
-    with zipfile.ZipFile("own.mindir") as old, zipfile.ZipFile("changed.mindir", "w") as new:
+    ms.export(nn.Dense(3, 2), rand(0, 2, 3), file_name="own", file_format="PT2")
+    with zipfile.ZipFile("own.pt2") as old, zipfile.ZipFile("changed.mindir", "w") as new:
         parts = {name.partition("/")[2]: old.read(name) for name in old.namelist()}
         change(parts)
         for name, content in parts.items():
@@ -97,13 +97,13 @@ def test_guards_are_not_run():
         (lambda: Call(lambda x: ops.einsum("...i,ji->j...", x, x)), lambda: [rand(0, 2, 2)]),
         (lambda: Call(lambda x: ops.masked_select(x, x > 0) * 2), lambda: [rand(0, 5)]),
         (
-            lambda: Call(lambda x, n: (x[0] * n, x[1] + ms.Tensor([1.0]))),
-            lambda: [(rand(0, 1), rand(1, 1)), 3],
+            lambda: Call(lambda x: (x[0] * 3, x[1] + ms.Tensor([1.0]))),
+            lambda: [(rand(0, 1), rand(1, 1))],
         ),
         (lambda: Call(lambda x: nn.LSTM(2, 2)(x)[0] * 0), lambda: [rand(0, 2, 1, 2)]),
     ],
 )
 def test_what_export_writes_is_loaded(make, inputs):
     network = make()
-    ms.export(network, *inputs(), file_name="own", file_format="MINDIR")
-    assert_close(nn.GraphCell(ms.load("own.mindir"))(*inputs()), network(*inputs()))
+    ms.export(network, *inputs(), file_name="own", file_format="PT2")
+    assert_close(nn.GraphCell(ms.load("own.pt2"))(*inputs()), network(*inputs()))

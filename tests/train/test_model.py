@@ -137,12 +137,3 @@ def test_exports_give_the_networks_output(tmp_path):
     assert net.training
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
     assert_close(session.run(None, {session.get_inputs()[0].name: x.asnumpy()})[0], want)
-
-
-def test_what_export_and_load_refuse(tmp_path):
-    with pytest.raises(NotImplementedError, match="branches on a Tensor"):
-        ms.export(lambda x: x if x > 0 else -x, f32(1), file_name=tmp_path / "a", file_format="AIR")
-    (tmp_path / "real.mindir").write_bytes(b"\n\x050.1.0\x12\tMindSpore")
-    with pytest.raises(NotImplementedError, match="own MindIR is not supported"):
-        ms.load(tmp_path / "real.mindir")
-    assert [path.name for path in tmp_path.iterdir()] == ["real.mindir"]

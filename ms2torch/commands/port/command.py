@@ -4,9 +4,10 @@ from pathlib import Path
 
 from ms2torch.commands import convert
 from ms2torch.commands.port import projects
+from ms2torch.commands.port.graphs import porting as graphs
 from ms2torch.commands.port.proof import training, verifying
 from ms2torch.commands.port.weights import by_source, stray_names
-from ms2torch.formats import torch_files
+from ms2torch.formats import sources, torch_files
 
 
 def run(
@@ -19,6 +20,12 @@ def run(
     observe: str | None,
     only: str | None,
 ) -> int:
+    if sources.is_model(source):
+        if weights or verify or observe or only:
+            raise ValueError(
+                "a MindIR file takes none of --weights, --verify, --observe and --only."
+            )
+        return graphs.port(source, output, force)
     root = source if source.is_dir() else source.parent
     command, verify = (verify, None) if training.is_command(verify or "", root) else (None, verify)
     if verify is not None:

@@ -1,6 +1,5 @@
 """A checkpoint's names and shapes, as the port's `state_dict` has them."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,13 +11,6 @@ from ms2torch.commands.port import rulebook
 from ms2torch.commands.port.definitions import dotted
 from ms2torch.commands.port.outline import TORCHS_OWN, Project, Value
 from ms2torch.formats.weights import Weights
-
-#: What optimizers and `Model` keep in a checkpoint beside the network's weights.
-_TRAINING_STATE = re.compile(
-    r"(moments?\d?|accum|stat|adam_[mv]|lamb_[mv]|vhat|mean_square|mean_grad)\..*|learning_rate.*"
-    r"|momentum|global_step|beta[12]_power|(epoch|step)_num|loss_scale|scale_sense|weight_decay.*"
-    r"|(current|last_overflow)_iterator_step"
-)
 
 
 def _renamed(name: str, layer: type | None) -> str:
@@ -55,7 +47,8 @@ def stray_names(weights: Weights, project: Project) -> list[str]:
     return [
         name
         for name in weights
-        if name.partition(".")[0] not in attributes and not _TRAINING_STATE.fullmatch(name)
+        if name.partition(".")[0] not in attributes
+        and not weight_names.TRAINING_STATE.fullmatch(name)
     ]
 
 
@@ -79,7 +72,7 @@ def by_source(weights: Weights, project: Project) -> tuple[dict[str, torch.Tenso
     tensors = {
         name: value
         for name, value in weights.items()
-        if isinstance(value, torch.Tensor) and not _TRAINING_STATE.fullmatch(name)
+        if isinstance(value, torch.Tensor) and not weight_names.TRAINING_STATE.fullmatch(name)
     }
     shapes = {name: tuple(value.shape) for name, value in tensors.items()}
     found = {}

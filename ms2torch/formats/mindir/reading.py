@@ -11,7 +11,7 @@ from ms2torch.formats.files import Damaged, unreadable
 from ms2torch.formats.mindir import messages, values
 from ms2torch.formats.mindir.graphs import Function, Model, Monad, Node, Weight
 from ms2torch.formats.mindir.values import text
-from ms2torch.formats.weights import Weights
+from ms2torch.formats.stored import Lazy
 
 #: A key, or a function that gives a file's plain text.
 Decryption: TypeAlias = Key | Callable[[Path], bytes] | None
@@ -67,7 +67,7 @@ class _SideFiles:
             return file.read(place.length)
 
     def whole_weights(self) -> list[Any]:
-        """Up to 1.5, NAME_graph.mindir lists none. Each file of NAME_variables is a graph of some."""
+        """Up to 1.5, NAME_graph.mindir has none. Each file of NAME_variables is a graph of some."""
         name = self._model.name.removesuffix("_graph.mindir") + "_variables"
         names = sorted(path.name for path in (self._model.parent / name).glob("data_*"))
         graphs = (_parsed(messages.Graph, self._path(f"{name}/{n}"), self._key) for n in names)
@@ -188,5 +188,5 @@ def read(path: Path, key: Decryption = None) -> Model:
         raise unreadable(path, "an encrypted file", error, way_out) from None
 
 
-def read_weights(path: Path) -> Weights:
+def open_weights(path: Path) -> Lazy:
     return dict(read(path).weights.values())

@@ -117,7 +117,7 @@ def cell_for(ms, call):
 
 
 def for_files(recording, pattern):
-    """Two recorded calls of each name, with their numbers. Their inputs are finite and not empty."""
+    """Two recorded calls of each name, with their numbers. No input is empty, or has NaN."""
     found = {}
     with lzma.open(recording) as file:
         for number, call in enumerate(json.load(file)):

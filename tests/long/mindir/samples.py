@@ -3,18 +3,20 @@
 `tests/recorded` has what 1.3, 1.10 and 2.10 wrote. This runs on Python 3.9 too.
 """
 
+import importlib
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-import mindspore as ms
 import numpy as np
-from mindspore import Parameter, Tensor, nn, ops
+
+ms = importlib.import_module("mindspore" if __name__ == "__main__" else "ms2torch")
+Parameter, Tensor, nn, ops = ms.Parameter, ms.Tensor, ms.nn, ms.ops
 
 KEY = b"0123456789abcdef"
 #: 1.x takes an open size for the number -1.
-IS_OLD = ms.__version__.startswith("1.")
+IS_OLD = __name__ == "__main__" and ms.__version__.startswith("1.")
 
 
 def floats(*shape):
@@ -49,7 +51,7 @@ class Branch(nn.Cell):
         self.one = Tensor([1.0], ms.float32)
 
     def construct(self, x):
-        if x.sum() > 0:
+        if x.sum() > 0:  # noqa: SIM108
             x = x * self.scale
         else:
             x = x - 1
@@ -60,7 +62,7 @@ class Loop(Branch):
     def construct(self, x, count):
         total = x
         while count > 0:
-            if total.sum() > 4:
+            if total.sum() > 4:  # noqa: SIM108
                 total = total - x
             else:
                 total = total * self.scale + 1
@@ -137,7 +139,8 @@ def outputs_of(name, net):
 
 def record(file):
     ms.context.set_context(mode=ms.context.GRAPH_MODE)
-    serialization, limit = ms.train.serialization, ms.train.serialization.TOTAL_SAVE
+    serialization = importlib.import_module("mindspore.train.serialization")
+    limit = serialization.TOTAL_SAVE
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(file, "w", 8) as archive:
         for name in SAMPLES:
             serialization.TOTAL_SAVE = 0 if name == "side_files" else limit

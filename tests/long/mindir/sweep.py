@@ -43,7 +43,7 @@ def main(action, recording, folder, pattern=""):
     ms.context.set_context(mode=ms.context.GRAPH_MODE)
     waiting = calls.for_files(recording, pattern)
     if action == "load":
-        waiting = [row for row in waiting if Path(folder, f"{row[0]}.mindir").exists()]
+        waiting = [r for r in waiting if not Path(folder, f"{r[0]}.export.txt").read_text()]
     while waiting := [r for r in waiting if not Path(folder, f"{r[0]}.{action}.txt").exists()]:
         if os.fork() == 0:
             _each({"export": export, "load": load}[action], waiting, folder)

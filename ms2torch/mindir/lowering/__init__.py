@@ -1,0 +1,1 @@
+"""Writing the operations of a `torch.export` program as MindSpore's primitives."""
