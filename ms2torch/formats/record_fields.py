@@ -1,5 +1,6 @@
 """A MindRecord row as bytes: a raw record for its scalars, and a blob for its arrays and bytes."""
 
+import re
 import struct
 from typing import Any
 
@@ -14,6 +15,17 @@ Fields = dict[str, dict[str, Any]]
 NUMBERS = ("int32", "int64", "float32", "float64")
 _WIDTHS = np.array([1, 2, 4, 8])
 _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
+
+
+def why_no_field(name: str, field: object) -> str | None:
+    if not isinstance(name, str) or not re.fullmatch(r"\w+", name, re.ASCII):
+        return "a name holds only letters, digits and underscores"
+    if not isinstance(field, dict) or not {"type"} <= field.keys() <= {"type", "shape"}:
+        return "a field is a dict with 'type', and perhaps 'shape'"
+    types = NUMBERS + (() if "shape" in field else ("string", "bytes"))
+    if field["type"] not in types or not isinstance(field.get("shape", []), list):
+        return f"its type must be one of {types}, and any shape a list"
+    return None
 
 
 def blob_fields(fields: Fields) -> list[str]:

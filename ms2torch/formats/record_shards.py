@@ -24,8 +24,10 @@ _PLACES = (
     "PAGE_ID_RAW", "PAGE_OFFSET_RAW", "PAGE_OFFSET_RAW_END", "ROW_GROUP_ID", "PAGE_ID_BLOB",
     "PAGE_OFFSET_BLOB", "PAGE_OFFSET_BLOB_END",
 )  # fmt: skip
+_PLACES_AS_INTS = ",".join(f"IFNULL(CAST({name} AS INTEGER), -1)" for name in _PLACES)
+_MALFORMED = (ValueError, TypeError, OverflowError)
 _SQL_TYPES = {"string": "TEXT", "int32": "INTEGER", "int64": "INTEGER"}
-_MINDRECORD = "a MindRecord file"
+_MINDRECORD, _INDEX = "a MindRecord file", "the index of a MindRecord file"
 
 
 def index_path(path: Path) -> Path:
@@ -43,15 +45,20 @@ class Shard:
                     raise ValueError("its header would be longer than the file")
                 self.header = json.loads(file.read(length))
             self.fields: record_fields.Fields = self.header["schema"][0]["schema"]
+            for name, field in dict(self.fields).items():
+                if reason := record_fields.why_no_field(name, field):
+                    raise ValueError(f"the field {name!r} is wrong: {reason}")
             self.siblings = [path.with_name(Path(n).name) for n in self.header["shard_addresses"]]
-            start, size = self.header["header_size"], self.header["page_size"]
-        except (ValueError, LookupError, TypeError, RecursionError, struct.error) as error:
+            start, size = (np.int64(self.header[key]) for key in ("header_size", "page_size"))
+        except (*_MALFORMED, LookupError, RecursionError, struct.error) as error:
             raise unreadable(path, _MINDRECORD, error) from None
         index = index_path(path)
         if not index.is_file():
             raise ValueError(f"'{path}' has no '{index.name}' beside it.\nCopy both files.")
         self._plain_index = Readable(index)
-        places = np.fromiter(self._select(",".join(_PLACES)), np.dtype((np.int64, len(_PLACES))))
+        places = np.fromiter(self._select(_PLACES_AS_INTS), np.dtype((np.int64, len(_PLACES))))
+        for row in np.flatnonzero(places.min(1) < 0)[:1]:
+            raise unreadable(index, _INDEX, f"row {row} has no place")
         raw_page, raw, raw_end, _, blob_page, blob, blob_end = places.T
         raws, blobs = start + size * raw_page, start + size * blob_page
         #: For each row, where its raw record and its blob start and end.
@@ -64,9 +71,8 @@ class Shard:
         try:
             with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
                 yield from database.execute(f"SELECT {columns} FROM INDEXES ORDER BY ROW_ID")
-        except sqlite3.Error as error:
-            kind = "the index of a MindRecord file"
-            raise unreadable(index_path(self.path), kind, error) from None
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            raise unreadable(index_path(self.path), _INDEX, error) from None
 
     def indexed(self, name: str) -> list[Any]:
         """Each row's value of a field that the index holds."""

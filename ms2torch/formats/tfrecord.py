@@ -80,5 +80,7 @@ def features(record: bytes) -> dict[str, tuple[str, Any]]:
         entries = Example.FromString(record).features.feature
     except message.DecodeError:
         raise Damaged("it is no Example message") from None
+    if not all(isinstance(entry.key, str) for entry in entries):
+        raise Damaged("the name of a feature is not UTF-8")
     kinds = [entry.value.WhichOneof("kind") or "bytes" for entry in entries]
     return {e.key: (k, getattr(e.value, k).value) for e, k in zip(entries, kinds, strict=True)}

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,17 +17,6 @@ __all__ = ["FAILED", "SUCCESS", "FileReader", "FileWriter"]
 
 SUCCESS, FAILED = 0, 1
 _log = logging.getLogger("mindspore")
-
-
-def _why_no_field(name: str, field: object) -> str | None:
-    if not isinstance(name, str) or not re.fullmatch(r"\w+", name, re.ASCII):
-        return "a name holds only letters, digits and underscores"
-    if not isinstance(field, dict) or not {"type"} <= field.keys() <= {"type", "shape"}:
-        return "a field is a dict with 'type', and perhaps 'shape'"
-    types = record_fields.NUMBERS + (() if "shape" in field else ("string", "bytes"))
-    if field["type"] not in types or not isinstance(field.get("shape", []), list):
-        return f"its type must be one of {types}, and any shape a list"
-    return None
 
 
 class FileWriter:
@@ -83,7 +71,7 @@ class FileWriter:
         if not argument(self, "content", content, dict):
             raise located(ValueError, "FileWriter: the schema has no field.")
         for name, field in content.items():
-            if reason := _why_no_field(name, field):
+            if reason := record_fields.why_no_field(name, field):
                 raise located(ValueError, f"FileWriter: the field {name!r} is wrong: {reason}.")
         blobs = record_fields.blob_fields(content)
         self._set(schema=[{"blob_fields": blobs, "desc": desc or "", "schema": dict(content)}])
