@@ -321,6 +321,10 @@ def convert(
         Path | None,
         typer.Option(metavar="FILE", help="Take the names and shapes of this file's weights."),
     ] = None,
+    strategy: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="How a folder of ranks was cut, if it does not say."),
+    ] = None,
 ) -> None:
     """Convert weights to .ckpt, .safetensors or .pt, or a MindIR model to .onnx or .pt2.
 
@@ -330,7 +334,9 @@ def convert(
     from ms2torch.commands import convert as converting
 
     try:
-        status = converting.convert(source, destination, names=names, rules=rename or (), like=like)
+        status = converting.convert(
+            source, destination, names=names, rules=rename or (), like=like, strategy=strategy
+        )
     except (ModuleNotFoundError, NotImplementedError, OSError, ValueError) as error:
         _fail(error)
     raise typer.Exit(status)

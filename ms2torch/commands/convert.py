@@ -155,6 +155,7 @@ def convert(
     names: str | None = None,
     rules: Sequence[str] = (),
     like: Path | None = None,
+    strategy: Path | None = None,
 ) -> int:
     """Returns the exit status: 1 if some of the weights in `like` could not be filled."""
     is_model = destination.suffix.lower() in _MODELS
@@ -163,7 +164,8 @@ def convert(
     writer = ckpt if is_model else _format_of(destination)
     if names is not None and names not in _NAMINGS:
         raise ValueError(f"--names takes {' or '.join(_NAMINGS)}, not {names!r}.")
-    for given in [path for own in filter(None, (source, like)) for path in sources.files_of(own)]:
+    inputs = [path for own in filter(None, (source, like)) for path in sources.files_of(own)]
+    for given in [*inputs, *filter(None, [strategy]), *source.glob("*strategy*")]:
         if destination.exists() and given.exists() and destination.samefile(given):
             raise ValueError(
                 f"'{destination}' would overwrite the input '{given}'.\nChoose another name."
@@ -171,7 +173,7 @@ def convert(
     if is_model:
         _convert_model(sources.file_in(source), destination)
         return 0
-    weights = sources.open_weights(source)
+    weights = sources.open_weights(source, strategy)
     if not weights:
         raise ValueError(f"'{source}' holds no weights.")
     for rule in rules:

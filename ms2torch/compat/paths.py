@@ -206,6 +206,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "train.serialization.tools",
         "train.serialization.exporting",
         "train.serialization.strategies",
+        "train.serialization.resharding",
         "train.serialization.loading:_update_param",
         "train.serialization.loading:_load_dismatch_prefix_params",
         "train.serialization.tools:_check_checkpoint_param",
@@ -222,6 +223,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "core:context",
     ),
     "train.checkpoint_pb2": ("formats.ckpt_messages",),
+    "train.node_strategy_pb2": ("formats.sharded.messages",),
     "train._utils": (
         "train.serialization.tools:_make_directory",
         *_some(
@@ -229,7 +231,10 @@ MODULES: dict[str, tuple[str, ...]] = {
         ),
     ),
     **_each(
-        "parallel", "checkpoint_transform transform_safetensors", "train.serialization.strategies"
+        "parallel",
+        "checkpoint_transform transform_safetensors",
+        "train.serialization.strategies",
+        "train.serialization.resharding",
     ),
     "parallel.shard": (
         "core.parallel:shard",

@@ -7,6 +7,7 @@ from pathlib import Path
 from ms2torch.formats import ckpt_index, safetensors_files, torch_files
 from ms2torch.formats.files import MINDIR_START, unreadable
 from ms2torch.formats.mindir import reading
+from ms2torch.formats.sharded import ranks, strategies
 from ms2torch.formats.stored import Lazy
 
 #: How each kind of file begins.
@@ -19,8 +20,12 @@ _STARTS = {
 }
 #: They decide only whose error a file of no known kind gets.
 _SUFFIXES = {".pt": "torch", ".pth": "torch", ".bin": "torch", ".json": "index"}
-#: What a Hugging Face folder may hold, best first.
-_IN_FOLDERS = ("*.safetensors.index.json", "*.safetensors", "*.bin.index.json", "*model.bin")
+#: `unified_safetensors` writes an index, and beside it the values that no strategy lists.
+UNIFIED_INDEX, UNIFIED_REST = "param_name_map.json", "hyper_param.safetensors"
+#: What its folder or Hugging Face's may hold, best first.
+_IN_FOLDERS = (
+    UNIFIED_INDEX, "*.safetensors.index.json", "*.safetensors", "*.bin.index.json", "*model.bin",
+)  # fmt: skip
 
 
 def kind_of(path: Path) -> str:
@@ -55,7 +60,9 @@ def file_in(source: Path) -> Path:
 def _places(index: Path) -> dict[str, Path]:
     """The shard that holds each weight."""
     try:
-        shards = json.loads(index.read_bytes())["weight_map"]
+        shards = json.loads(index.read_bytes())
+        is_bare = index.name == UNIFIED_INDEX and "weight_map" not in shards
+        shards = shards if is_bare else shards["weight_map"]
         if strays := [name for name in shards.values() if Path(name).name != name]:
             raise ValueError(f"its shard {strays[0]!r} is outside its folder")
     except (KeyError, TypeError, AttributeError):
@@ -67,6 +74,8 @@ def _places(index: Path) -> dict[str, Path]:
 
 def files_of(source: Path) -> list[Path]:
     """All that are read for it."""
+    if ranks.folders_in(source):
+        return list(ranks.files_in(source).values())
     path = file_in(source)
     return [path, *dict.fromkeys(_places(path).values() if kind_of(path) == "index" else ())]
 
@@ -80,11 +89,27 @@ def _from_index(index: Path) -> Lazy:
     for name in [name for name, shard in places.items() if name not in shards[shard]]:
         raise ValueError(f"'{places[name]}' lacks {name!r}, which '{index.name}' puts there.")
     found = {name: value for own in shards.values() for name, value in own.items()}
+    if index.name == UNIFIED_INDEX and (rest := index.with_name(UNIFIED_REST)).is_file():
+        found |= safetensors_files.open_lazily(rest)
     return found | {name: shards[shard][name] for name, shard in places.items()}
 
 
-def open_weights(source: Path) -> Lazy:
-    """Large tensors stay in their files."""
+def _strategy_near(folder: Path) -> strategies.Strategy:
+    """In the folder, or in that of a rank. mindformers keeps a folder `strategy` beside it."""
+    patterns = ("*strategy*", "rank_*/*strategy*", "../strategy")
+    found = next(filter(None, (sorted(folder.glob(pattern)) for pattern in patterns)), [])
+    files = [
+        own for path in found for own in (strategies.files_in(path) if path.is_dir() else [path])
+    ]
+    return strategies.slicings_of(strategies.layouts_in(strategies.merged(files)))
+
+
+def open_weights(source: Path, strategy: Path | None = None) -> Lazy:
+    """Large tensors stay in their files. Those of a folder of ranks are merged."""
+    if strategy or ranks.folders_in(source):
+        files = ranks.files_in(source)
+        slicings = strategies.read(strategy) if strategy else _strategy_near(source)
+        return ranks.Ranks(files, slicings, open_weights).merged()
     readers = {
         "torch": torch_files.open_lazily,
         "safetensors": safetensors_files.open_lazily,

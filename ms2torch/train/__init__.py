@@ -18,6 +18,7 @@ from ms2torch.train.loss_scale_manager import (
 from ms2torch.train.model import *
 from ms2torch.train.serialization.exporting import *
 from ms2torch.train.serialization.loading import *
+from ms2torch.train.serialization.resharding import *
 from ms2torch.train.serialization.saving import *
 from ms2torch.train.serialization.strategies import *
 from ms2torch.train.serialization.tools import *

@@ -323,12 +323,10 @@ def test_folders_of_ranks_convert_both_ways(tmp_path):
         ms.safetensors_to_ckpt(made, name_map={"flag": "int8"})
 
 
-def test_slices_merge_and_graph_files_are_refused():
+def test_slices_merge_along_their_first_axis():
     slices = [Parameter(f32([[1, 2]]), "w"), Parameter(f32([[3, 4]]), "w")]
     merged = serialization.merge_sliced_parameter(slices)
     assert (merged.name, merged.tolist()) == ("w", [[1, 2], [3, 4]])
-    with pytest.raises(NotImplementedError, match="automatic parallelism"):
-        serialization.build_searched_strategy("strategy.ckpt")
 
 
 def test_a_failed_save_in_the_background_is_raised_by_the_next(path, monkeypatch):

@@ -54,8 +54,6 @@ def test_whole_checkpoints_convert_and_load(tmp_path):
     )
     assert target.weight.tolist() == source.weight.tolist()
     assert parallel.load_segmented_checkpoints(tmp_path / "a/rank_0").keys() == {"weight", "bias"}
-    with pytest.raises(NotImplementedError, match="with a strategy"):
-        parallel.convert_checkpoints(tmp_path / "a", tmp_path / "c", "n", "strategy.ckpt")
 
 
 def test_the_transformers_attention_whole_and_by_steps():

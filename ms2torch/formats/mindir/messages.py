@@ -1,15 +1,12 @@
-"""The protobuf messages of a MindIR file, with the fields that are read or written here.
-
-They are built at import, in a private pool, for the reasons in `ckpt_messages`.
-"""
+"""The protobuf messages of a MindIR file, with the fields that are read or written here."""
 
 import enum
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError as DecodeError
 
-#: Each field is `number name type`, and a star marks one that is repeated.
+from ms2torch.formats.schemas import classes_of
+
 _SCHEMA = {
     "Model": "1 ir_version string, 2 producer_name string, 5 model_version string, 7 graph Graph, "
     "8 functions Graph*, 10 little_endian bool, 12 primitives Primitive*, 13 mind_ir_version int64",
@@ -39,23 +36,6 @@ Kind: Any = enum.IntEnum(  # type: ignore[misc]
 FUNCTION_FORM = 2
 
 
-def _pool() -> Any:
-    file, types = descriptor_pb2.FileDescriptorProto(), descriptor_pb2.FieldDescriptorProto
-    file.name = "mind_ir.proto"
-    for message, fields in _SCHEMA.items():
-        described = file.message_type.add(name=message)
-        for number, name, kind in map(str.split, fields.split(",")):
-            label = types.LABEL_REPEATED if kind.endswith("*") else types.LABEL_OPTIONAL
-            field = described.field.add(number=int(number), name=name, label=label)
-            if (kind := kind.rstrip("*")) in _SCHEMA:
-                field.type, field.type_name = types.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = getattr(types, f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
-
-
-_POOL = _pool()
-Model: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Model"))
-Graph: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Graph"))
+_CLASSES = classes_of(_SCHEMA)
+Model: Any = _CLASSES["Model"]
+Graph: Any = _CLASSES["Graph"]

@@ -1,13 +1,13 @@
-"""The functions for checkpoints that are split over devices, for those that are not split.
+"""Strategy files, and what they say of each rank."""
 
-A strategy file says how MindSpore cut each Parameter. Whatever needs one is refused.
-"""
-
-from collections.abc import Callable, Sequence
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
+import torch.distributed as dist
 
 from ms2torch.bridge.crossing import parameter_over
 from ms2torch.communication import get_process_group_ranks
@@ -15,198 +15,88 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
-from ms2torch.formats.weights import Weights
-from ms2torch.train.serialization import loading, saving
-from ms2torch.train.serialization.tools import PathName, _make_directory, _renamed
-from ms2torch.train.serialization.values import Format, as_key, as_loaded
+from ms2torch.formats.sharded import ranks as rank_files
+from ms2torch.formats.sharded import strategies
+from ms2torch.formats.stored import loaded
+from ms2torch.train.serialization.tools import PathName
+from ms2torch.train.serialization.values import as_path, at_users_line
 
 __all__ = [
-    "build_searched_strategy", "convert_checkpoint_by_rank", "convert_checkpoints",
-    "get_ckpt_path_with_strategy", "load_distributed_checkpoint", "load_segmented_checkpoints",
-    "merge_pipeline_strategys", "merge_sliced_parameter", "rank_list_for_convert",
-    "rank_list_for_transform", "restore_group_info_list", "transform_checkpoint_by_rank",
-    "transform_checkpoints", "unified_safetensors",
+    "build_searched_strategy", "get_ckpt_path_with_strategy", "merge_pipeline_strategys",
+    "merge_sliced_parameter", "rank_list_for_convert", "rank_list_for_transform",
+    "restore_group_info_list",
 ]  # fmt: skip
 
-
-def _refuse(function: str) -> NoReturn:
-    raise located(
-        NotImplementedError,
-        f"mindspore.{function} is not supported by ms2torch with a strategy.\n"
-        "It needs automatic parallelism. Merge the files into one with MindSpore.",
-    )
+Given = PathName | dict[str, Any] | None
 
 
-def _expect_whole(function: str, *strategies: object) -> None:
-    if any(strategies):
-        _refuse(function)
+def own_rank() -> int:
+    return dist.get_rank() if dist.is_initialized() else int(os.getenv("RANK_ID") or 0)
 
 
-def build_searched_strategy(strategy_filename: PathName) -> NoReturn:
-    _refuse("build_searched_strategy")
+def strategy_of(function: str, given: Given) -> strategies.Strategy:
+    """From a file, or from what `build_searched_strategy` gave."""
+    with at_users_line():
+        if isinstance(given, dict):
+            return strategies.slicings_of(given)
+        return strategies.read(as_path(function, given)) if given else {}
 
 
-def merge_pipeline_strategys(src_strategy_dirs: PathName, dst_strategy_file: PathName) -> NoReturn:
-    _refuse("merge_pipeline_strategys")
+def build_searched_strategy(strategy_filename: PathName | None) -> dict[str, Any] | None:
+    """Each Parameter's layout, as MindSpore's protobuf message."""
+    if strategy_filename is None:
+        return None
+    path = as_path("build_searched_strategy", strategy_filename)
+    with at_users_line():
+        return strategies.layouts_in(strategies.parsed(path))
 
 
-def restore_group_info_list(group_info_file_name: PathName) -> NoReturn:
-    _refuse("restore_group_info_list")
+def merge_pipeline_strategys(src_strategy_dirs: PathName, dst_strategy_file: PathName) -> None:
+    me = "merge_pipeline_strategys"
+    folder, target = as_path(me, src_strategy_dirs), as_path(me, dst_strategy_file)
+    if not folder.is_dir():
+        raise located(NotADirectoryError, f"{me}: '{folder}' is not a folder.")
+    with at_users_line():
+        paths = [path for path in strategies.files_in(folder) if path.resolve() != target.resolve()]
+        strategies.write(target, strategies.merged(paths))
 
 
-def unified_safetensors(
-    src_dir: PathName,
-    src_strategy_file: PathName,
-    dst_dir: PathName,
-    merge_with_redundancy: bool = True,
-    file_suffix: str | None = None,
-    max_process_num: int = 64,
-    choice_func: Callable[[str], Any] | None = None,
-    split_dst_file: Sequence[int] = (),
-) -> NoReturn:
-    _refuse("unified_safetensors")
+def restore_group_info_list(group_info_file_name: PathName) -> list[int]:
+    """The ranks whose checkpoints can stand for that of the rank that wrote the file."""
+    path = as_path("restore_group_info_list", group_info_file_name)
+    with at_users_line():
+        return list(strategies.parsed(path, "ParallelGroupMap").ckpt_restore_rank_list.dim)
 
 
-def get_ckpt_path_with_strategy(cur_ckpt_path: str, cur_strategy_path: PathName) -> str:
-    """The strategy is needed only to find another rank's copy of a file that is missing."""
-    return (
-        cur_ckpt_path if Path(cur_ckpt_path).is_file() else _refuse("get_ckpt_path_with_strategy")
-    )
+def get_ckpt_path_with_strategy(cur_ckpt_path: str, cur_strategy_path: PathName) -> str | None:
+    """This rank's checkpoint, or that of a rank with the same slices, if there is one."""
+    if Path(cur_ckpt_path).is_file() and re.search(rf"rank_{own_rank()}(?!\d)", cur_ckpt_path):
+        return cur_ckpt_path
+    groups = get_parameter_redundancy(cur_strategy_path).values()
+    twins = [set(ranks) for own in groups for ranks in own if own_rank() in ranks]
+    ranks = sorted(set.intersection(*twins) if twins else {own_rank()})
+    paths = [re.sub(r"rank_\d+", f"rank_{rank}", cur_ckpt_path) for rank in ranks]
+    return next(filter(os.path.isfile, paths), None)
 
 
 def rank_list_for_transform(
-    rank_id: int,
-    src_strategy_file: PathName | None = None,
-    dst_strategy_file: PathName | None = None,
+    rank_id: int, src_strategy_file: Given = None, dst_strategy_file: Given = None
 ) -> list[int]:
-    _expect_whole("rank_list_for_transform", src_strategy_file)
-    return [0]
+    me = "rank_list_for_transform"
+    argument(me, "rank_id", rank_id, int)
+    source, goal = strategy_of(me, src_strategy_file), strategy_of(me, dst_strategy_file)
+    with at_users_line():
+        return rank_files.needed_for(rank_id, source, goal) if source else [0]
 
 
-def _read(path: PathName, key: Any = None) -> Weights:
-    return loading.read(path, Path(path).suffix[1:], lambda name: True, key, None)
-
-
-def _write(path: Path, weights: Weights, format: str) -> None:
-    saving.check_held(weights, argument("the conversion", "output_format", format, Format))
-    _make_directory(path.parent)
-    saving.write(path, weights, format, None, False)
-
-
-def _only(function: str, files: Sequence[Any]) -> Any:
-    if len(files) != 1:
-        raise located(
-            ValueError, f"{function}: with no strategy there is one checkpoint, not {len(files)}."
-        )
-    return files[0]
-
-
-def transform_checkpoint_by_rank(
-    rank_id: int,
-    checkpoint_files_map: dict[int, PathName],
-    save_checkpoint_file_name: PathName,
-    src_strategy_file: PathName | None = None,
-    dst_strategy_file: PathName | None = None,
-) -> None:
-    me = "transform_checkpoint_by_rank"
-    _expect_whole(me, src_strategy_file, dst_strategy_file)
-    source = _only(me, list(checkpoint_files_map.values()))
-    _write(Path(save_checkpoint_file_name), _read(source), "ckpt")
-
-
-def transform_checkpoints(
-    src_checkpoints_dir: PathName,
-    dst_checkpoints_dir: PathName,
-    ckpt_prefix: str,
-    src_strategy_file: PathName | None = None,
-    dst_strategy_file: PathName | None = None,
-    process_num: int = 1,
-    output_format: str = "ckpt",
-) -> None:
-    me = "transform_checkpoints"
-    _expect_whole(me, src_strategy_file, dst_strategy_file)
-    found = Path(src_checkpoints_dir).glob("rank_0/*")
-    source = _only(me, [path for path in found if path.suffix in (".ckpt", ".safetensors")])
-    target = Path(dst_checkpoints_dir, "rank_0", f"{ckpt_prefix}0.{output_format}")
-    _write(target, _read(source), output_format)
-
-
-rank_list_for_convert, convert_checkpoints = rank_list_for_transform, transform_checkpoints
-convert_checkpoint_by_rank = transform_checkpoint_by_rank
-
-
-def load_segmented_checkpoints(
-    ckpt_file_dir: PathName,
-    net: Cell | None = None,
-    strict_load: bool = False,
-    filter_prefix: loading.Prefixes = None,
-    dec_key: bytes | None = None,
-    dec_mode: str = "AES-GCM",
-    specify_prefix: loading.Prefixes = None,
-    choice_func: loading.Choice | None = None,
-) -> dict[str, Any]:
-    """The values of all of a folder's .ckpt files."""
-    if not Path(ckpt_file_dir).is_dir():
-        raise located(NotADirectoryError, f"'{ckpt_file_dir}' is not a folder.")
-    choices = (filter_prefix, dec_key, dec_mode, specify_prefix, choice_func)
-    found: dict[str, Any] = {}
-    for path in sorted(Path(ckpt_file_dir).glob("*.ckpt")):
-        found |= loading.load_checkpoint(path, None, False, *choices)
-    if net is not None:
-        loading.load_param_into_net(net, found, strict_load)
-    return found
-
-
-def load_distributed_checkpoint(
-    network: Cell | None,
-    checkpoint_filenames: Sequence[PathName] | None = None,
-    predict_strategy: object = None,
-    train_strategy_filename: PathName | None = None,
-    strict_load: bool = False,
-    dec_key: bytes | None = None,
-    dec_mode: str = "AES-GCM",
-    format: str = "ckpt",
-    unified_safetensors_dir: PathName | None = None,
-    dst_safetensors_dir: PathName | None = None,
-    rank_id: int | None = None,
-    output_format: str = "safetensors",
-    name_map: dict[str, str] | None = None,
-    max_process_num: int = 64,
-    return_param_dict: bool = False,
-) -> Any:
-    """Reads one whole checkpoint, or a folder of safetensors files that share out its names."""
-    me = "load_distributed_checkpoint"
-    _expect_whole(me, predict_strategy, train_strategy_filename)
-    key = as_key(me, "dec", dec_key, dec_mode, argument(me, "format", format, Format))
-    if format == "ckpt":
-        files = [_only(me, checkpoint_filenames or ())]
-    else:
-        files = sorted(Path(unified_safetensors_dir or "").glob("*.safetensors"))
-        if unified_safetensors_dir is None or not files:
-            raise located(
-                ValueError, f"{me}: {unified_safetensors_dir!r} has no safetensors files."
-            )
-    weights = {name: value for path in files for name, value in _read(path, key).items()}
-    weights = _renamed(weights, name_map or {})
-    if network is None and not return_param_dict:
-        rank, folder = (
-            rank_id or 0,
-            argument(me, "dst_safetensors_dir", dst_safetensors_dir, str | Path),
-        )
-        _write(Path(folder, f"rank_{rank}", f"net.{output_format}"), weights, output_format)
-        return True
-    loaded = {name: as_loaded(name, value) for name, value in weights.items()}
-    if network is not None:
-        loading.load_param_into_net(network, loaded, strict_load)
-    return loaded if return_param_dict else True
+rank_list_for_convert = rank_list_for_transform
 
 
 def merge_sliced_parameter(
-    sliced_parameters: list[Parameter], strategy: object = None
+    sliced_parameters: list[Parameter], strategy: dict[str, Any] | None = None
 ) -> Parameter:
-    """Join the slices of a Parameter along their first axis."""
+    """Join the slices of all ranks. With no strategy they are cut along their first axis."""
     me = "merge_sliced_parameter"
-    _expect_whole(me, strategy)
     slices = argument(me, "sliced_parameters", sliced_parameters, list)
     if not all(isinstance(part, Parameter) for part in slices):
         raise located(TypeError, f"{me} takes a list of Parameters, not {slices!r}.")
@@ -216,23 +106,39 @@ def merge_sliced_parameter(
             f"{me} cannot join {slices!r}.\n"
             "Pass one or more slices with one name, which differ only in their first axis.",
         )
-    first = slices[0]
-    merged = parameter_over(
-        torch.cat([part._t for part in slices]), first.name, first.requires_grad
-    )
+    first, name = slices[0], slices[0].name
+    if not argument(me, "strategy", strategy or {}, dict):
+        whole: Any = torch.cat([part._t for part in slices])
+    elif name not in (strategy or ()):
+        raise located(KeyError, f"{me}: the strategy has no {name!r}.")
+    else:
+        own = strategy_of(me, {name: strategy[name]})  # type: ignore[index]
+        if len(slices) != own[name].devices:
+            count = own[name].devices
+            raise located(ValueError, f"{me}: the strategy has {count} ranks, not {len(slices)}.")
+        places = {rank: f"sliced_parameters[{rank}]" for rank in range(len(slices))}
+        held = {places[rank]: {name: part._t.cpu()} for rank, part in enumerate(slices)}
+        with at_users_line():
+            whole = loaded(rank_files.Ranks(places, own, held.__getitem__).part(name))
+    merged = parameter_over(whole.to(first._t.device), name, first.requires_grad)
     merged.layerwise_parallel = first.layerwise_parallel
     return merged
 
 
 def get_parameter_redundancy(
-    layout_obj: Cell | dict[str, Any], initial_rank: int | None = None
-) -> dict[str, tuple[tuple[int, ...]]]:
-    """For each Parameter, the ranks that hold copies of it: all of them."""
-    if not isinstance(layout_obj, Cell):
-        _expect_whole("train._utils.get_parameter_redundancy", layout_obj)
-        return {}
-    ranks = tuple(get_process_group_ranks())
-    return dict.fromkeys(sorted(p.name for p in layout_obj.get_parameters()), (ranks,))
+    layout_obj: Cell | Given, initial_rank: int | None = None
+) -> dict[str, tuple[tuple[int, ...], ...]]:
+    """For each Parameter, the groups of ranks that hold the same slice of it."""
+    if isinstance(layout_obj, Cell):
+        ranks = tuple(get_process_group_ranks())
+        return dict.fromkeys(sorted(p.name for p in layout_obj.get_parameters()), (ranks,))
+    found = {}
+    for name, slicing in sorted(strategy_of("get_parameter_redundancy", layout_obj).items()):
+        count = slicing.devices
+        start = own_rank() // count * count if initial_rank is None else initial_rank
+        groups = [sorted({start + r % count for r in own}) for own in slicing.holders().values()]
+        found[name] = tuple(sorted(map(tuple, groups)))
+    return found
 
 
 def remove_param_redundancy(

@@ -11,7 +11,7 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.parameter import Parameter
 from ms2torch.formats import ckpt
-from ms2torch.formats.weights import Value, Weights
+from ms2torch.formats.weights import Value
 from ms2torch.train.serialization import loading, saving
 from ms2torch.train.serialization.values import as_key, as_path, as_saved, log
 
@@ -40,8 +40,8 @@ def _jobs(source: Path, folder: Path | None, suffix: str, pattern: str) -> list[
     ]
 
 
-def _renamed(weights: Weights, name_map: dict[str, str]) -> Weights:
-    result: Weights = {}
+def _renamed(weights: dict[str, Any], name_map: dict[str, str]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
     for name, value in weights.items():
         new_name = name_map.get(name, name)
         if new_name in result:
