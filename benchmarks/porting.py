@@ -54,7 +54,8 @@ def resnet50() -> nn.Module:
 def ported(file: Path, folder: Path) -> Any:
     projects.port(file, folder, "1.3", force=True)
     sys.path.insert(0, str(folder))
-    sys.modules.pop("port_support", None)
+    for name in [name for name in sys.modules if name.startswith("port_support")]:
+        del sys.modules[name]
     return importlib.import_module(file.stem)
 
 

@@ -21,6 +21,8 @@ WORLD_GROUPS = ("hccl_world_group", "nccl_world_group", "mccl_world_group")
 WORLD = WORLD_GROUPS[0]
 #: The groups that the program has made, by name.
 GROUPS: dict[str, Any] = {}
+#: By kind of device, the DeviceMesh of the automatic parallel modes.
+MESHES: dict[str, Any] = {}
 #: Gradients travel in messages of about this many bytes, as in torch's DistributedDataParallel.
 _BUCKET_BYTES = 25 * 2**20
 

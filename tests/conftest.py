@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--ranks", type=int, default=2, help="The most processes for a sharded run.")
     parser.addoption("--device", default="cpu", help="Run the tests on cpu, cuda or npu.")
     parser.addoption("--all-fused", action="store_true", help="Fuse every op record.")
     parser.addoption("--capture-every", type=int, default=1, help="Capture each nth op record.")

@@ -12,6 +12,7 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.cell import Cell
 from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.hardware import overflow
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.hints import Nested
 from ms2torch.core.state import state
 from ms2torch.core.tensor import Tensor
@@ -88,6 +89,24 @@ def differentiate(
         return Gradients(found.output, inputs, found.weights)
     if not torch.compiler.is_dynamo_compiling() and Count.listener and state.tape is None:
         Count.listener(function, args, kwargs, positions, weights, has_aux)
+    if switches.sharding is not None:
+
+        def plain(own: Callable[..., Any], asked: Sequence[Any]) -> Gradients:
+            return _differentiate(own, args, kwargs, positions, asked, sens, has_aux)
+
+        return switches.sharding.gradient(plain, function, weights)
+    return _differentiate(function, args, kwargs, positions, weights, sens, has_aux)
+
+
+def _differentiate(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    positions: Sequence[int],
+    weights: Sequence[Any],
+    sens: Nested,
+    has_aux: bool,
+) -> Gradients:
     earlier = None if has_aux else set_grad.take(function, args, kwargs, positions, weights)
 
     def run(tape: Tape, differentiable: bool) -> Gradients:

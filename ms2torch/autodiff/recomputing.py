@@ -11,6 +11,7 @@ from ms2torch.core.cell import Cell
 from ms2torch.core.cells.settings import check_recompute_options
 from ms2torch.core.gradients import integer_gradients
 from ms2torch.core.gradients.tape import NotBatchable, Tape
+from ms2torch.core.hardware import residence
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
 from ops_map.environment import current_device
@@ -22,14 +23,15 @@ class _Moment:
 
     def __init__(self, cells: list[Cell], tensors: list[TensorBase]) -> None:
         self.attributes = [(vars(cell), dict(vars(cell))) for cell in cells]
-        self.tensors = [(t, t._t, t._shadow) for t in tensors]
+        self.tensors = [(t, residence.holding(t), t._shadow) for t in tensors]
         self.meaning, self.tape = state.meaning(), state.tape
 
     def restore(self) -> None:
         for attributes, saved in self.attributes:
             attributes.update(saved)
         for wrapper, tensor, shadow in self.tensors:
-            wrapper._t, wrapper._shadow = tensor, shadow
+            residence.hold(wrapper, tensor)
+            wrapper._shadow = shadow
 
 
 @contextlib.contextmanager

@@ -15,6 +15,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ms2torch.capture.inductor_private import lacks_triton
 from ops_map.torch_private import not_yet_opaque
@@ -387,6 +389,32 @@ class Shortcut:
                 scope[name] = scope[name]._torchdynamo_orig_callable
         self._functions[id(code)] = FunctionType(code, scope)
         return self._functions[id(code)]
+
+
+def checkpoints_in(graph: Any) -> list[Any]:
+    """The nodes that call a graph, their first argument, and call it again in the backward pass."""
+    names = [(node, getattr(node.target, "__name__", "")) for node in graph.nodes]
+    return [node for node, name in names if name == "tag_activation_checkpoint"]
+
+
+def draws(module: Any, examples: list[Any]) -> bool:
+    """Whether it takes a random number, on these fake inputs."""
+    found = []
+
+    class Watching(TorchDispatchMode):
+        supports_higher_order_operators = True
+
+        def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()):
+                names = [argument.name for argument in op._schema.arguments]
+                given = dict(zip(names, args, strict=False)) | (kwargs or {})
+                found.append("dropout_p" not in names or given.get("dropout_p"))
+            return op(*args, **(kwargs or {}))
+
+    modes = [example.fake_mode for example in examples if hasattr(example, "fake_mode")]
+    with modes[0] if modes else FakeTensorMode(), torch.no_grad(), Watching():
+        module(*examples)
+    return any(found)
 
 
 def usual_value(size: Any) -> int:

@@ -138,6 +138,7 @@ class Program:
 
     def _build(self, graph: Any, inputs: list[Any]) -> Any:
         _drop_unused_aliases(graph)
+        _keep_draws(graph)
         messages = [] if environment.checks == "on the device" else checks.as_outputs(graph)
         operations = sum(node.op.startswith("call") for node in graph.graph.nodes)
         with contextlib.ExitStack() as stack:
@@ -170,6 +171,23 @@ def _drop_unused_aliases(module: Any) -> None:
         if node.op.startswith("call") and node.target in _READ_ONLY and not node.users:
             module.graph.erase_node(node)
     module.recompile()
+
+
+def _keep_draws(module: Any) -> None:
+    """A graph would draw anew when it recomputes, so what draws is computed once."""
+    for node in dynamo_private.checkpoints_in(module.graph):
+        name, *inputs = node.args
+        _keep_draws(inner := module.get_submodule(name.target))
+        examples = torch.fx.map_arg(inputs, lambda own: own.meta["example_value"])
+        if dynamo_private.draws(inner, list(examples)):
+            node.op, node.target, node.args, node.kwargs = (
+                "call_module",
+                name.target,
+                (*inputs,),
+                {},
+            )
+            module.graph.erase_node(name)
+            module.recompile()
 
 
 def _unfused(module: Any) -> Any:

@@ -23,6 +23,8 @@ def run(target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         broadcasting.before_call(target)
     if launching.switches.any:
         with launching.switched():
+            if launching.switches.sharding is not None and not state.is_sharded:
+                return launching.switches.sharding.outermost(_run, target, args, kwargs)
             return _run(target, args, kwargs)
     return _run(target, args, kwargs)
 

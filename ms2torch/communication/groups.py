@@ -97,6 +97,7 @@ def name_world(backend_name: str | None) -> None:
     GlobalComm.BACKEND = known or _BACKENDS[context.get_context("device_target")]
     GlobalComm.INITED = True
     GlobalComm.WORLD_COMM_GROUP = f"{GlobalComm.BACKEND}_world_group"
+    context.restore(context.snapshot())  # An automatic mode now has processes to shard over.
 
 
 @atexit.register
@@ -108,6 +109,7 @@ def _leave() -> None:
 
 def release() -> None:
     collectives.GROUPS.clear()
+    collectives.MESHES.clear()
     GlobalComm.INITED = False
     dist.destroy_process_group()
     _stores.clear()

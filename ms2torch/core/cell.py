@@ -16,6 +16,7 @@ from ms2torch.core.cells.settings import CellSettings, check_recompute_options
 from ms2torch.core.cells.state_dict import Buffer, CellState
 from ms2torch.core.dispatch import call
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.parameter import UNNAMED, Parameter, ParameterTuple
 from ms2torch.core.pickling import by_public_path
 from ms2torch.core.primitive import Primitive
@@ -257,6 +258,8 @@ class Cell(CellState, CellSettings):
             del self._params[name]
         if isinstance(value, Parameter):
             self.insert_param_to_cell(name, value, check_name_contain_dot=False)
+            if switches.sharding is not None:
+                switches.sharding.settle(value)
         elif isinstance(value, ParameterTuple):
             for parameter in value:
                 if parameter.name == UNNAMED:

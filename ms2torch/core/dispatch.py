@@ -71,6 +71,8 @@ def call(function: Any, /, *args: Any, **attributes: Any) -> Any:
 def _call_switched(function: Any, args: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
     try:
         with state.changed(switched=True), launching.switched():
+            if switches.sharding is not None:
+                return switches.sharding.call(call, function, args, attributes)
             return call(function, *args, **attributes)
     except RuntimeError as error:
         raise explain(error, function.spec, args) from None
@@ -86,6 +88,8 @@ def is_unwatched() -> bool:
 def call_arithmetic(function: Any, x: object, y: Any, long_way: Any = call) -> Any:
     """`call` for + - * and /, which takes a short way when a float needs no promotion."""
     tape = state.tape
+    if switches.sharding is not None:
+        return long_way(function, x, y)
     if isinstance(x, TensorBase) and state.precision is None and (tape is None or not tape.shadows):
         first = x._t
         dtype = first.dtype

@@ -1,4 +1,4 @@
-"""`Layout`, which describes how a Tensor is cut over devices. Nothing here cuts one."""
+"""`Layout`, which describes how a Tensor is cut over devices."""
 
 import copy
 import math

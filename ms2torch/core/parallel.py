@@ -1,7 +1,6 @@
-"""The settings of `set_auto_parallel_context`. Only data parallelism is carried out."""
+"""The settings of `set_auto_parallel_context`, and `shard`."""
 
 import functools
-import os
 from typing import Any, Literal, TypeVar
 
 import torch.distributed as dist
@@ -9,6 +8,7 @@ import torch.distributed as dist
 from ms2torch.core import context, notices
 from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.errors import located, unsupported
+from ms2torch.core.hardware.launching import process_count, switches
 from ms2torch.core.layouts import Layout
 from ops_map.signatures import NonNegativeInt, PositiveInt
 
@@ -41,7 +41,7 @@ _SETTINGS = {
     "dataset_strategy": (str | tuple, "data_parallel"),
     **_each(PositiveInt, 1, "device_num pipeline_stages"),
     **_each(bool, False, "gradients_mean parameter_broadcast full_batch"),
-    # These choose how MindSpore shards or batches its messages, and change no result.
+    # These choose how weights are sharded or messages batched, and change no result.
     **_each(PositiveInt, 1, "pipeline_segments grad_accumulation_step"),
     **_each(bool, True, "gradient_fp32_sync loss_repeated_mean enable_all_reduce_fusion"),
     **_each(
@@ -87,17 +87,6 @@ def _choose(settings: dict[str, Any]) -> None:
     context.restore(context.snapshot() | {"auto_parallel": settings})
 
 
-def _process_count() -> int:
-    return dist.get_world_size() if dist.is_initialized() else int(os.getenv("RANK_SIZE") or 1)
-
-
-def _stands_in_for_sharding(settings: dict[str, Any]) -> bool:
-    """Whether an automatic mode was asked for, and each process reads its own part of a batch."""
-    has_whole_batch = settings.get("full_batch") or settings.get("dataset_strategy") == "full_batch"
-    is_automatic = settings.get("parallel_mode") in _AUTOMATIC
-    return is_automatic and not has_whole_batch and _process_count() > 1
-
-
 def set_auto_parallel_context(**kwargs: object) -> None:
     owner = "set_auto_parallel_context"
     new = {
@@ -105,32 +94,25 @@ def set_auto_parallel_context(**kwargs: object) -> None:
         for name, value in kwargs.items()
     }
     settings = _chosen() | new
-    if settings.get("pipeline_stages", 1) > 1 or type(settings.get("dataset_strategy")) is tuple:
+    if settings.get("pipeline_stages", 1) > 1:
         raise located(
             NotImplementedError,
-            f"{owner}: pipeline stages, and a batch that is cut along other axes, are not "
-            "supported by ms2torch.\nUse parallel_mode='data_parallel'.",
-        )
-    if new.get("parallel_mode") in _AUTOMATIC:
-        notices.substitute(
-            f"{new['parallel_mode']} shards the network",
-            "each process held all of it and averaged its gradients with the others', which gives "
-            "the same numbers if the loss is a mean over independent rows"
-            if _stands_in_for_sharding(settings)
-            else "each process ran all of it on its own input",
-            "Use parallel_mode='data_parallel'.",
+            f"{owner}: pipeline stages are not supported by ms2torch.\n"
+            "Use one stage, with enable_parallel_optimizer=True.",
         )
     _choose(settings)
+    if new.get("parallel_mode") in _AUTOMATIC and settings.get("device_num", 1) > process_count():
+        notices.substitute(
+            f"{new['parallel_mode']} shards the network over {settings['device_num']} devices",
+            f"it ran on {process_count()}",
+            "Start more with: ms2torch run --nproc N",
+        )
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
-    """In place of an automatic mode this reports data parallelism, so that the program's own
-    training step reduces its gradients."""
     if attr_key == "full_batch_is_set":
         return "full_batch" in _chosen()
     name, settings = _known(attr_key), _chosen()
-    if _stands_in_for_sharding(settings):
-        settings = settings | {"parallel_mode": ParallelMode.DATA_PARALLEL, "gradients_mean": True}
     if name not in settings and dist.is_initialized():
         settings = {"device_num": dist.get_world_size(), "global_rank": dist.get_rank()}
     return settings.get(name, _SETTINGS[name][1])
@@ -168,24 +150,43 @@ def _is_in_auto_parallel_mode() -> bool:
 
 
 def expect_one_process(owner: str) -> None:
-    if _process_count() > 1:
+    if process_count() > 1:
         raise located(
             NotImplementedError,
-            f"{owner} would shard over {_process_count()} devices, which is not supported by "
-            "ms2torch.\nRun one process, or use parallel_mode='data_parallel'.",
+            f"{owner} would shard over {process_count()} devices, which is not supported by "
+            "ms2torch.\nRun one process, or choose the mode with set_auto_parallel_context.",
         )
 
 
 def shard(
-    fn: Kept, in_strategy: object, out_strategy: object = None, parameter_plan: object = None
+    fn: Kept,
+    in_strategy: object,
+    out_strategy: object = None,
+    parameter_plan: object = None,
+    device: str = "Ascend",
+    level: int = 0,
 ) -> Kept:
-    expect_one_process("shard")
-    return fn
+    """A Cell is changed, and a function is wrapped."""
+    if hasattr(fn, "register_forward_pre_hook"):
+        fn.shard(in_strategy, out_strategy, parameter_plan)  # type: ignore[attr-defined]
+        return fn
+    if process_count() == 1:
+        return fn
+
+    @functools.wraps(fn)  # type: ignore[arg-type]
+    def sharded(*args: object, **kwargs: object) -> Any:
+        return fn(*placed_inputs("shard", args, in_strategy), **kwargs)  # type: ignore[operator]
+
+    return sharded  # type: ignore[return-value]
+
+
+def placed_inputs(owner: str, args: tuple[Any, ...], strategy: Any) -> tuple[Any, ...]:
+    sharding = switches.sharding
+    return args if sharding is None else tuple(sharding.place_inputs(owner, args, strategy))
 
 
 def reshard(tensor: Kept, layout: Layout) -> Kept:
-    expect_one_process("reshard")
-    return tensor
+    return switches.sharding.placed("reshard", tensor, layout) if switches.sharding else tensor
 
 
 def parameter_broadcast(
@@ -205,7 +206,7 @@ def set_op_strategy_config(mode: str = "SAVE", path: str = "") -> None:
     expect_one_process("set_op_strategy_config")
 
 
-#: These tune the search for a way to shard. Nothing is sharded.
+#: These tune MindSpore's search for a way to shard. ms2torch makes none.
 _SEARCH = {
     **dict.fromkeys(("fully_use_devices", "elementwise_op_strategy_follow"), False),
     **dict.fromkeys(("enable_algo_approxi", "tensor_slice_align_enable"), False),

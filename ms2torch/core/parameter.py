@@ -19,6 +19,7 @@ from ms2torch.core.gradients import claims
 from ms2torch.core.gradients.parameter_info import InfoOf, ParamInfo
 from ms2torch.core.gradients.tape import Tape
 from ms2torch.core.hardware import residence
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.hooks import HookHandle
 from ms2torch.core.old_keywords import also
 from ms2torch.core.random.initializers import initializer
@@ -165,7 +166,10 @@ class Parameter(Tensor):
         claims.load(Tape(), self, data)
 
     def _take_loaded(self, data: Any) -> None:
+        was_spread = residence.is_spread(self)
         self._take_copy_of(data)
+        if was_spread and switches.sharding is not None:
+            switches.sharding.settle(self)
         for link in self._followers:
             link.follow_cell(self)
 
@@ -204,9 +208,15 @@ class Parameter(Tensor):
         )
 
     def clone(self, init: Init = "same") -> Parameter:
-        twin = copy.copy(self)
+        name = init if isinstance(init, str) else None
+        if switches.sharding is not None and name == "zeros" and self.size:
+            twin, name = switches.sharding.zeros_like(self), "same"
+        else:
+            twin = copy.copy(self)
         twin.is_init = False
-        if not (isinstance(init, str) and init == "same"):
+        if switches.sharding is not None:
+            twin._cut_like = self
+        if name != "same":
             twin.set_data(initializer(init, self.shape, self.dtype))
         return twin
 

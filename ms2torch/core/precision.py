@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ms2torch.core.hardware import residence
 from ms2torch.core.state import state
-from ms2torch.core.wrapping import TensorBase, map_tensors, wrap_tensor
+from ms2torch.core.wrapping import TensorBase, map_tensors, wrap_host, wrap_tensor
 from ops_map.registry import Spec
 
 FLAGS = {"fp16": torch.float16, "fp32": torch.float32, "bf16": torch.bfloat16}
@@ -30,7 +31,20 @@ def cast_floats(value: object, dtype: torch.dtype) -> Any:
     return map_tensors(lambda tensor: _cast(tensor, dtype), value)
 
 
+def _cast_slices(tensor: TensorBase, dtype: torch.dtype) -> Any:
+    """None unless it is sharded."""
+    if not residence.is_spread(tensor):
+        return None
+    if not (spread := residence.nearest(tensor)).is_floating_point() or spread.dtype == dtype:
+        return tensor
+    twin = wrap_host(spread.to(dtype))
+    twin._cast_from = tensor if tensor._is_parameter else tensor._cast_from
+    return twin
+
+
 def _cast(tensor: TensorBase, dtype: torch.dtype) -> Any:
+    if (sharded := _cast_slices(tensor, dtype)) is not None:
+        return sharded
     if tensor._t.dtype == dtype or not tensor._t.is_floating_point():
         return tensor
     return wrap_tensor(tensor._t.to(dtype))

@@ -9,6 +9,7 @@ import torch
 
 from ms2torch.core import user_primitives
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.pickling import by_public_path
 from ms2torch.core.random.seeding import stream_in
 from ms2torch.core.wrapping import unwrap, wrap
@@ -102,7 +103,10 @@ class Primitive:
     def shard(
         self, in_strategy: Sequence[Any] | None = None, out_strategy: Sequence[Any] | None = None
     ) -> "Primitive":
-        return self.add_prim_attr("in_strategy", in_strategy)
+        self.add_prim_attr("in_strategy", in_strategy)
+        if switches.sharding is not None:
+            switches.sharding.announce(self)
+        return self
 
     def recompute(self, mode: bool = True) -> "Primitive":
         self.attrs["recompute"] = mode

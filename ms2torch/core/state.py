@@ -48,6 +48,9 @@ class State(threading.local):
         #: Is given each primitive's name and result, to pass on.
         #: It gets those of a write only if it `sees_writes`.
         self.watcher: Any = None
+        #: Inside an outermost call that is sharded, and the primitive whose strategy applies.
+        self.is_sharded = False
+        self.primitive: Any = None
 
     def meaning(self) -> dict[str, Any]:
         """What decides the meaning of code, for `changed` to bring back when it runs later."""

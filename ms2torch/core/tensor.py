@@ -45,7 +45,10 @@ if TYPE_CHECKING:
 
 __all__ = ["Tensor", "tensor"]
 
-_LINKS = ("_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks", "_host", "_data_of")
+_LINKS = (
+    "_followers", "_shadow", "_origin", "_views", "_read_from", "_hooks", "_host", "_data_of",
+    "_cast_from", "_cuts", "_cut_like", "_slice_of",
+)  # fmt: skip
 
 
 class Tensor(
@@ -318,9 +321,12 @@ class Tensor(
             raise AttributeError(name)
         raise unsupported(AttributeError, "Tensor", name, dir(type(self)))
 
+    def _own_attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _LINKS}
+
     def __getstate__(self) -> dict[str, Any]:
         """Plain NumPy data, so that a pickle opens on any device."""
-        extra = {name: value for name, value in vars(self).items() if name not in _LINKS}
+        extra = self._own_attributes()
         return {"version": 1, "values": self._printable(), "dtype": self.dtype.name, "extra": extra}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:

@@ -46,6 +46,15 @@ class TensorBase:
     _came_packed = False
     #: In a graph, `+=` or its like has changed it in place.
     _is_augmented = False
+    #: It was computed from sharded gradients.
+    _of_slices = False
+    #: When sharding, the Parameter that it is a cast of.
+    _cast_from: Any = None
+    #: A Parameter's shape and cuts under its strategy, and the Parameter that it is a clone of.
+    _cuts: Any = None
+    _cut_like: Any = None
+    #: It was loaded from a checkpoint, as this rank's slice under these cuts.
+    _slice_of: Any = None
 
 
 def wrap_tensor(tensor: torch.Tensor) -> "Tensor":
@@ -97,7 +106,12 @@ def rewrap(tensor: TensorBase) -> Any:
         return tensor
     if tensor._is_rows:
         return tensor._with_values(tensor.values)  # type: ignore[attr-defined]
-    twin = wrap_tensor(tensor._t)
+    if residence.is_spread(tensor):
+        twin = wrap_host(residence.nearest(tensor))
+    else:
+        twin = wrap_tensor(tensor._t)
+    if state.is_sharded:
+        twin._of_slices = tensor._of_slices
     if tensor._shadow is not None:
         twin._shadow = tensor._shadow
     if tensor._hooks or tensor._in_mutable:

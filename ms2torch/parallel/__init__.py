@@ -1,4 +1,4 @@
-"""`mindspore.parallel`, as it is on one device. Sharding over several is refused."""
+"""`mindspore.parallel`."""
 
 from ms2torch.core.parallel import *
 from ms2torch.train.serialization.resharding import *

@@ -335,3 +335,16 @@ def test_a_chain_of_doublings_fuses():
     options.update(mode="graph", fuse="always", strict=True)
     assert Call(ms.grad(grow))(f32([2**-40])).tolist() == [2**41]
     assert Call(ms.grad(grow))(ms.Tensor([0])).tolist() == [0]
+
+
+@pytest.mark.parametrize("fuse", ["never", "always"])
+def test_a_recomputed_dropout_has_one_mask_for_its_result_and_its_gradient(fuse):
+    class Dropping(nn.Cell):
+        def construct(self, x):
+            return ops.dropout(x * x, 0.5) * x
+
+    inner = Dropping()
+    inner.recompute()
+    options.update(mode="graph", fuse=fuse, strict=True)
+    value, gradient = ms.value_and_grad(nn.SequentialCell(inner, nn.Identity()))(ops.ones(64))
+    assert 0 < value.sum() < 128 and gradient.tolist() == (value * 3).tolist()

@@ -10,6 +10,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+import ms2torch as ms
 from ms2torch.commands.cli import app
 from tests.commands.port.test_command import loaded
 from tests.long.mindir import samples
@@ -49,6 +50,14 @@ def test_convert_gives_onnx_a_program_and_weights():
     command("convert side_files_graph.mindir weights.pt --names torch")
     assert torch.load("weights.pt")["norm.running_var"].tolist() == [1] * 4
     assert "has a branch or a loop" in command("convert loop.mindir loop.onnx", status=2)
+
+
+def test_a_port_keeps_the_paths_of_nested_layers():
+    net = ms.nn.SequentialCell(ms.nn.Dense(2, 2))
+    net[0].weight.name, net[0].bias.name = "stage.0.head.weight", "stage.0.head.bias"
+    ms.export(net, ms.ops.ones((1, 2)), file_name="nested", file_format="MINDIR")
+    assert "the port agrees" in cli("port", "nested.mindir", "-o", "new").stdout
+    assert "stage.0.head.weight" in torch.load("new/model.pt")
 
 
 @pytest.mark.parametrize("name", ["layers", "tuples", "loop", "counter"])

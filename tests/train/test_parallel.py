@@ -31,9 +31,8 @@ def test_one_device_runs_it_whole_and_several_are_refused(monkeypatch):
     gradients = ms.grad(pipeline, None, net.trainable_params())(x)
     assert_close(PipelineGradReducer(net.trainable_params(), 2.0)(gradients), ([[1.5]],))
     monkeypatch.setenv("RANK_SIZE", "2")
-    for use in (AutoParallel, lambda net: parallel.shard(net, ((2, 1),))):
-        with pytest.raises(NotImplementedError, match="shard over 2 devices"):
-            use(net)
+    with pytest.raises(NotImplementedError, match="shard over 2 devices"):
+        AutoParallel(net)
 
 
 def test_the_searchs_settings_are_kept():

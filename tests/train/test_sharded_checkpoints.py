@@ -72,12 +72,8 @@ def test_one_rank_is_made_from_the_files_that_it_needs(source, answers):
 @pytest.mark.parametrize("name", STRATEGIES)
 @pytest.mark.parametrize("suffix", [".ckpt", ".json"])
 def test_a_strategy_is_written_as_it_was_read(name, suffix):
-    wanted, message = strategies.read(Path(f"{name}.ckpt")), messages.ParallelStrategyMap()
-    for key, slicing in wanted.items():
-        message.parallel_layout_item.add(
-            param_name=key, parallel_layouts=strategies.layout_of(slicing)
-        )
-    strategies.write(path := Path(f"again{suffix}"), message)
+    wanted = strategies.read(Path(f"{name}.ckpt"))
+    strategies.write(path := Path(f"again{suffix}"), strategies.message_of(wanted))
     assert strategies.read(path) == wanted
 
 

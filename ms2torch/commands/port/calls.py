@@ -112,6 +112,8 @@ class Calls(Walker):
         """A call of what MindSpore names `name`."""
         value = rulebook.thing(name)
         args, keywords = self.arguments(original, updated)
+        if value is ms.nn.Cell and not original.args and (module := rulebook.class_for(value)):
+            return ast.Call(ast.Attribute(ast.Call(module, [], []), "eval"), [], [])
         try:
             return self._translated(name, value, args, keywords)
         except Refused as refusal:
@@ -144,7 +146,10 @@ class Calls(Walker):
             return args[0] if args and last in ("lazy_inline", "jit_class") else literal(None)
         if primitives.is_primitive_class(value) and not helper:
             made = primitives.instance(value, args, keywords)
-            is_held = isinstance(self.path[-1], cst.Assign) and self._is_halvable(value)
+            holders = [
+                x for x in self.path if not isinstance(x, (cst.Element, cst.Tuple, cst.IfExp))
+            ]
+            is_held = isinstance(holders[-1], cst.Assign) and self._is_halvable(value)
             return ast.Call(self.helper("precision", "Halvable"), [made], []) if is_held else made
         if isinstance(value, Primitive) and getattr(value, "_spec", None):
             return self.run(primitives.operation_of(value), args, keywords)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ms2torch.core import context, notices
-from ms2torch.core.arguments import argument, expect_harmless
+from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
+from ms2torch.core.parallel import placed_inputs
 from ms2torch.core.parameter import Parameter
 
 if TYPE_CHECKING:
@@ -144,11 +147,20 @@ class CellSettings:
         self,
         in_strategy: Sequence[Any],
         out_strategy: Sequence[Any] | None = None,
-        *args: object,
-        **options: object,
-    ) -> None:
-        expect_harmless("Cell.shard", options, "parameter_plan device level")
-        _kept_here("sharding a Cell")
+        parameter_plan: dict[str, Any] | None = None,
+        device: str = "Ascend",
+        level: int = 0,
+    ) -> Any:
+        """The result is cut as its inputs and the operations' own strategies leave it."""
+        if switches.sharding is not None:
+            own: Any = self
+            weights = {p.name: p for p in own.get_parameters()} | dict(own.parameters_and_names())
+            for name, strategy in (parameter_plan or {}).items():
+                if (weight := weights.get(name.removeprefix("self."))) is None:
+                    raise located(ValueError, f"Cell.shard: there is no Parameter {name!r}.")
+                switches.sharding.placed("Cell.shard", weight, strategy)
+            own.register_forward_pre_hook(functools.partial(_placing, in_strategy))
+        return self
 
     def offload(self, backward_prefetch: str = "Auto") -> None:
         notices.substitute(
@@ -156,6 +168,10 @@ class CellSettings:
             "kept them on the device",
             "Save memory with Cell.recompute.",
         )
+
+
+def _placing(strategy: Any, cell: object, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    return placed_inputs("Cell.shard", args, strategy)
 
 
 def _kept_here(feature: str) -> None:

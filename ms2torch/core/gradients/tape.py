@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ms2torch.core.gradients import claims
+from ms2torch.core.hardware.residence import is_waiting
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
 from ops_map.torch_private import leave_graph, opaque
@@ -166,7 +167,7 @@ class Tape:
         for entry in self.made:
             wrapper = entry if torch.compiler.is_dynamo_compiling() else entry()
             if wrapper is not None:
-                if not wrapper._is_parameter:
+                if not wrapper._is_parameter and not is_waiting(wrapper):
                     wrapper._t = untaped(wrapper._t)
                 _unlink(wrapper)
 

@@ -5,11 +5,14 @@ that the program's own torch code keeps what it chose.
 """
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any
 
 import torch
+import torch.distributed as dist
 
 from ms2torch.core.hardware import devices
 from ms2torch.options import options
@@ -29,6 +32,8 @@ class _Switches:
         self.forbids_tf32 = self.forces_blocking = False
         #: Some switch is set, so calls must go through `switched`.
         self.any = False
+        #: `core.sharding.steps`, in an automatic parallel mode with several processes.
+        self.sharding: Any = None
         #: One of our calls has raised the error of a device that can no longer be used.
         self.has_raised_loss = False
 
@@ -47,14 +52,21 @@ def follow_context(values: dict[str, Any]) -> None:
     }
     switches.is_deterministic = values.get("deterministic") == "ON"
     switches.is_blocking = values.get("pynative_synchronize", False)
+    is_automatic = "auto_parallel" in values.get("auto_parallel", {}).get("parallel_mode", "")
+    is_sharded = is_automatic and process_count() > 1
+    switches.sharding = import_module("ms2torch.core.sharding.steps") if is_sharded else None
     follow_device(environment.device)
+
+
+def process_count() -> int:
+    return dist.get_world_size() if dist.is_initialized() else int(os.getenv("RANK_SIZE") or 1)
 
 
 def follow_device(device: torch.device | None) -> None:
     kind = devices.KINDS.get(device.type) if device else None
     may_be_accelerator = device is None or device.type != "cpu"
     is_blocking = may_be_accelerator and (switches.is_blocking or switches.forces_blocking)
-    switches.any = switches.is_deterministic or is_blocking
+    switches.any = switches.is_deterministic or is_blocking or switches.sharding is not None
     switches.any |= may_be_accelerator and bool(switches.tf32)
     if device is None or kind is None or not may_be_accelerator:
         environment.checks = "on the device"

@@ -3,6 +3,8 @@
 A Tensor that is still on the host has no `_t`. The first access to `_t` uploads it, so code that
 computes need not know of this, and only code that reads or describes a Tensor comes here. The
 host's copy stays good until the device's is written, which torch's version counter shows.
+
+A sharded Tensor waits in the same way, with a DTensor for its copy, and reading `_t` gathers it.
 """
 
 import gc
@@ -10,13 +12,14 @@ import os
 import threading
 import weakref
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.compiler import is_dynamo_compiling
 
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import devices
+from ms2torch.core.state import state
 from ops_map import assertions, torch_private
 from ops_map.environment import current_device, environment
 
@@ -24,9 +27,14 @@ if TYPE_CHECKING:
     from ms2torch.core.wrapping import TensorBase
 
 
+def _is_spread(values: torch.Tensor) -> bool:
+    return type(values) is not torch.Tensor and hasattr(values, "placements")
+
+
 class HostCopy:
     def __init__(self, values: torch.Tensor, *, is_shared: bool, is_batch: bool) -> None:
-        self.values = values
+        self.values: Any = values
+        self.is_spread = _is_spread(values)
         #: The program holds an array over this memory, and may write to it.
         self.is_shared = is_shared
         #: It came from a dataset, so its upload should overlap the step before.
@@ -57,6 +65,9 @@ def place(
     wrapper: "TensorBase", values: torch.Tensor, *, is_shared: bool = False, is_batch: bool = False
 ) -> None:
     """Give `wrapper` these values, which are on the host and are not copied."""
+    if _is_spread(values):
+        _wait_on_host(wrapper, HostCopy(values, is_shared=False, is_batch=False))
+        return
     # Asking CUDA what it has would keep it from a process that is forked later.
     device = (
         current_device()
@@ -78,11 +89,40 @@ def _wait_on_host(wrapper: "TensorBase", host: HostCopy) -> None:
             del wrapper._t
 
 
+def _gather(wrapper: "TensorBase", host: HostCopy) -> None:
+    with torch.set_grad_enabled(state.tape is not None):
+        wrapper._t = tensor = host.values.full_tensor().clone()
+    host.uploaded = weakref.ref(tensor), torch_private.version(tensor)
+    if state.tape is not None:
+        state.tape.track(wrapper)
+
+
+def is_spread(wrapper: "TensorBase") -> bool:
+    host = None if is_dynamo_compiling() else wrapper._host
+    return host is not None and host.is_spread and on_host(wrapper) is not None
+
+
+def holding(wrapper: "TensorBase") -> torch.Tensor:
+    """`_t`, or the DTensor of a Tensor that is sharded."""
+    return nearest(wrapper) if is_spread(wrapper) else wrapper._t
+
+
+def hold(wrapper: "TensorBase", values: torch.Tensor) -> None:
+    """Give it what `holding` gave."""
+    if _is_spread(values):
+        place(wrapper, values)
+    else:
+        wrapper._t = values
+
+
 def upload(wrapper: "TensorBase") -> None:
     """Give a Tensor that waits on the host its `_t`."""
     with _lock:
         host = wrapper._host
         if host is None or _on_device(wrapper) is not None:
+            return
+        if host.is_spread:
+            _gather(wrapper, host)
             return
         device = current_device()
         if device.type == "cpu":
@@ -122,6 +162,8 @@ def readable(wrapper: "TensorBase") -> torch.Tensor:
     """`nearest`, for values that are about to leave for the program or a file."""
     torch_private.leave_graph()
     tensor = nearest(wrapper)
+    if _is_spread(tensor):
+        tensor = tensor.detach().full_tensor()  # type: ignore[attr-defined]
     if not tensor.is_cpu:
         if devices.is_forked():
             raise located(
@@ -147,7 +189,7 @@ def shareable(wrapper: "TensorBase") -> torch.Tensor:
 def note_write(wrapper: "TensorBase") -> None:
     """`wrapper` is about to be written, perhaps by a kernel that keeps the version, as those of
     BatchNorm and the collectives do."""
-    if not wrapper._t.is_cpu:
+    if not wrapper._t.is_cpu or is_spread(wrapper):
         wrapper._host = None
         if not is_dynamo_compiling():  # It may be a view of a Tensor that has a host copy.
             torch.autograd.graph.increment_version(wrapper._t)

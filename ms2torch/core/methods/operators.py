@@ -302,7 +302,7 @@ class TensorOperators(TensorBase):
                 return wrap_tensor(self._t[index])
             except IndexError:
                 pass  # `call` meets the error again, and explains it.
-        if self._t.ndim == 0 and type(index) is int:
+        if type(index) is int and nearest(self).ndim == 0:
             raise located(TypeError, "a 0-d Tensor has no axis to index.")
         if (steps := _ints_apart(index)) is not None:
             return self[steps[0]][steps[1]]

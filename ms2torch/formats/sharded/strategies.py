@@ -164,7 +164,7 @@ def _across(stages: dict[int, Slicing]) -> Slicing:
     return dataclasses.replace(first, stages=same, elsewhere=_across(others) if others else None)
 
 
-def layout_of(slicing: Slicing) -> Any:
+def _layout_of(slicing: Slicing) -> Any:
     maps = [list(axes) or [-1] for axes in slicing.tensor_map]
     is_nested, size = any(len(axes) > 1 for axes in maps), slicing.optimizer_size
     used = {axis for axes in slicing.tensor_map for axis in axes}
@@ -179,6 +179,12 @@ def layout_of(slicing: Slicing) -> Any:
         opt_weight_shard_step=math.prod(sizes[:free]) * (size > 1),
         opt_weight_shard_size=size * (size > 1),
     )
+
+
+def message_of(strategy: Strategy) -> Any:
+    """For one pipeline stage."""
+    items = [{"param_name": k, "parallel_layouts": _layout_of(v)} for k, v in strategy.items()]
+    return _messages().ParallelStrategyMap(current_stage=0, parallel_layout_item=items)
 
 
 def read(source: Path) -> Strategy:

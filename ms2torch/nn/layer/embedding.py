@@ -60,7 +60,7 @@ class EmbeddingLookup(Cell):
         self.gatherv2 = P.SparseGatherV2() if sparse else P.Gather()
         self.embeddinglookup = P.EmbeddingLookup()
         table = initializer(param_init, (vocab_size, embedding_size), dtype)
-        self.embedding_table = Parameter(table, "embedding_table")
+        self.embedding_table = Parameter(table, "embedding_table", parallel_optimizer=not sparse)
         self.max_norm = None
         if max_norm is not None:
             limit = argument(self, "max_norm", max_norm, Annotated[float, positive])

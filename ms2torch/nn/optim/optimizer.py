@@ -152,7 +152,7 @@ class Optimizer(Undoable):
         self._get_lr_counts = self._is_dynamic_lr_or_weight_decay() and is_before("get_lr")
         self._set_base_target(context.get_context("device_target"))
         self._unique = True
-        # Subclasses use these. No Parameter is sharded, cached or kept on a server.
+        # Subclasses use these. They see whole Parameters, and none is cached or kept on a server.
         self.map_, self.map_reverse = Map(), Map(None, True)
         self.hyper_map, self.hyper_map_reverse = HyperMap(), HyperMap(None, True)
         self.use_parallel = False

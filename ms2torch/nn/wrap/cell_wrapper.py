@@ -169,7 +169,7 @@ class ParameterUpdate(Cell):
 
 
 class VirtualDatasetCellTriple(Cell):
-    """Marks the inputs for automatic sharding. Nothing is sharded, so they pass through."""
+    """Marks the inputs for automatic sharding, which an outermost call does by itself."""
 
     def __init__(self, backbone: Cell) -> None:
         super().__init__(auto_prefix=False)

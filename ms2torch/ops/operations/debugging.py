@@ -25,7 +25,7 @@ def _save(file: str, x: Tensor) -> None:
 
 
 class TensorDump(NamedPrimitive):
-    """Writes `FILE_DTYPE_NUMBER.npy`. No Tensor is sharded, so `input_output` changes nothing."""
+    """Writes `FILE_DTYPE_NUMBER.npy`. It is whole, so `input_output` changes nothing."""
 
     def __init__(self, input_output: str = "out") -> None:
         argument("TensorDump", "input_output", input_output, Literal["in", "out", "all"])

@@ -133,7 +133,7 @@ class Morph(Primitive):
 
 
 class Reshard(Primitive):
-    """Each process holds all of every Tensor, so there is nothing to move."""
+    """The next operation moves its inputs as it needs."""
 
     def __init__(self, in_layout: object, out_layout: object, in_strategy: object) -> None:
         super().__init__("Reshard")

@@ -123,7 +123,7 @@ class _LayerNorm(Cell):
     def construct(self, x: Tensor) -> Tensor:
         return self.layer_norm(x, self.gamma, self.beta)[0]
 
-    def shard(self, *strategies: object, **named: object) -> "_LayerNorm":  # type: ignore[override]
+    def shard(self, *strategies: object, **named: object) -> "_LayerNorm":
         return self
 
 
@@ -166,5 +166,5 @@ class _Linear(Cell):
         y = y if self.activation is None else self.activation(y)
         return y.reshape(*x.shape[:-1], -1)
 
-    def shard(self, *strategies: object, **named: object) -> "_Linear":  # type: ignore[override]
+    def shard(self, *strategies: object, **named: object) -> "_Linear":
         return self

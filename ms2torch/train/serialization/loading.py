@@ -14,11 +14,13 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.wrapping import wrap_host, wrap_tensor
 from ms2torch.formats import ckpt, safetensors_files
 from ms2torch.formats.ckpt_encryption import Key
 from ms2torch.formats.weights import Weights
+from ms2torch.train.serialization import slices
 from ms2torch.train.serialization.saving import wait_for_saves
 from ms2torch.train.serialization.values import (
     INT4,
@@ -139,6 +141,8 @@ def load_checkpoint(
             "Check filter_prefix, specify_prefix and choice_func against its names.",
         )
     loaded = {name: as_loaded(name, weights.pop(name)) for name in list(weights)}
+    if switches.sharding is not None and not isinstance(ckpt_file_name, io.BytesIO):
+        slices.mark_slices(Path(ckpt_file_name), loaded)
     if net is not None:
         _load_into(net, loaded, strict_load)
     return loaded
@@ -179,12 +183,14 @@ def load_checkpoint_async(
 def _update_param(param: Parameter, new_param: Parameter, strict_load: bool = False) -> None:
     """Give `param` the values of `new_param`, which may have more axes of size 1 at its end."""
     _check_value(param.name, new_param, (Parameter,))
+    new_param = slices.as_whole(new_param)
     extra = (1,) * (new_param.ndim - param.ndim)
     if new_param.shape != param.shape + extra:
         raise located(
             RuntimeError,
             f"{param.name!r} has shape {param.shape} in the network, but {new_param.shape} in the "
-            "checkpoint.\nBuild the network as it was saved, or take that name out of the dict.",
+            "checkpoint.\nBuild the network as it was saved, or take that name out of the dict. "
+            "If the file is one rank's slice, use load_distributed_checkpoint.",
         )
     dtypes = {param.dtype, new_param.dtype}
     if len(dtypes) > 1:
@@ -192,6 +198,9 @@ def _update_param(param: Parameter, new_param: Parameter, strict_load: bool = Fa
         if strict_load or not any(dtypes <= group for group in _CONVERTIBLE):
             raise located(RuntimeError, f"{both}.\nConvert it with astype before loading it.")
         log.warning("%s, so it is converted.", both)
+    if residence.is_spread(new_param):
+        param.set_data(new_param)
+        return
     values = residence.readable(new_param).reshape(param.shape).to(residence.nearest(param).dtype)
     if param._followers:  # Its torch Module may have been moved to another device.
         param.set_data(wrap_tensor(values.to(param._t.device)))

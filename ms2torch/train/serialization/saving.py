@@ -16,11 +16,13 @@ import torch
 from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
 from ms2torch.formats import ckpt, safetensors_files
 from ms2torch.formats.ckpt_encryption import Key
 from ms2torch.formats.weights import Int4, Value, Weights
+from ms2torch.train.serialization import slices
 from ms2torch.train.serialization.values import Format, as_key, as_path, as_saved, log
 from ops_map.generations import means_old
 
@@ -28,8 +30,7 @@ __all__ = ["async_ckpt_thread_status", "save_checkpoint"]
 
 #: Programs find the thread by this name, to wait for it.
 _THREAD_NAME = "asyn_save_ckpt"
-#: These concern map parameters, a vendor's storage, and weights split over devices. A Cell here
-#: has none of those, so they change nothing.
+#: These concern map parameters, a vendor's storage, and leaving copies out. They change nothing.
 _FURTHER_KEYWORDS = "incremental global_step_num remove_redundancy"
 
 
@@ -75,7 +76,7 @@ def _fail_the_run() -> None:
         libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
 
 
-def _named(save_obj: Cell) -> list[tuple[Any, Any]]:
+def _named(save_obj: object) -> list[tuple[Any, Any]]:
     if isinstance(save_obj, Cell):
         return [(parameter.name, parameter) for parameter in save_obj.get_parameters()]
     if isinstance(save_obj, dict):
@@ -118,10 +119,10 @@ def _appended(append_dict: object) -> Weights:
     return found
 
 
-def _gathered(save_obj: Any, choice_func: Callable[[str], bool] | None) -> Weights:
+def _gathered(named: list[tuple[Any, Any]], choice_func: Callable[[str], bool] | None) -> Weights:
     weights: Weights = {}
     sources: dict[str, Any] = {}
-    for name, value in _named(save_obj):
+    for name, value in named:
         saved = as_saved(name, value)
         if choice_func is None or choice_func(name):
             if sources.setdefault(name, value) is not value:
@@ -181,7 +182,7 @@ def save_checkpoint(
 ) -> None:
     """Save weights. The old file stays whole until the new one is.
 
-    No weight is split over devices, so `integrated_save` has nothing to merge.
+    With `integrated_save`, every rank must make the call if a weight is sharded.
     """
     me = "save_checkpoint"
     expect_harmless(me, kwargs, _FURTHER_KEYWORDS)
@@ -191,10 +192,16 @@ def save_checkpoint(
     if not isinstance(async_save, bool):
         argument(me, "async_save", argument(me, "async_save", async_save, str), _Background)
     key = as_key(me, "enc", enc_key, enc_mode, format)
-    weights = _gathered(save_obj, choice_func) | _appended(append_dict)
+    named, strategy = _named(save_obj), {}
+    if switches.sharding is not None and not integrated_save:
+        strategy = slices.strategy_for(dict(named))
+        named = [(name, slices.own_slice(value)) for name, value in named]
+    weights = _gathered(named, choice_func) | _appended(append_dict)
     check_held(weights, format)
     path = _target(ckpt_file_name, format)
     wait_for_saves()
+    if switches.sharding is not None:
+        slices.keep_strategy(path, {name: strategy[name] for name in strategy if name in weights})
     if async_save:
         weights = {name: _snapshot(value) for name, value in weights.items()}
         # Python waits for it at exit, as it is no daemon.

@@ -123,6 +123,6 @@ def refuse_redundancy(function: str, remove_redundancy: bool) -> None:
     if argument(function, "remove_redundancy", remove_redundancy, bool):
         raise located(
             NotImplementedError,
-            f"{function}: 'remove_redundancy' needs automatic parallelism, which is not "
-            "supported.\nMerge the files into one with MindSpore, and load that.",
+            f"{function}: 'remove_redundancy' is not supported by ms2torch.\n"
+            "Load the files of all ranks with load_distributed_checkpoint.",
         )

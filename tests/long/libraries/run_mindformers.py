@@ -34,6 +34,8 @@ import transformers
 import yaml
 from mindformers import LlamaConfig, LlamaForCausalLM
 
+from ms2torch.core.hardware.residence import is_spread
+
 IS_OLD = mindformers.__version__.startswith("1.")
 LENGTH, VOCABULARY, EXPERTS, NEW_TOKENS, RATE = 16, 96, 4, 8, 1e-3
 SIZES = {
@@ -207,7 +209,7 @@ def twins_losses(model):
     return [loss.item() for loss in losses]
 
 
-def train_with_trainer(original, parts=1):
+def train_with_trainer(original, parts=1, **sharding):
     """Two epochs, which also save checkpoints. A step adds up the gradients of `parts` batches."""
     ms.set_context(mode=ms.GRAPH_MODE, device_target="Ascend")
     arguments = mindformers.TrainingArguments(
@@ -222,9 +224,13 @@ def train_with_trainer(original, parts=1):
         save_steps=3,
         save_total_limit=2,
         sink_size=1,
+        **sharding,
     )
     rows = ms.dataset.NumpySlicesDataset({"input_ids": ROWS}, shuffle=False).batch(2)
-    model, losses = llama(original, use_flash_attention=True), Losses()
+    cuts = mindformers.modules.transformer.TransformerOpParallelConfig(
+        model_parallel=sharding.get("model_parallel", 1)
+    )
+    model, losses = llama(original, use_flash_attention=True, parallel_config=cuts), Losses()
     trainer = mindformers.Trainer(
         arguments, "text_generation", model, train_dataset=rows, callbacks=[losses]
     )
@@ -236,6 +242,7 @@ def train_with_trainer(original, parts=1):
     )
     saved = sorted(Path(arguments.output_dir).rglob("*.ckpt"), key=os.path.getmtime)
     weight = ms.load_checkpoint(str(saved[-1]))["lm_head.weight"].asnumpy()
+    assert is_spread(model.model.layers[0].attention.wq.weight) == bool(sharding)
     expect(
         f"{title}, a saved weight", largest_error(weight, original.lm_head.weight.detach()), 1e-3
     )
@@ -251,6 +258,13 @@ def accumulating_trainer():
     ms.communication.init()
     ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel", full_batch=True)
     train_with_trainer(twin("llama"), parts=2)
+
+
+def sharded_trainer():
+    """Start it alone, with `--nproc 2`."""
+    ms.communication.init()
+    ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel", full_batch=True)
+    train_with_trainer(twin("llama"), use_parallel=True, model_parallel=2, parallel_mode=1)
 
 
 def mixtral_trainer():
@@ -352,6 +366,8 @@ def fails(check):
 
 
 if __name__ == "__main__":
-    chosen = [check for check in CHECKS if check.__name__ in sys.argv[1:]] or CHECKS
+    chosen = [
+        check for check in [*CHECKS, sharded_trainer] if check.__name__ in sys.argv[1:]
+    ] or CHECKS
     failed = [check.__name__ for check in chosen if fails(check)]
     sys.exit(f"These checks failed: {failed}" if failed else 0)

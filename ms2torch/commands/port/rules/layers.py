@@ -349,7 +349,7 @@ def lstm_cell(
 RULES: dict[str, Any] = {
     "SequentialCell": sequential,
     "CellList": module_list,
-    "CellDict": lambda cells=None: nn.ModuleDict(cells),
+    "CellDict": lambda cells=None: nn.ModuleDict() if cells is None else nn.ModuleDict(cells),
     "Dense": dense,
     "Conv2dBnAct": conv_bn_act,
     "DenseBnAct": dense_bn_act,

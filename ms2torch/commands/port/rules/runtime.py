@@ -106,7 +106,7 @@ STAND_INS: dict[str, Any] = {
     "core.parallel._is_in_auto_parallel_mode train.serialization.saving.wait_for_saves": ignore,
     "core.gradients.row_gradients.stored core.gradients.row_gradients.as_dense": unchanged,
     "core.tracing.folding.folded core.gradients.row_gradients.marked": unchanged,
-    "core.gradients.row_gradients.row_marks": ignore,
+    "core.gradients.row_gradients.row_marks core.precision._cast_slices": ignore,
     "core.tracing.deferring.after_graph": at_once,
     "train.amp._halve_all_but": in_half,
     "train.amp._kept_at_o2": norms_in_float32,
