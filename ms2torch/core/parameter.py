@@ -135,7 +135,7 @@ class Parameter(Tensor):
         if is_before("parameter_data"):
             return self
         if residence.is_waiting(self):
-            values = wrap_host(residence.nearest(self), is_shared=True)
+            values = wrap_host(residence.nearest(self).detach(), is_shared=True)
         else:
             values = self.detach()
         values._data_of = self

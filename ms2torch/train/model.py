@@ -10,7 +10,7 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.hints import Nested
-from ms2torch.core.parallel import expect_one_process, get_auto_parallel_context
+from ms2torch.core.parallel import get_auto_parallel_context
 from ms2torch.core.tensor import Tensor
 from ms2torch.nn.metrics.averages import Loss
 from ms2torch.nn.metrics.by_name import get_metrics
@@ -131,14 +131,12 @@ class Model:
     def infer_train_layout(
         self, train_dataset: object, dataset_sink_mode: bool = True, sink_size: int = -1
     ) -> dict[str, Any]:
-        """How each Parameter that is sharded was cut. None is."""
-        expect_one_process("infer_train_layout")
+        """The program sees every Parameter whole, so there is no slice to describe."""
         return {}
 
     def infer_predict_layout(
         self, *predict_data: Nested, skip_backend_compile: bool = False
     ) -> dict[str, Any]:
-        expect_one_process("infer_predict_layout")
         return {}
 
     def train(

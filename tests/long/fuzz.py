@@ -91,6 +91,11 @@ def tfrecord_files(folder):
     return [path]
 
 
+def strategy_files(folder):
+    zipfile.ZipFile(RECORDED / "sharded.zip").extractall(folder)
+    return [folder / f"{name}.ckpt" for name in ("grid", "groups", "nested", "stages")]
+
+
 def rows_of(kind):
     def read(path):
         rows = kind(str(path).removesuffix(".db"), shuffle=False, num_parallel_workers=1)
@@ -104,6 +109,7 @@ READERS = {
     "mindir": (mindir_files, lambda path: ms.load(str(path))),
     "ckpt": (checkpoints, lambda path: ms.load_checkpoint(str(path))),
     "convert": (checkpoints, read_lazily),
+    "strategy": (strategy_files, lambda path: ms.build_searched_strategy(str(path))),
     "mindrecord": (mindrecord_files, rows_of(dataset.MindDataset)),
     "tfrecord": (tfrecord_files, rows_of(dataset.TFRecordDataset)),
 }

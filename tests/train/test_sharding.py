@@ -116,6 +116,12 @@ doubled = ms.shard(lambda x: layer(x) * 2, ((1, 2),))
 loss, (dw, db) = ms.value_and_grad(doubled, None, layer.trainable_params())(ops.ones((2, 4)))
 assert residence.is_spread(layer.weight) and loss.tolist() == [[8, 8]] * 2
 assert (dw.tolist(), db.tolist()) == ([[4] * 4] * 2, [4, 4])
+(dw,) = ms.grad(lambda: layer.weight * layer.weight.data, None, [layer.weight])()
+assert dw.tolist() == [[1] * 4] * 2
+try:
+    ms.save_checkpoint(layer, "shared.ckpt", integrated_save=False)
+except ValueError as error:
+    open(f"refused{rank}", "w").write(str(error))
 with pytest.raises(NotImplementedError, match="sharded gradients"):
     ops.AllReduce()(dw.square().sum() / 2)
 """
@@ -124,6 +130,8 @@ with pytest.raises(NotImplementedError, match="sharded gradients"):
 def test_unseeded_ranks_agree_and_bad_input_is_named_on_each(tmp_path):
     done = launch(tmp_path, 2, write(tmp_path / "program.py", PROGRAM))
     assert done.returncode == 0, done.stderr
+    [refusal] = tmp_path.glob("refused*")
+    assert "would both save" in refusal.read_text()
     assert cli("convert", "run", "whole.ckpt", cwd=tmp_path).returncode == 0
     merged = list(ms.load_checkpoint(Path(tmp_path, "whole.ckpt")).values())[:4]
     for rank in (0, 1):

@@ -77,7 +77,7 @@ def parsed(path: Path, kind: str = "ParallelStrategyMap") -> Any:
         data = path.read_bytes()
         message = (
             _from_json(json.loads(data))
-            if path.suffix == ".json"
+            if path.suffix.lower() == ".json"
             else getattr(_messages(), kind).FromString(data)
         )
         if not message.ListFields():
@@ -91,7 +91,7 @@ def parsed(path: Path, kind: str = "ParallelStrategyMap") -> Any:
         AttributeError,
         RecursionError,
     ) as error:
-        if path.suffix == ".json":
+        if path.suffix.lower() == ".json":
             raise ValueError(f"'{path}' cannot be read as a strategy file: {error}.") from None
         raise unreadable(path, "a strategy file", error) from None
     return message
@@ -119,7 +119,7 @@ def merged(paths: Iterable[Path]) -> Any:
 
 
 def write(path: Path, message: Any) -> None:
-    is_json = path.suffix == ".json"
+    is_json = path.suffix.lower() == ".json"
     data = json.dumps(_as_json(message)).encode() if is_json else message.SerializeToString()
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:

@@ -6,11 +6,13 @@ A strategy file beside each such checkpoint says how they were cut, and for whic
 import glob
 import itertools
 import math
+import socket
 from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
 
+from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
 from ms2torch.core.hardware.launching import switches
 from ms2torch.core.parallel import get_auto_parallel_context
@@ -49,13 +51,28 @@ def _beside(path: Path, rank: object) -> Path:
     return path.with_name(f"{path.name}.rank{rank}.strategy.json")
 
 
+def _claim(path: Path) -> None:
+    """Two ranks with one file would lose a slice. No rank waits for another to find that out."""
+    store, rank = dist.group.WORLD.get_group_store(), str(dist.get_rank())  # type: ignore[union-attr]
+    first = store.compare_set(f"{socket.gethostname()}:{path.resolve()}", "", rank).decode()
+    if first != rank:
+        raise located(
+            ValueError,
+            f"save_checkpoint: ranks {first} and {rank} would both save their slices to '{path}'.\n"
+            "Give each rank a folder of its own, or pass integrated_save=True.",
+        )
+
+
 def keep_strategy(path: Path, strategy: strategies.Strategy) -> None:
     """Call this before the checkpoint is written, with no strategy if it is whole."""
+    is_cut = any(own.copies < own.devices for own in strategy.values())
+    if is_cut:
+        _claim(path)
     for stale in path.parent.glob(_beside(Path(glob.escape(path.name)), "*").name):
         stale.unlink(missing_ok=True)
     if not strategy:
         return
-    if any(own.copies < own.devices for own in strategy.values()):
+    if is_cut:
         strategies.write(_beside(path, dist.get_rank()), strategies.message_of(strategy))
     name = get_auto_parallel_context("strategy_ckpt_config").get("save_file")
     if name := name or get_auto_parallel_context("strategy_ckpt_save_file"):

@@ -15,6 +15,7 @@
 Each model takes the random weights of its twin in Hugging Face's transformers: Llama, Mixtral, and
 for 2.1.0 also Qwen3-MoE. Losses, gradients and greedy tokens are compared with the twin's, in
 float32. Nothing is downloaded. The names of checks may be given, to run only those.
+`sharded_trainer` runs only when it is named, under `ms2torch run --nproc 2`.
 """
 
 import multiprocessing
@@ -261,7 +262,6 @@ def accumulating_trainer():
 
 
 def sharded_trainer():
-    """Start it alone, with `--nproc 2`."""
     ms.communication.init()
     ms.set_auto_parallel_context(parallel_mode="semi_auto_parallel", full_batch=True)
     train_with_trainer(twin("llama"), use_parallel=True, model_parallel=2, parallel_mode=1)
