@@ -98,6 +98,11 @@ def look_up_divergences(families: Iterable[type]) -> None:
         kl._KL_MEMOIZE[family, family] = kl._dispatch_kl(family, family)
 
 
+def drop_groups(mesh: Any) -> None:
+    """DTensors and torch's caches keep a DeviceMesh for good, and it would keep its groups."""
+    getattr(mesh, "_pg_registry", {}).clear()
+
+
 def is_view(tensor: torch.Tensor) -> bool:
     return tensor._base is not None
 

@@ -18,7 +18,7 @@ from ops_map import collectives
 from ops_map.collectives import WORLD
 from ops_map.environment import current_device
 from ops_map.generations import means_old
-from ops_map.torch_private import new_local_group
+from ops_map.torch_private import drop_groups, new_local_group
 
 __all__ = [
     "HCCL_WORLD_COMM_GROUP", "MCCL_WORLD_COMM_GROUP", "NCCL_WORLD_COMM_GROUP", "GlobalComm",
@@ -109,7 +109,8 @@ def _leave() -> None:
 
 def release() -> None:
     collectives.GROUPS.clear()
-    collectives.MESHES.clear()
+    while collectives.MESHES:
+        drop_groups(collectives.MESHES.popitem()[1])
     GlobalComm.INITED = False
     dist.destroy_process_group()
     _stores.clear()

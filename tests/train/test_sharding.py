@@ -79,7 +79,7 @@ def test_a_sharded_run_trains_saves_and_resumes_as_one_process(ranks, tmp_path):
 
 
 PROGRAM = """
-import numpy as np, pytest, mindspore as ms
+import weakref, numpy as np, pytest, torch, mindspore as ms
 from mindspore import nn, ops
 from mindspore.communication import get_rank, init
 from ms2torch.core.hardware import residence
@@ -124,6 +124,10 @@ except ValueError as error:
     open(f"refused{rank}", "w").write(str(error))
 with pytest.raises(NotImplementedError, match="sharded gradients"):
     ops.AllReduce()(dw.square().sum() / 2)
+
+world = weakref.ref(torch.distributed.group.WORLD)
+ms.communication.release()
+assert world() is None, "its threads outlive the group, and may abort the exit"
 """
 
 
