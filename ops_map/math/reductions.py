@@ -1,7 +1,7 @@
 """Reductions, and the positions of extreme values."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -301,17 +301,20 @@ def nanmean(
     *,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    return torch.nanmean(input, dim=axis, keepdim=keepdims, dtype=dtype)  # type: ignore[arg-type]
+    axes: Any = axis
+    return torch.nanmean(input, dim=axes, keepdim=keepdims, dtype=dtype)
 
 
 @operation("amax", mint="amax")
 def amax(input: Tensor, dim: int | Sequence[int] = (), keepdim: bool = False) -> Tensor:
-    return torch.amax(input, dim=dim, keepdim=keepdim)  # type: ignore[arg-type]
+    axes: Any = dim
+    return torch.amax(input, dim=axes, keepdim=keepdim)
 
 
 @operation("amin", mint="amin")
 def amin(input: Tensor, dim: int | Sequence[int] = (), keepdim: bool = False) -> Tensor:
-    return torch.amin(input, dim=dim, keepdim=keepdim)  # type: ignore[arg-type]
+    axes: Any = dim
+    return torch.amin(input, dim=axes, keepdim=keepdim)
 
 
 @operation("argmax", differentiable=False, mint="argmax")
@@ -336,12 +339,14 @@ def cumsum(input: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
 
 @operation("logsumexp", mint="logsumexp")
 def logsumexp(input: Tensor, dim: int | Sequence[int], keepdim: bool = False) -> Tensor:
-    return torch.logsumexp(input, dim, keepdim=keepdim)  # type: ignore[arg-type]
+    axes: Any = dim
+    return torch.logsumexp(input, axes, keepdim=keepdim)
 
 
 @operation("count_nonzero", differentiable=False, mint="count_nonzero")
 def count_nonzero(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
-    return torch.count_nonzero(input, dim=dim)  # type: ignore[arg-type]
+    axes: Any = dim
+    return torch.count_nonzero(input, dim=axes)
 
 
 @operation(
