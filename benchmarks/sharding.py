@@ -18,13 +18,18 @@ def measure(way: str) -> None:
         ms.communication.init()
         ms.set_auto_parallel_context(
             parallel_mode="semi_auto_parallel",
-            full_batch=way == "operator",
+            full_batch=way != "optimizer",
+            pipeline_stages=2 if way == "pipeline" else 1,
             enable_parallel_optimizer=way == "optimizer",
         )
     layers = [nn.Dense(WIDTH, WIDTH) for _ in range(LAYERS)]
     for number, layer in enumerate(layers if way == "operator" else ()):
         layer.matmul.shard(((1, 2), (1, 2)) if number % 2 else ((1, 1), (2, 1)))
     net = nn.WithLossCell(nn.SequentialCell(layers), nn.MSELoss())
+    if way == "pipeline":
+        for number, layer in enumerate(layers):
+            layer.pipeline_stage = 2 * number // LAYERS
+        net = nn.PipelineCell(net, 2)
     step = nn.TrainOneStepCell(net, nn.Adam(net.trainable_params()))
     for _ in range(3):
         step(*[ms.ops.ones((4 if way == "optimizer" else 8, WIDTH))] * 2)
@@ -45,7 +50,7 @@ def main() -> None:
         measure(way)
         return
     print(f"one process {(alone := peak('alone')):6} MiB")
-    for way in ("optimizer", "operator"):
+    for way in ("optimizer", "operator", "pipeline"):
         print(f"{way:11} {(own := peak(way)):6} MiB   {own / alone:.2f}")
 
 

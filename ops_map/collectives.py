@@ -10,6 +10,8 @@ from torch import Tensor
 
 from ops_map.checks import as_ints, expect_rank, expect_shape, expect_tensors, normalize_axis
 from ops_map.environment import current_device
+from ops_map.messages import reduced
+from ops_map.process_groups import WORLD, process_group
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Ints, NonNegativeInt, PositiveInt, one_of
 from ops_map.surrogates import at_least_float32
@@ -17,25 +19,8 @@ from ops_map.torch_private import leave_graph
 
 Reduce: TypeAlias = Literal["sum", "max", "min", "prod", "avg"]
 
-WORLD_GROUPS = ("hccl_world_group", "nccl_world_group", "mccl_world_group")
-WORLD = WORLD_GROUPS[0]
-#: The groups that the program has made, by name.
-GROUPS: dict[str, Any] = {}
-#: By kind of device, the DeviceMesh of the automatic parallel modes.
-MESHES: dict[str, Any] = {}
 #: Gradients travel in messages of about this many bytes, as in torch's DistributedDataParallel.
 _BUCKET_BYTES = 25 * 2**20
-
-
-def process_group(name: str) -> Any:
-    leave_graph()
-    if not dist.is_initialized():
-        raise RuntimeError(
-            "this process has not joined a group.\nCall mindspore.communication.init() first."
-        )
-    if name not in WORLD_GROUPS and name not in GROUPS:
-        raise ValueError(f"there is no group {name!r}.\nMake it with create_group.")
-    return GROUPS.get(name, dist.group.WORLD)
 
 
 def _sendable(x: Tensor) -> Tensor:
@@ -125,6 +110,8 @@ def _shares(x: Tensor, axis: int, count: int) -> tuple[Tensor, ...]:
 @primitive("AllReduce")
 def all_reduce(x: Tensor, *, op: Reduce = "sum", group: str = WORLD) -> Tensor:
     """Returns the result instead of writing to x, and has a gradient."""
+    if torch.compiler.is_dynamo_compiling() and not x.requires_grad and op != "avg":
+        return reduced([([x], x.dtype)], op, group, 1)[0].view(x.shape)
     leave_graph()
     if op == "avg":
         return (_AllReduce.apply(x, "sum", group) / process_group(group).size()).to(x.dtype)
@@ -414,30 +401,29 @@ def normalize_together(
 
 
 def _buckets(tensors: Sequence[Tensor]) -> list[list[int]]:
-    by_dtype: dict[torch.dtype, list[list[int]]] = {}
-    room: dict[torch.dtype, int] = {}
-    for i, tensor in enumerate(tensors):
-        if room.get(tensor.dtype, 0) <= 0:
-            by_dtype.setdefault(tensor.dtype, []).append([])
-            room[tensor.dtype] = _BUCKET_BYTES
-        by_dtype[tensor.dtype][-1].append(i)
-        room[tensor.dtype] -= tensor.nbytes
-    return [bucket for buckets in by_dtype.values() for bucket in buckets]
+    """The last layers' gradients are ready first."""
+    buckets: list[list[int]] = []
+    filling: dict[torch.dtype, tuple[list[int], int]] = {}
+    for i in reversed(range(len(tensors))):
+        bucket, room = filling.get(tensors[i].dtype, ([], 0))
+        if room <= 0:
+            bucket, room = [], _BUCKET_BYTES
+            buckets.append(bucket)
+        bucket.append(i)
+        filling[tensors[i].dtype] = bucket, room - tensors[i].numel() * tensors[i].element_size()
+    return buckets
 
 
 @operation("DistributedGradReducer", differentiable=False)
 def reduce_gradients(
     gradients: Sequence[Tensor], *, divisor: int, group: str
 ) -> tuple[Tensor, ...]:
-    """The sums over the processes, taken in float32 at least, over `divisor`."""
-    members, results, sent = process_group(group), list(gradients), []
-    for bucket in _buckets(gradients):
-        flat = torch.cat([gradients[i].detach().flatten() for i in bucket])
-        flat = flat.to(torch.promote_types(flat.dtype, torch.float32))
-        sent.append((bucket, flat, dist.all_reduce(flat, group=members, async_op=True)))
-    for bucket, flat, work in sent:
-        work.wait()
-        parts = flat.div_(divisor).split([gradients[i].numel() for i in bucket])
+    """The sums over the processes, in float32 at least, over `divisor` or else their number."""
+    results, buckets = list(gradients), _buckets(gradients)
+    groups = [[gradients[i] for i in bucket] for bucket in buckets]
+    messages = [(own, torch.promote_types(own[0].dtype, torch.float32)) for own in groups]
+    for bucket, flat in zip(buckets, reduced(messages, "sum", group, divisor), strict=True):
+        parts = flat.split([gradients[i].numel() for i in bucket])
         for i, part in zip(bucket, parts, strict=True):
             results[i] = part.view(gradients[i].shape).to(gradients[i].dtype)
     return tuple(results)

@@ -98,6 +98,14 @@ def look_up_divergences(families: Iterable[type]) -> None:
         kl._KL_MEMOIZE[family, family] = kl._dispatch_kl(family, family)
 
 
+def keep_in_order(*operations: Any) -> None:
+    """A compiler then neither drops these operations of ours nor changes their order."""
+    from torch._library.effects import EffectType
+
+    for operation in operations:
+        operation.register_effect(EffectType.ORDERED)
+
+
 def drop_groups(mesh: Any) -> None:
     """DTensors and torch's caches keep a DeviceMesh for good, and it would keep its groups."""
     getattr(mesh, "_pg_registry", {}).clear()

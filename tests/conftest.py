@@ -2,11 +2,13 @@ import gc
 import os
 
 import pytest
+import torch
 from hypothesis import settings
 
 from ms2torch.capture import progress
 from ms2torch.capture.dynamo_private import shield_trace_log
 from ms2torch.core import context, notices
+from ms2torch.core.hardware import devices
 from ms2torch.options import options
 
 shield_trace_log()
@@ -41,8 +43,21 @@ def fresh_settings(request, monkeypatch):
     # Many tests expect a check on data to fail, which would otherwise end CUDA's context.
     blocks = options.device != "cpu" and request.path.parent.name not in ("ops", "accelerators")
     context.restore({"pynative_synchronize": True} if blocks else {})
+    # TF32 is wrong from the fourth digit. The tests of the switch itself are in these two folders.
+    is_exact = request.path.parent.name not in ("core", "accelerators")
+    undo = devices.allow_tf32(options.device, {"conv": False} if is_exact else {})
     yield
+    undo()
     notices.take_summary()
+
+
+def pytest_runtest_logfinish():
+    """After a device-side assertion every later test would fail, so xdist must replace it."""
+    if torch.cuda.is_initialized() and "PYTEST_XDIST_WORKER" in os.environ:
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            os._exit(1)
 
 
 @pytest.fixture(params=["eager", "captured"])

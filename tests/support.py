@@ -95,7 +95,8 @@ def write(path, text):
 
 def variables(**extra):
     """The environment of a child process, which finds this checkout even if it is not installed."""
-    path = os.pathsep.join(filter(None, [extra.pop("PYTHONPATH", None), str(ROOT)]))
+    folders = extra.pop("PYTHONPATH", None), str(ROOT), os.environ.get("PYTHONPATH")
+    path = os.pathsep.join(filter(None, folders))
     return {**os.environ, "PYTHONPATH": path, **extra}
 
 

@@ -1,12 +1,13 @@
 """Taking one gradient. Every form that programs use comes down to `taping` a `Recording`."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from ms2torch.autodiff import set_grad
-from ms2torch.autodiff.recording import detached, record
+from ms2torch.autodiff.recording import Recording, detached, record
 from ms2torch.core import context
 from ms2torch.core import dtype as mstype
 from ms2torch.core.cell import Cell
@@ -89,16 +90,28 @@ def differentiate(
         return Gradients(found.output, inputs, found.weights)
     if not torch.compiler.is_dynamo_compiling() and Count.listener and state.tape is None:
         Count.listener(function, args, kwargs, positions, weights, has_aux)
-    if switches.sharding is not None:
+    if switches.sharding is not None and state.tape is None:
+        return _differentiate_sharded(function, args, kwargs, positions, weights, sens, has_aux)
+    earlier = None if has_aux else set_grad.take(function, args, kwargs, positions, weights)
+    return _differentiate(earlier, function, args, kwargs, positions, weights, sens, has_aux)
 
-        def plain(own: Callable[..., Any], asked: Sequence[Any]) -> Gradients:
-            return _differentiate(own, args, kwargs, positions, asked, sens, has_aux)
 
-        return switches.sharding.gradient(plain, function, weights)
-    return _differentiate(function, args, kwargs, positions, weights, sens, has_aux)
+def _differentiate_sharded(
+    function: Any, args: Any, kwargs: Any, positions: Any, weights: Any, sens: Nested, has_aux: bool
+) -> Gradients:
+    loan, earlier = None if has_aux else set_grad.loan_of(function, positions), None
+    if loan is not None:
+        earlier = set_grad.take(function, args, kwargs, positions, loan.standing_for(weights))
+    if loan is None or earlier is None:
+        loan = switches.sharding.Loan(weights)
+    given = (loan.bound(function), args, kwargs, positions, loan.standing_for(weights))
+    with loan if earlier is None else contextlib.nullcontext():
+        found = _differentiate(earlier, *given, sens, has_aux)
+    return found._replace(weights=loan.gradients(weights, found.weights))
 
 
 def _differentiate(
+    earlier: tuple[Recording, list[int]] | None,
     function: Callable[..., Any],
     args: Sequence[Any],
     kwargs: dict[str, Any],
@@ -107,8 +120,6 @@ def _differentiate(
     sens: Nested,
     has_aux: bool,
 ) -> Gradients:
-    earlier = None if has_aux else set_grad.take(function, args, kwargs, positions, weights)
-
     def run(tape: Tape, differentiable: bool) -> Gradients:
         if earlier is not None:
             recording, only = earlier
@@ -130,4 +141,10 @@ def call_for_later_gradient(
     """Call a Cell that has had `set_grad`, so that its gradient need not call it again."""
     if not set_grad.can_keep():
         return run(*args, **kwargs)
-    return taping(lambda tape, _: set_grad.keep(tape, cell, run, args, kwargs))
+    if switches.sharding is None:
+        return taping(lambda tape, _: set_grad.keep(tape, cell, run, args, kwargs))
+    loan = switches.sharding.Loan([p for p in cell._all_parameters() if p.requires_grad])
+    with loan:
+        return taping(
+            lambda tape, _: set_grad.keep(tape, cell, loan.bound(run), args, kwargs, loan)
+        )

@@ -12,6 +12,7 @@ from ms2torch.core.cells.settings import check_recompute_options
 from ms2torch.core.gradients import integer_gradients
 from ms2torch.core.gradients.tape import NotBatchable, Tape
 from ms2torch.core.hardware import residence
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, map_tensors, rewrap, tensors_in
 from ops_map.environment import current_device
@@ -69,6 +70,7 @@ def _checkpoint_eagerly(
     log, mark = tape.rebound, len(tape.rebound)
     outer_draws, calls = tape.draws, list[bool]()
     draws = tape.draws = []
+    was_recomputing, tape.is_recomputing = tape.is_recomputing, True
 
     def run(device_marker: torch.Tensor) -> Any:
         if not calls:
@@ -86,7 +88,7 @@ def _checkpoint_eagerly(
             marker = torch.empty(0, device=current_device())
             return torch.utils.checkpoint.checkpoint(run, marker, use_reentrant=False)
     finally:
-        tape.draws = outer_draws
+        tape.draws, tape.is_recomputing = outer_draws, was_recomputing
         if outer_draws is not None:
             outer_draws += draws
 
@@ -97,12 +99,14 @@ def _checkpoint_traced(
     """Dynamo allows no side effect in here, so a function that has one ends the graph."""
 
     def run(*carriers: torch.Tensor) -> Any:
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+        # torch 2.11 may leave a tensor inside the inner graph if only a wrapper holds it.
+        return result, [tensor._t for tensor in tensors_in(result)]
 
     carriers = [integer_gradients.carrier(tensor) for tensor in tensors_in((args, kwargs))]
     state.tape = tape.borrow()
     try:
-        output = torch.utils.checkpoint.checkpoint(run, *carriers, use_reentrant=False)
+        output, _ = torch.utils.checkpoint.checkpoint(run, *carriers, use_reentrant=False)
     finally:
         state.tape = tape
     return map_tensors(rewrap, output)
@@ -114,6 +118,8 @@ def call_recomputed(
     tape = state.tape
     if tape is None or not torch.is_grad_enabled():
         return function(*args, **kwargs)
+    if state.loan is not None and switches.sharding.meshes.stage_count() > 1:
+        return function(*args, **kwargs)  # The stages would not all fetch its weights again.
     if tape.batched:
         raise NotBatchable
     if not torch.compiler.is_dynamo_compiling():

@@ -13,7 +13,9 @@ import torch
 
 from ms2torch.autodiff.recording import Recording
 from ms2torch.core.cell import Cell
+from ms2torch.core.errors import located
 from ms2torch.core.gradients.tape import Tape
+from ms2torch.core.hardware import residence
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase
 from ops_map.dtypes import is_inexact
@@ -26,6 +28,8 @@ class _Call(NamedTuple):
     cell: Any
     inputs: Any
     recording: Recording
+    #: In a sharded run, the stand-ins for its weights.
+    loan: Any
 
 
 class _Scope(threading.local):
@@ -56,10 +60,17 @@ def is_waiting(cell: object) -> bool:
 
 
 def keep(
-    tape: Tape, cell: Cell, run: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    tape: Tape,
+    cell: Cell,
+    run: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    loan: Any = None,
 ) -> Any:
     _scope.calls = [call for call in _scope.calls if call.cell is not cell][1 - _LIMIT :]
     parameters = cell._all_parameters()
+    if loan is not None:
+        parameters = [p for p in loan.standing_for(parameters) if not residence.is_spread(p)]
     tape.claim(parameters)
     # An optimizer may step before the gradient is taken, and must not reach what was saved.
     for parameter in parameters:
@@ -67,13 +78,27 @@ def keep(
     floats = [
         i
         for i, value in enumerate([*args, *kwargs.values()])
-        if isinstance(value, TensorBase) and is_inexact(value._t.dtype)
+        if isinstance(value, TensorBase)
+        and (loan is None or loan.can_follow(value))
+        and is_inexact(value._t.dtype)
     ]
     weights = [p for p in parameters if p.requires_grad and is_inexact(p._t.dtype)]
     inputs = _identities((args, kwargs))
     recording = Recording(tape, run, args, kwargs, floats, weights)
-    _scope.calls = [*_scope.calls, _Call(cell, inputs, recording)]
+    _scope.calls = [*_scope.calls, _Call(cell, inputs, recording, loan)]
     return recording.output
+
+
+def loan_of(cell: object, positions: Sequence[int]) -> Any:
+    for call in [call for call in _scope.calls if call.cell is cell]:
+        if not {*positions} <= {*call.recording.positions} and call.loan.has_passed_over:
+            raise located(
+                NotImplementedError,
+                "after set_grad, a sharded run has no gradient for the inputs of an earlier call.\n"
+                "Take the value and the gradient in one call, with value_and_grad.",
+            )
+        return call.loan
+    return None
 
 
 def take(
@@ -105,7 +130,7 @@ def _identities(value: object) -> list[Any]:
         value = [list(value), list(value.values())]
     if isinstance(value, (tuple, list)):
         return [len(value), *[part for item in value for part in _identities(item)]]
-    return [value._t if isinstance(value, TensorBase) else value]
+    return [residence.holding(value) if isinstance(value, TensorBase) else value]
 
 
 def _is_same(first: object, second: object) -> bool:

@@ -1,4 +1,4 @@
-"""What fusing for CUDA needs: true division in Triton, and CUDA graphs."""
+"""What fusing for CUDA needs: ways round Triton's faults, and CUDA graphs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +14,8 @@ aten = torch.ops.aten
 
 #: A step whose operations give fewer elements than this, on average, is bound by its launches.
 SMALL_OPERATION = 1 << 20
+_SEARCHES = (aten.searchsorted.Tensor, aten.bucketize.Tensor)
+_REMAINDERS = (aten.remainder.Tensor, aten.remainder.Scalar)
 _DIVISIONS = (aten.div.Tensor, aten.div.Scalar, aten.div.Tensor_mode, aten.div.Scalar_mode)
 
 
@@ -39,6 +41,18 @@ def divide_truly(graph: Any) -> None:
                 y = _added(graph, torch.ops.prims.convert_element_type.default, y, value.dtype)
             y = _added(graph, aten.neg.default, _added(graph, aten.neg.default, y))
         node.target, node.args = aten.div.Tensor_mode if node.kwargs else aten.div.Tensor, (x, y)
+
+
+def keep_from_triton(graph: Any) -> None:
+    """Its search forgets where a slice of the boundaries starts. It takes the remainders of a range
+    to be of one sign, and so misses those that are negative. It negates a zero to +0."""
+    for node in graph.nodes:
+        dtype = getattr(node.meta.get("val"), "dtype", None)
+        is_float = dtype is not None and dtype.is_floating_point
+        if node.target in _SEARCHES or (node.target in _REMAINDERS and not is_float):
+            node.meta["should_fallback"] = True
+        elif node.target is aten.neg.default and is_float:
+            node.target, node.args = aten.mul.Tensor, (node.args[0], -1.0)
 
 
 def _added(graph: Any, op: Any, *args: Any, **keywords: Any) -> Any:

@@ -5,7 +5,15 @@ from typing import Any
 
 import torch
 
-from ms2torch.capture import cuda, dynamo_private, inductor_private, npu, repairs, rewriting
+from ms2torch.capture import (
+    cuda,
+    dynamo_private,
+    inductor_private,
+    npu,
+    overlapping,
+    repairs,
+    rewriting,
+)
 from ms2torch.core.hardware import devices
 from ops_map.environment import current_device
 
@@ -34,8 +42,11 @@ def fused(graph: Any, inputs: list[Any]) -> Any:
         if rewriting.trains_lstm(graph.graph):  # The size of its workspace is not known beforehand.
             settings["size_asserts"] = False
     else:
-        passes = [cuda.divide_truly]
+        passes = [cuda.keep_from_triton, cuda.divide_truly]
         settings |= cuda.settings(graph.graph)
+    if overlapping.has_reductions(graph.graph):
+        passes = [*passes, overlapping.start_early]
+        settings |= {"reorder_for_peak_memory": False, "triton.cudagraphs": False}
     settings["post_grad_custom_post_pass"] = inductor_private.as_pass(repairs.last_pass, *passes)
     if settings.get("triton.cudagraphs"):
         cuda.pin_parameters(graph.graph, inputs)

@@ -56,14 +56,20 @@ def _only_use(node: Any, *names: str) -> bool:
     return _name(node) in names and len(node.users) == 1 and not node.kwargs
 
 
+def _positive(operand: Any) -> float | None:
+    """Its value, if it is such a number. On an accelerator a divisor is a tensor full of one."""
+    is_full = _name(operand) == "full" and operand.args[:1] == ((),)
+    number = operand.args[-1] if is_full else operand
+    return number if type(number) in (int, float) and number > 0 else None
+
+
 def _attention_inputs(node: Any) -> tuple[Any, ...] | None:
     """q, k transposed, v and the scale, if `node` is softmax(q @ k * scale) @ v."""
     if _name(node) != "matmul" or len(node.args) != 2 or not _only_use(node.args[0], "softmax"):
         return None
     (scores, *axis), scale = node.args[0].args, 1.0
-    if _only_use(scores, "mul", "div") and type(scores.args[1]) is float and scores.args[1] > 0:
-        scale = scores.args[1] if _name(scores) == "mul" else 1 / scores.args[1]
-        scores = scores.args[0]
+    if _only_use(scores, "mul", "div") and (factor := _positive(scores.args[1])):
+        scores, scale = scores.args[0], factor if _name(scores) == "mul" else 1 / factor
     if axis not in ([-1], [3]) or not _only_use(scores, "matmul"):
         return None
     inputs = (*scores.args, node.args[1])

@@ -24,7 +24,7 @@ from ms2torch.capture.agreement import (
 from ms2torch.core.hardware import devices
 from ms2torch.core.state import state
 from ms2torch.options import options
-from ops_map import torch_private
+from ops_map import messages, torch_private
 from ops_map.environment import current_device
 
 Graph = Callable[..., Sequence[Any]]
@@ -96,7 +96,7 @@ class Verifier:
         """`graph` is Dynamo's, before any rewriting. `fused` is set once it has been built."""
         self.fused = self.unfused = unfused
         self._log, self._calls, self._next_check = log, 0, 1
-        self._is_wrong = False
+        self._is_wrong, self._replay = False, messages.Replay()
         self._unchecked: tuple[int, int] | None = None
         #: How far rounding has been seen to move each value.
         self._rounding: dict[_Key, float] = {}
@@ -128,7 +128,13 @@ class Verifier:
             self._unchecked = (self._unchecked[0] if self._unchecked else call), call
             return self.fused(*inputs)
         self._next_check = 1 << self._calls.bit_length()
-        start = _Start(inputs)
+        start, self._replay = _Start(inputs), messages.Replay()
+        try:
+            return self._checked(start)
+        finally:
+            self._replay = messages.Replay()
+
+    def _checked(self, start: _Start) -> Sequence[Any]:
         results, what = self._check(start)
         if self._vote is not None and self._vote.has_fault(self._calls, bool(what)):
             what = what or "another process found it wrong"
@@ -138,7 +144,8 @@ class Verifier:
         if what or results is None:
             results = None
             start.restore()
-            return (self.unfused if what else self.fused)(*inputs)
+            with messages.replaying(self._replay):
+                return (self.unfused if what else self.fused)(*start.inputs)
         return results
 
     def _check(self, start: _Start) -> tuple[Sequence[Any] | None, str]:
@@ -173,9 +180,10 @@ class Verifier:
                 leaves[i] = x.detach().requires_grad_()
                 inputs[i] = leaves[i].clone() if i in self._written else leaves[i]
         # Autograd's own thread may free this trial's gradients only after the next has begun.
-        with torch.autograd.set_multithreading_enabled(False):
+        with torch.autograd.set_multithreading_enabled(False), messages.replaying(self._replay):
             results = graph(*inputs)
         values = [((_RESULT, i), result) for i, result in enumerate(results)]
+        values += [((_GRADIENT, ~i), sent) for i, sent in enumerate(self._replay.sent)]
         taped = [r for r in results if isinstance(r, Tensor) and r.requires_grad]
         if leaves and taped:
             with torch.autograd.set_multithreading_enabled(False):

@@ -19,8 +19,9 @@ from ms2torch.core.tensor import Tensor
 from ms2torch.core.wrapping import wrap_tensor
 from ms2torch.ops.functional import cat
 from ops_map import collectives
-from ops_map.collectives import WORLD, Reduce
+from ops_map.collectives import Reduce
 from ops_map.generations import means_old
+from ops_map.process_groups import WORLD
 
 __all__ = [
     "P2POp", "all_gather_into_tensor", "all_reduce", "all_to_all_single_with_output_shape",

@@ -9,16 +9,16 @@ import torch.distributed as dist
 # Its default arguments would hold the world group for good, were Dynamo to import it after init().
 import torch.distributed.nn.functional  # noqa: F401
 
-from ms2torch.communication import loopback
+from ms2torch.communication import heartbeats, loopback, rank_tables
 from ms2torch.core import context
 from ms2torch.core.arguments import argument
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import devices
-from ops_map import collectives
-from ops_map.collectives import WORLD
+from ops_map import process_groups
 from ops_map.environment import current_device
 from ops_map.generations import means_old
-from ops_map.torch_private import drop_groups, new_local_group
+from ops_map.process_groups import WORLD
+from ops_map.torch_private import drop_groups, group_store, new_local_group
 
 __all__ = [
     "HCCL_WORLD_COMM_GROUP", "MCCL_WORLD_COMM_GROUP", "NCCL_WORLD_COMM_GROUP", "GlobalComm",
@@ -27,11 +27,12 @@ __all__ = [
     "get_rank", "get_world_rank_from_group_rank", "init", "release",
 ]  # fmt: skip
 
-HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = collectives.WORLD_GROUPS
+HCCL_WORLD_COMM_GROUP, NCCL_WORLD_COMM_GROUP, MCCL_WORLD_COMM_GROUP = process_groups.WORLD_GROUPS
 
 _BACKENDS = {"Ascend": "hccl", "GPU": "nccl", "CPU": "mccl"}
 #: The store that this process serves, if it does.
 _stores: list[dist.TCPStore] = []
+_hearts: list[heartbeats.Heart] = []
 #: The process that joined the group, which a forked one must leave alone.
 _joined_by: list[int] = []
 
@@ -54,6 +55,8 @@ def init(backend_name: str | None = None) -> None:
     """Join the group. Its back end follows the real device, whatever name is given."""
     if dist.is_initialized():
         return
+    listed = {} if "MASTER_ADDR" in os.environ else rank_tables.variables()
+    os.environ.update({name: value for name, value in listed.items() if name not in os.environ})
     size = _first_variable("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "RANK_SIZE")
     rank = _first_variable("RANK", "OMPI_COMM_WORLD_RANK", "RANK_ID")
     if size is None or (rank is None and size != "1"):
@@ -65,11 +68,14 @@ def init(backend_name: str | None = None) -> None:
     # A script that starts its own processes on one machine names no place to meet.
     os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
     os.environ.setdefault("MASTER_PORT", "29500")
-    if os.environ["MASTER_ADDR"] in loopback.ADDRESSES:
-        loopback.confine_collectives()
-        if int(rank or 0) == 0 and os.getenv("TORCHELASTIC_USE_AGENT_STORE") != "True":
-            _stores.append(loopback.serve_store(int(os.environ["MASTER_PORT"])))
+    host, port = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+    loopback.confine_collectives(host)
+    is_served = os.getenv("TORCHELASTIC_USE_AGENT_STORE") == "True"
+    if (listed or host in loopback.ADDRESSES) and int(rank or 0) == 0 and not is_served:
+        _stores.append(loopback.serve_store(port, host))
     join(int(rank or 0), int(size), backend_name)
+    if get_local_rank_size() < int(size) or not (is_served or host in loopback.ADDRESSES):
+        _hearts.append(heartbeats.Heart(group_store(), int(rank or 0), int(size)))
 
 
 def join(
@@ -108,9 +114,12 @@ def _leave() -> None:
 
 
 def release() -> None:
-    collectives.GROUPS.clear()
-    while collectives.MESHES:
-        drop_groups(collectives.MESHES.popitem()[1])
+    while _hearts:
+        _hearts.pop().stop()
+    process_groups.GROUPS.clear()
+    while process_groups.MESHES:
+        for mesh in process_groups.MESHES.popitem()[1]:
+            drop_groups(mesh)
     GlobalComm.INITED = False
     dist.destroy_process_group()
     _stores.clear()
@@ -118,7 +127,7 @@ def release() -> None:
 
 def group_named(name: str) -> dist.ProcessGroup:
     try:
-        return collectives.process_group(argument("communication", "group", name, str))
+        return process_groups.process_group(argument("communication", "group", name, str))
     except (RuntimeError, ValueError) as error:
         raise located(type(error), str(error)) from None
 
@@ -147,12 +156,12 @@ def _is_initialized() -> bool:
 
 
 def _get_group_map() -> dict[str, list[int]]:
-    names = [GlobalComm.WORLD_COMM_GROUP, *collectives.GROUPS] if dist.is_initialized() else []
+    names = [GlobalComm.WORLD_COMM_GROUP, *process_groups.GROUPS] if dist.is_initialized() else []
     return {name: get_process_group_ranks(name) for name in names}
 
 
 def _remove_group_info(group_name: str) -> None:
-    collectives.GROUPS.pop(group_name, None)
+    process_groups.GROUPS.pop(group_name, None)
 
 
 def get_local_rank(group: str = WORLD) -> int:
@@ -187,12 +196,12 @@ def create_group(group: str, rank_ids: list[int], options: object = None) -> Non
     ranks = argument("create_group", "rank_ids", rank_ids, list)
     if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(group_named(WORLD).size())):
         raise located(ValueError, f"create_group: {ranks} must name different ranks of the world.")
-    if get_rank() in ranks and group not in collectives.GROUPS:
-        collectives.GROUPS[group] = new_local_group(ranks)
+    if get_rank() in ranks and group not in process_groups.GROUPS:
+        process_groups.GROUPS[group] = new_local_group(ranks)
 
 
 def destroy_group(group: str) -> None:
-    if group in collectives.WORLD_GROUPS:
+    if group in process_groups.WORLD_GROUPS:
         raise located(ValueError, "the world group cannot be destroyed.\nCall release().")
     dist.destroy_process_group(group_named(group))
-    del collectives.GROUPS[group]
+    del process_groups.GROUPS[group]

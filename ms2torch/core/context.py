@@ -211,6 +211,11 @@ def snapshot() -> dict[str, Any]:
     return dict(_values)
 
 
+def parallel_settings() -> dict[str, Any]:
+    """Those of `set_auto_parallel_context`. One snapshot holds them with the rest."""
+    return _values.get("auto_parallel", {})
+
+
 def restore(values: dict[str, Any]) -> None:
     """Replace all settings."""
     moves = any(values.get(name) != _values.get(name) for name in ("device_target", "device_id"))

@@ -78,11 +78,6 @@ def _known(name: str) -> str:
     return name
 
 
-def _chosen() -> dict[str, Any]:
-    """They are kept with the other settings, so that one snapshot holds both."""
-    return context.snapshot().get("auto_parallel", {})
-
-
 def _choose(settings: dict[str, Any]) -> None:
     context.restore(context.snapshot() | {"auto_parallel": settings})
 
@@ -93,17 +88,13 @@ def set_auto_parallel_context(**kwargs: object) -> None:
         _known(name): argument(owner, name, value, _SETTINGS[_known(name)][0])
         for name, value in kwargs.items()
     }
-    settings = _chosen() | new
-    if settings.get("pipeline_stages", 1) > 1:
-        raise located(
-            NotImplementedError,
-            f"{owner}: pipeline stages are not supported by ms2torch.\n"
-            "Use one stage, with enable_parallel_optimizer=True.",
-        )
+    settings = context.parallel_settings() | new
     _choose(settings)
-    if new.get("parallel_mode") in _AUTOMATIC and settings.get("device_num", 1) > process_count():
+    wanted = max(settings.get("device_num", 1), settings.get("pipeline_stages", 1))
+    is_new = new.keys() & {"parallel_mode", "pipeline_stages"}
+    if is_new and settings.get("parallel_mode") in _AUTOMATIC and wanted > process_count():
         notices.substitute(
-            f"{new['parallel_mode']} shards the network over {settings['device_num']} devices",
+            f"{settings['parallel_mode']} shards the network over {wanted} devices",
             f"it ran on {process_count()}",
             "Start more with: ms2torch run --nproc N",
         )
@@ -111,8 +102,8 @@ def set_auto_parallel_context(**kwargs: object) -> None:
 
 def get_auto_parallel_context(attr_key: str) -> Any:
     if attr_key == "full_batch_is_set":
-        return "full_batch" in _chosen()
-    name, settings = _known(attr_key), _chosen()
+        return "full_batch" in context.parallel_settings()
+    name, settings = _known(attr_key), context.parallel_settings()
     if name not in settings and dist.is_initialized():
         settings = {"device_num": dist.get_world_size(), "global_rank": dist.get_rank()}
     return settings.get(name, _SETTINGS[name][1])
@@ -134,7 +125,7 @@ class _Accessors:
         if verb == "set":
             return lambda value, group="": set_auto_parallel_context(**{key: value})
         if key.endswith("_is_set"):
-            return lambda: key.removesuffix("_is_set") in _chosen()
+            return lambda: key.removesuffix("_is_set") in context.parallel_settings()
         return lambda group="": get_auto_parallel_context(key)
 
 
@@ -198,7 +189,7 @@ def parameter_broadcast(
 
 
 def sync_pipeline_shared_parameters(net: object) -> None:
-    """There is one stage, so no Parameter has a copy in another."""
+    """The stages that share a Parameter start from the first one's values anyway."""
 
 
 def set_op_strategy_config(mode: str = "SAVE", path: str = "") -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import re
 import weakref
 from collections.abc import Callable, Iterable
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import torch
 
+from ms2torch.core import context
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.dispatch import call
@@ -196,9 +198,11 @@ class Parameter(Tensor):
         return super().register_hook(hook_fn)
 
     def add_pipeline_stage(self, stage: int) -> None:
-        """One process runs every stage, so this only checks its argument."""
         if not isinstance(stage, int) or stage < 0:
             raise located(TypeError, f"Parameter: 'stage' must be an int from 0 up, not {stage!r}.")
+        self._stages |= {stage}
+        if switches.sharding is not None:
+            switches.sharding.settle(self)
 
     def set_param_ps(self, init_in_server: bool = False) -> None:
         raise located(
@@ -284,4 +288,12 @@ class ParameterTuple(tuple[Parameter, ...]):
         twins = [parameter.clone(init) for parameter in self]
         for twin in twins:
             twin.name = f"{prefix}.{twin.name}"
+        if prefix == "accu_grads" and context.parallel_settings().get("pipeline_stages", 1) > 1:
+            for parameter, twin in zip(self, twins, strict=True):
+                parameter.register_hook(functools.partial(_accumulate, twin))
         return ParameterTuple(twins)
+
+
+def _accumulate(total: Parameter, gradient: Tensor) -> None:
+    """In a pipeline MindSpore's compiler does this, and the program's own step reads the total."""
+    call(assignment.assign_add, total, call(shapes.cast, gradient, total.dtype))

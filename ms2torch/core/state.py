@@ -51,6 +51,9 @@ class State(threading.local):
         #: Inside an outermost call that is sharded, and the primitive whose strategy applies.
         self.is_sharded = False
         self.primitive: Any = None
+        #: In a sharded gradient, its stand-ins. In a pipeline, what is told of each piece.
+        self.loan: Any = None
+        self.walk: Any = None
 
     def meaning(self) -> dict[str, Any]:
         """What decides the meaning of code, for `changed` to bring back when it runs later."""

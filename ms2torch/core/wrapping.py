@@ -48,12 +48,16 @@ class TensorBase:
     _is_augmented = False
     #: It was computed from sharded gradients.
     _of_slices = False
+    #: What MindSpore would then have on this rank, if that is known.
+    _share: Any = None
     #: When sharding, the Parameter that it is a cast of.
     _cast_from: Any = None
     #: A Parameter's shape and cuts under its strategy, and the Parameter that it is a clone of.
     _cuts: Any = None
     _cut_like: Any = None
-    #: It was loaded from a checkpoint, as this rank's slice under these cuts.
+    #: The stages of a pipeline that use a Parameter.
+    _stages: frozenset[int] = frozenset()
+    #: It was loaded as this rank's slice: its name in the checkpoint, and that file's strategy.
     _slice_of: Any = None
 
 
@@ -111,7 +115,7 @@ def rewrap(tensor: TensorBase) -> Any:
     else:
         twin = wrap_tensor(tensor._t)
     if state.is_sharded:
-        twin._of_slices = tensor._of_slices
+        twin._of_slices, twin._share = tensor._of_slices, tensor._share
     if tensor._shadow is not None:
         twin._shadow = tensor._shadow
     if tensor._hooks or tensor._in_mutable:

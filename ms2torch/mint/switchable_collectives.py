@@ -12,7 +12,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.tensor import Tensor
 from ms2torch.mint import distributed
 from ms2torch.mint.distributed import *  # noqa: F403
-from ops_map.collectives import WORLD
+from ops_map.process_groups import WORLD
 
 __all__ = [
     *distributed.__all__,

@@ -36,13 +36,18 @@ def clip_by_value(x: Tensor, low: Operand | None, high: Operand | None) -> Tenso
 
 
 @operation("clip_by_global_norm")
-def clip_by_global_norm(tensors: Sequence[Tensor], clip_norm: Operand) -> tuple[Tensor, ...]:
-    expect_tensors(tensors, "x")
+def global_norm_scale(squares: Sequence[Tensor], clip_norm: Operand) -> Tensor:
+    """From each tensor's sum of squares."""
     if isinstance(clip_norm, (int, float)) and clip_norm <= 0:
         raise ValueError(f"'clip_norm' must be above 0, but is {clip_norm}.")
     limit = as_tensor(clip_norm, torch.float32).reshape(())
-    norm = torch.stack([t.float().square().sum() for t in tensors]).sum().sqrt()
-    scale = limit / norm.clamp(min=limit)
+    return limit / torch.stack(list(squares)).sum().sqrt().clamp(min=limit)
+
+
+@operation("clip_by_global_norm")
+def clip_by_global_norm(tensors: Sequence[Tensor], clip_norm: Operand) -> tuple[Tensor, ...]:
+    expect_tensors(tensors, "x")
+    scale = global_norm_scale([t.float().square().sum() for t in tensors], clip_norm)
     return tuple([(t * scale).to(t.dtype) for t in tensors])
 
 

@@ -15,6 +15,7 @@ from ops_map.math.reductions import reduced_axes
 from ops_map.registry import operation, primitive
 from ops_map.signatures import Axes, AxisTuple, Index, Int, Ints, Many, Operand, PositiveInt, Two
 from ops_map.surrogates import at_least_float32
+from ops_map.torch_private import leave_graph
 
 
 @operation("max or min")
@@ -228,6 +229,7 @@ def quantile(input: Tensor, q: Operand, axis: int | None = None, keepdims: bool 
 
 @operation("bincount", integer_gradients=False, mint="bincount")
 def bincount(input: Index, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    leave_graph()  # Before torch 2.13 a trace takes the counts for the input's dtype.
     return torch.bincount(input, weights=weights, minlength=minlength)
 
 
@@ -302,7 +304,7 @@ def var_mean(
 @operation("bincount", integer_gradients=False, ops="bincount", method="bincount")
 def float_bincount(input: Index, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """Unlike in torch, the counts are float32."""
-    return torch.bincount(input, weights, minlength).float()
+    return bincount(input, weights, minlength).float()
 
 
 @operation("histc", differentiable=False, ops="histc", method="histc")

@@ -15,6 +15,7 @@ from ops_map.checks import expect_dtype, expect_rank, expect_same_dtype, expect_
 from ops_map.derivatives import pullback
 from ops_map.dtypes import FLOATS
 from ops_map.environment import environment
+from ops_map.nn.opaque_rnns import slopes_whole
 from ops_map.nn.stacked_rnns import run_stack
 from ops_map.registry import primitive
 from ops_map.signatures import Index, PositiveInt, Probability, Ref
@@ -162,6 +163,13 @@ def _gradients(
     expect_shape(seeds[0], "dy", (*x.shape[:2], stack.output_size() * stack.directions()))
     expect_shape(seeds[1], "dhy", h.shape)
     expect_shape(seeds[2], "dcy", inputs[2].shape)
+    if x.is_cuda:  # cuDNN cannot run under torch.func.
+        w = inputs[3]
+        _expect_inputs(x, {"h": h, "c": inputs[2]}, w, stack)
+        given = [each.detach() for each in (*inputs[:3], *_unpack(w, stack, cudnn))]
+        slopes = [seed.detach() for seed in seeds]
+        found = slopes_whole(slopes, given, "LSTM", stack.num_layers, stack.bidirectional)
+        return *found[:3], *pullback(lambda w: _unpack(w, stack, cudnn), found[3:], w)
     return pullback(lambda x, h, c, w: _run(x, h, c, w, stack, cudnn), seeds, *inputs)
 
 

@@ -3,6 +3,7 @@
 The gradient runs the forward pass again, and has no derivative of its own.
 """
 
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -11,6 +12,9 @@ import torch
 from torch import Tensor
 
 from ops_map.torch_private import at_trace_time, recording_in_kernel
+
+# A MindSpore layer has its weights apart, and no `flatten_parameters` to call.
+warnings.filterwarnings("ignore", "RNN module weights are not", module="ops_map|<string>")
 
 KERNELS: dict[str, Any] = {
     "RNN_TANH": torch.rnn_tanh,
@@ -25,7 +29,7 @@ def run(inputs: Sequence[Tensor], mode: str, layers: int, bidirectional: bool) -
     x, *rest = inputs
     parts = 2 if mode == "LSTM" else 1
     state, weights = [part.contiguous() for part in rest[:parts]], rest[parts:]
-    has_bias = len(weights) == 4 * len(state[0])
+    has_bias = len(weights) >= 4 * len(state[0])
     start = state if mode == "LSTM" else state[0]
     # cuDNN has a gradient only in training, which with no dropout changes nothing else.
     return list(KERNELS[mode](x, start, weights, has_bias, layers, 0.0, True, bidirectional, False))
@@ -71,6 +75,14 @@ def _define() -> None:
 @at_trace_time
 def _prepare() -> None:
     _define()
+
+
+def slopes_whole(
+    slopes: list[Tensor], inputs: list[Tensor], mode: str, layers: int, bidirectional: bool
+) -> list[Tensor]:
+    """The gradients for the inputs of `run`, from those of its results."""
+    _prepare()
+    return torch.ops.ms2torch.rnn_backward(slopes, inputs, mode, layers, bidirectional)
 
 
 def run_whole(inputs: list[Tensor], mode: str, layers: int, bidirectional: bool) -> list[Tensor]:

@@ -111,3 +111,15 @@ def test_without_triton_a_graph_runs_whole_and_unfused(monkeypatch):
         assert cell(f32([1])).tolist() == [3]
         assert_whole(cell)
     assert ["needs Triton" in line for line in notices.take_summary()] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "function, kernel",
+    [
+        (lambda x: ms.ops.searchsorted(x[1:], x), "searchsorted"),
+        (lambda x: (x[:, None].long() - ms.ops.arange(4)) % 6, "remainder"),
+    ],
+)
+def test_what_triton_gets_wrong_runs_as_torchs_own_kernel(source_of, function, kernel):
+    source = source_of(lambda: Call(function)(f32([0, 1, 2, 5])))
+    assert f"torch.ops.aten.{kernel}" in source.partition("def call(")[2]

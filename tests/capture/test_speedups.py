@@ -20,8 +20,10 @@ from tests.support import Call, assert_close, f32, rand, run
 def test_arithmetic_with_a_number_is_torchs(number, dtype):
     x = rand(0, 5).astype(dtype)
     for name in ("__add__", "__sub__", "__mul__", "__truediv__"):
-        want = getattr(ms.to_torch(x), name)(number)
-        torch.testing.assert_close(ms.to_torch(getattr(x, name)(number)), want, rtol=0, atol=0)
+        want = getattr(ms.to_torch(x).cpu(), name)(number)
+        torch.testing.assert_close(
+            ms.to_torch(getattr(x, name)(number)).cpu(), want, rtol=0, atol=0
+        )
 
 
 def test_a_number_that_was_first_met_under_vmap_still_works_after():
@@ -72,6 +74,7 @@ def test_choices_that_only_look_like_relu_keep_their_values():
 
 
 def test_a_fused_gelu_takes_no_tanh():
+    options.update(device="cpu")
     kernels = []
     with inductor_private.collecting_kernels(kernels):
         fused(ms.value_and_grad(nn.GELU()), rand(0, 64))
@@ -138,9 +141,10 @@ def test_a_fused_network_follows_its_weights_and_its_mode():
     changes = [
         lambda: net[0].weight.set_data(rand(1, 4, 4, 3, 3)),
         lambda: ms.load_param_into_net(net, network().parameters_dict()),
-        lambda: net[3].weight.asnumpy().fill(0.01),
         lambda: net.set_train(),
     ]
+    if options.device == "cpu":  # Only there does an array share a weight's memory.
+        changes.insert(2, lambda: net[3].weight.asnumpy().fill(0.01))
     for change in changes:
         before = agree()
         change()

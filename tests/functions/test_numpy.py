@@ -32,6 +32,14 @@ RECORDED = json.loads(RECORDING.read_text())["calls"]
 SMOOTH = "mpvsc"
 
 
+def cross(a, b, axis=-1):
+    """NumPy 2.5 no longer takes vectors of two elements."""
+    a, b = (np.moveaxis(x, axis, -1) for x in (a, b))
+    wide = [np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 3 - x.shape[-1])]) for x in (a, b)]
+    found = np.cross(*wide)
+    return found[..., 2] if a.shape[-1] == b.shape[-1] == 2 else np.moveaxis(found, -1, axis)
+
+
 def tensors():
     return {name: ms.Tensor(array) for name, array in INPUTS.items()}
 
@@ -43,7 +51,9 @@ def ours(source, **inputs):
 def numpys(source, **inputs):
     numpy_aliases.restore()
     with np.errstate(all="ignore"):
-        return evaluate(source, {**vars(np.linalg), **vars(np)}, {**INPUTS, **inputs})
+        return evaluate(
+            source, {**vars(np.linalg), **vars(np), "cross": cross}, {**INPUTS, **inputs}
+        )
 
 
 def leaves(result):
@@ -162,6 +172,7 @@ def test_calls_are_captured_in_one_graph(request):
 def test_results_stay_on_the_device(monkeypatch):
     on_meta = {name: wrap(tensor._t.to("meta")) for name, tensor in tensors().items()}
     monkeypatch.setattr(environment, "device", torch.device("meta"))
+    monkeypatch.setattr(environment, "checks", "on the device")
     for source in LIKE_NUMPY:
         for result in tensors_in(evaluate(source, vars(mnp), on_meta)):
             assert result._t.device.type == "meta", source

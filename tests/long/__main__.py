@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 RUNS = (
-    "ascend catalog differential fused-sweep fuzz gpu libraries mindir official-models "
+    "ascend catalog differential fused-sweep fuzz gpu hosts libraries mindir official-models "
     "planted-faults ported-calls ported-models ported-networks ported-programs ported-projects "
     "public-projects release-names reported-faults tutorials zoo"
 )

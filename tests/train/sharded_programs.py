@@ -19,14 +19,14 @@ BATCH, LENGTH, WIDTH, WORDS, HEADS = 8, 4, 16, 12, 4
 
 
 class Block(nn.Cell):
-    def __init__(self, dp, mp):
+    def __init__(self, dp, mp, rate):
         super().__init__()
         self.norm = nn.LayerNorm([WIDTH])
         self.q, self.k, self.v, self.up, self.out, self.down = layers = [
             nn.Dense(WIDTH, WIDTH) for _ in range(6)
         ]
         self.score = ops.BatchMatMul(transpose_b=True).shard(((dp, mp, 1, 1),) * 2)
-        self.mask, self.drop = ms.Tensor(np.tri(LENGTH, dtype=bool)), nn.Dropout(p=0.1)
+        self.mask, self.drop = ms.Tensor(np.tri(LENGTH, dtype=bool)), nn.Dropout(p=rate)
         for layer in layers[:4]:
             layer.matmul.shard(((dp, 1), (mp, 1)))
             layer.bias_add.shard(((dp, mp), (mp,)))
@@ -34,14 +34,14 @@ class Block(nn.Cell):
             layer.matmul.shard(((dp, mp), (1, mp)))
 
     def heads(self, x):
-        return x.reshape(BATCH, LENGTH, HEADS, -1).transpose(0, 2, 1, 3)
+        return x.reshape(-1, LENGTH, HEADS, WIDTH // HEADS).transpose(0, 2, 1, 3)
 
     def construct(self, x):
         y = self.norm(x)
         scores = ops.select(
-            self.mask.broadcast_to((BATCH, HEADS, LENGTH, LENGTH)),
+            self.mask.broadcast_to((len(x), HEADS, LENGTH, LENGTH)),
             self.score(self.heads(self.q(y)), self.heads(self.k(y))) / 2,
-            ops.full((BATCH, HEADS, LENGTH, LENGTH), -1e9),
+            ops.full((len(x), HEADS, LENGTH, LENGTH), -1e9),
         )
         y = ops.matmul(ops.softmax(scores, -1), self.heads(self.v(y)))
         x = x + self.drop(self.out(y.transpose(0, 2, 1, 3).reshape(x.shape)))
@@ -51,11 +51,11 @@ class Block(nn.Cell):
 class Gpt(nn.Cell):
     """The loss is no mean over rows, the head shares the table, and a block is recomputed."""
 
-    def __init__(self, dp, mp):
+    def __init__(self, dp, mp, rate=0.1):
         super().__init__()
         self.table = ms.Parameter(np.random.randn(WORDS, WIDTH).astype("f4") / 4)
         self.look_up = ops.Gather().shard(((mp, 1), (dp, 1)))
-        self.blocks = nn.SequentialCell(Block(dp, mp), Block(dp, mp))
+        self.blocks = nn.SequentialCell(Block(dp, mp, rate), Block(dp, mp, rate))
         self.blocks[1].recompute()
         self.loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True)
 
@@ -94,12 +94,33 @@ class OwnStep(nn.TrainOneStepCell):
         return loss
 
 
-def step_of(kind, dp=1, mp=1):
+class OldStep(nn.TrainOneStepCell):
+    """The network is called for the loss and again for the gradient, and must run only once."""
+
+    def construct(self, words):
+        loss = self.network(words)
+        self.optimizer(self.grad(self.network, self.weights)(words, ops.ones_like(loss) * 2))
+        return loss
+
+
+def in_stages(net, count):
+    layers = [*net.blocks, net.loss] if isinstance(net, Gpt) else net.layers
+    for number, layer in enumerate(layers):
+        layer.pipeline_stage = number * count // len(layers) if count > 2 else int(number > 0)
+    return nn.PipelineCell(net, 2)
+
+
+def step_of(kind, dp=1, mp=1, stages=1):
+    """A kind that ends in `+` takes micro-batches, and has no Dropout."""
     ms.set_seed(1)
-    net = (Cnn if kind in ("cnn", "lamb") else Gpt)(dp, mp).set_train()
+    kind, is_piped = kind.rstrip("+"), kind.endswith("+")
+    net = Cnn(dp, mp) if kind in ("cnn", "lamb", "old") else Gpt(dp, mp, 0.1 * (not is_piped))
+    net = (in_stages(net, stages) if is_piped else net).set_train()
     weights = net.trainable_params()
     if kind == "own":
         return OwnStep(net)
+    if kind == "old":
+        return OldStep(net, nn.Momentum(weights, 0.01, 0.9))
     if kind == "lamb":
         optimizer = nn.Lamb(weights, 0.01, eps=1e-3)
         return nn.TrainOneStepWithLossScaleCell(net, optimizer, ms.Tensor(8.0))
@@ -119,24 +140,31 @@ def train(step, numbers, rows=slice(None)):
 
 def share(step):
     held = [residence.nearest(p) for p in step.get_parameters()]
-    own = [x.to_local() if hasattr(x, "placements") else x for x in held]
+    own = [vars(x).get("own", x) for x in held]
+    own = [x.to_local() if hasattr(x, "placements") else x for x in own if x is not None]
     return sum(x.numel() for x in own) / sum(x.numel() for x in held)
 
 
 def configure(case):
-    """`KIND-DP-MP`, with `-opt` for optimizer parallelism and `-full` for the whole batch."""
+    """`KIND-DP-MP`, with `-opt` for optimizer parallelism and `-full` for the whole batch.
+
+    A pipeline has as many stages as there are ranks for.
+    """
     kind, dp, mp, *flags = case.split("-")
     rank, count = ms.communication.get_rank(), ms.communication.get_group_size()
+    stages = count // (int(dp) * int(mp)) if kind.endswith("+") else 1
+    rank, count = rank % (count // stages), count // stages
     ms.reset_auto_parallel_context()
     ms.set_auto_parallel_context(
         parallel_mode="semi_auto_parallel",
         full_batch="full" in flags,
+        pipeline_stages=stages,
         enable_parallel_optimizer="opt" in flags,
         parallel_optimizer_config={"parallel_optimizer_threshold": 0},
         strategy_ckpt_save_file=f"{case}/strategy.ckpt",
     )
     rows = slice(rank * BATCH // count, (rank + 1) * BATCH // count)
-    return step_of(kind, int(dp), int(mp)), slice(None) if "full" in flags else rows
+    return step_of(kind, int(dp), int(mp), stages), slice(None) if "full" in flags else rows
 
 
 def result_of(step, rows=slice(None)):

@@ -263,4 +263,4 @@ def test_a_file_cut_anywhere_is_refused_or_whole():
 
 def test_a_pt2_file_is_torchs_own():
     ms.export(net := nn.Dense(2, 2), x := rand(0, 1, 2), file_name="own", file_format="PT2")
-    assert_close(torch.export.load("own.pt2").module()(ms.to_torch(x)).detach().numpy(), net(x))
+    assert_close(torch.export.load("own.pt2").module()(ms.to_torch(x)).numpy(force=True), net(x))

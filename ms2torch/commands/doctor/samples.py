@@ -51,7 +51,7 @@ FAMILIES: dict[str, Callable[[Any, Any], Any]] = {
     "comparison": lambda x, y: ops.select(x > y, x, ops.maximum(y, 0.5)),
     "elementwise functions": lambda x, y: ops.exp(x) + ops.erf(y) + ops.sin(x) * ops.log1p(y * y),
     "special functions": lambda x, y: ops.lgamma(x * x + 1),
-    "activations": lambda x, y: ops.softmax(ops.gelu(x) + ops.relu(y) + ops.tanh(x)),
+    "activations": lambda x, y: ops.softmax(ops.gelu(x) + ops.relu(y) + ops.tanh(x)) * y,
     "reductions": lambda x, y: (x.sum(0), x.mean(), y.max(1), x.argmax(1), ops.cumsum(y, 0)),
     "shapes": lambda x, y: ops.concat([x.T, ops.tile(y[::2], (2, 1))], 1)[1:, ::-1],
     "gathering": lambda x, y: ops.gather(x, _rows(), 0) * y[_rows()],

@@ -13,6 +13,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.hardware.launching import switches
 from ms2torch.core.parallel import placed_inputs
 from ms2torch.core.parameter import Parameter
+from ops_map.signatures import NonNegativeInt
 
 if TYPE_CHECKING:
     from ms2torch.core.cell import Cell
@@ -26,7 +27,6 @@ class CellSettings:
     _dynamic_shape_inputs: Any = None
     _jit_config_dict: dict[str, Any] = {}  # noqa: RUF012 (replaced, never written to)
     cell_type: Any = None
-    pipeline_stage: int
     pipeline_segment: int
     parallel_parameter_name_list: Any = ()
 
@@ -36,6 +36,22 @@ class CellSettings:
     trainable_params: Callable[..., list[Parameter]]
     add_flags: Callable[..., Any]
     add_flags_recursive: Callable[..., Any]
+
+    @property
+    def pipeline_stage(self) -> int:
+        if "pipeline_stage" not in vars(self):
+            raise AttributeError(f"{type(self).__name__} has been given no pipeline_stage.")
+        return vars(self)["pipeline_stage"]
+
+    @pipeline_stage.setter
+    def pipeline_stage(self, stage: int) -> None:
+        vars(self)["pipeline_stage"] = argument(self, "pipeline_stage", stage, NonNegativeInt)
+        for parameter in self.get_parameters():
+            parameter.add_pipeline_stage(stage)
+
+    def infer_param_pipeline_stage(self) -> list[Parameter]:
+        """All of them, since every rank sees the whole network and holds only its own part."""
+        return self.trainable_params()
 
     def set_jit_config(self, jit_config: context.JitConfig) -> None:
         self._jit_config_dict = jit_config.jit_config_dict

@@ -49,6 +49,7 @@ class Tape:
     hides_taping = False
     #: Inside a call that will be repeated: each seeded generator used, and its state before.
     draws: list[tuple[torch.Generator, torch.Tensor]] | None = None
+    is_recomputing = False
     #: While a first derivative is recorded: the rows read from tables whose gradient is sparse.
     lookups: list[Lookup] | None = None
     #: Its gradient has ended. This is set by a plain assignment, which Ctrl-C cannot interrupt.

@@ -9,6 +9,7 @@ import threading
 import torch
 
 from ms2torch.core.gradients.row_gradients import stored
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.wrapping import tensors_in
 from ops_map.optim.tensor_lists import all_finite
 
@@ -29,7 +30,12 @@ def clear() -> None:
 
 def watch(values: object) -> None:
     if register.open:
-        finite = all_finite([tensor._t for tensor in stored(tensors_in(values))])
+        tensors, sharding = stored(tensors_in(values)), switches.sharding
+        finite = (
+            all_finite([x._t for x in tensors])
+            if sharding is None
+            else sharding.all_finite(tensors)
+        )
         register.finite = finite if register.finite is None else finite & register.finite
 
 

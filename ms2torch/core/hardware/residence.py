@@ -68,6 +68,9 @@ def place(
     if _is_spread(values):
         _wait_on_host(wrapper, HostCopy(values, is_shared=False, is_batch=False))
         return
+    if type(values) is not torch.Tensor and torch.compiler.is_exporting():
+        wrapper._t = values.to(current_device())  # The trace must see the copy.
+        return
     # Asking CUDA what it has would keep it from a process that is forked later.
     device = (
         current_device()

@@ -88,7 +88,8 @@ class TensorStorage(TensorBase):
         return wrap_host(torch.frombuffer(bytearray(data), dtype=unwrap(dtype)).reshape(shape))
 
     def is_shared(self) -> bool:
-        return residence.nearest(self).is_shared()
+        values = residence.nearest(self)
+        return values.is_cpu and values.is_shared()
 
     def is_pinned(self) -> bool:
         return current_device().type != "cpu" and residence.nearest(self).is_pinned()

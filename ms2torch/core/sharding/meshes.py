@@ -15,12 +15,14 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
 
+from ms2torch.core import context
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
-from ops_map import collectives
+from ops_map import process_groups
 from ops_map.environment import current_device
+from ops_map.torch_private import new_local_group
 
 #: For each axis of the mesh, the axis of a Tensor that it cuts, or None.
 Cuts = tuple[int | None, ...]
@@ -38,17 +40,56 @@ def _give_back_memory() -> None:
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
+def stage_count() -> int:
+    return context.parallel_settings().get("pipeline_stages", 1)
+
+
+def stage() -> int:
+    """This rank's. A stage's ranks are neighbours."""
+    return dist.get_rank() // mesh().size() if stage_count() > 1 else 0
+
+
 def mesh() -> DeviceMesh:
+    """Of this stage's ranks."""
+    return _meshes()[0]
+
+
+def pipeline() -> dist.ProcessGroup:
+    """This rank, and those in its place in the other stages."""
+    return _meshes()[1].get_group("stage")
+
+
+def across(stages: Iterable[int]) -> dist.ProcessGroup:
+    """`pipeline`, but of those stages alone. Only they make the call."""
+    ranks = [dist.get_global_rank(pipeline(), own) for own in sorted(stages)]
+    if (name := f"ms2torch stages {ranks}") not in process_groups.GROUPS:
+        process_groups.GROUPS[name] = new_local_group(ranks)
+    return process_groups.GROUPS[name]
+
+
+def _meshes() -> tuple[DeviceMesh, DeviceMesh]:
     if not dist.is_initialized():
         raise located(
             RuntimeError,
             "an automatic parallel mode is set, and this process has not joined the others.\n"
             "Call mindspore.communication.init() first.",
         )
-    if (kind := current_device().type) not in collectives.MESHES:
+    kind, count = current_device().type, stage_count()
+    if (kind, count) not in process_groups.MESHES:
+        size, spare = divmod(dist.get_world_size(), count)
+        if spare or not size:
+            raise located(
+                ValueError, f"{count} pipeline stages do not divide {dist.get_world_size()} ranks."
+            )
         _give_back_memory()
-        collectives.MESHES[kind] = init_device_mesh(kind, _factors(dist.get_world_size()))
-    return collectives.MESHES[kind]
+        names = tuple(map(str, range(len(_factors(size)))))
+        whole = init_device_mesh(
+            "cpu" if kind == "meta" else kind,
+            (count, *_factors(size)),
+            mesh_dim_names=("stage", *names),
+        )
+        process_groups.MESHES[kind, count] = whole[names], whole
+    return process_groups.MESHES[kind, count]
 
 
 def uncut() -> Cuts:
@@ -63,7 +104,7 @@ def axes_for(count: int, free: Iterable[int]) -> list[int] | None:
     """The first of those axes of the mesh whose sizes multiply to `count`."""
     chosen = []
     for axis in free:
-        if count % mesh().size(axis) == 0:
+        if mesh().size(axis) > 1 and count % mesh().size(axis) == 0:
             count //= mesh().size(axis)
             chosen.append(axis)
     return chosen if count == 1 else None
@@ -120,7 +161,7 @@ def hold(wrapper: TensorBase, values: torch.Tensor) -> None:
 
 
 def wrapped(values: torch.Tensor) -> Any:
-    if not isinstance(values, DTensor):
+    if not hasattr(values, "placements"):
         return wrap_tensor(values)
     hold(wrapper := object.__new__(TensorBase._result_class), values)
     return wrapper

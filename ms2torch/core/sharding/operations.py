@@ -10,7 +10,7 @@ from ms2torch.core import writes
 from ms2torch.core.errors import located
 from ms2torch.core.hardware.residence import is_spread, nearest
 from ms2torch.core.precision import cast_operands
-from ms2torch.core.sharding import meshes, parameters, strategies, updates
+from ms2torch.core.sharding import meshes, parameters, shares, strategies, updates
 from ms2torch.core.sharding.meshes import Cuts
 from ms2torch.core.sharding.rules import RULES, Labels, Plan
 from ms2torch.core.state import state
@@ -18,10 +18,11 @@ from ms2torch.core.wrapping import TensorBase, map_tensors, tensors_in, wrap_ten
 from ops_map import collectives
 from ops_map.arrays import creation, shapes
 from ops_map.arrays.gathering import ROWS_READ
-from ops_map.math import finiteness
+from ops_map.math import arithmetic, finiteness, reductions
 
 Call = Callable[..., Any]
-_DESCRIBING = (shapes.shape, shapes.dynamic_shape, shapes.rank, shapes.size, shapes.dtype)
+DESCRIBING = (shapes.shape, shapes.dynamic_shape, shapes.rank, shapes.size, shapes.dtype)
+_SUMS = (reductions.reduce_sum, reductions.sum_ext)
 #: Whether any rank found an overflow is the same question of slices as of the whole.
 _FLAGS = (finiteness.float_status, finiteness.all_finite, finiteness.is_finite)
 
@@ -34,13 +35,8 @@ def run(call: Call, function: Any, args: tuple[Any, ...], attributes: dict[str, 
     is_cut = any(meshes.spread_of(tensor) is not None for tensor in tensors)
     of_slices = any(tensor._of_slices for tensor in tensors)
     if (is_cut or of_slices) and function.__module__ == collectives.__name__:
-        raise located(
-            NotImplementedError,
-            f"{function.spec.name} was given a sharded Tensor, or one computed from sharded "
-            "gradients. MindSpore has this rank's share there, and ms2torch the whole.\n"
-            "Leave the collective out, with any factor that makes up for it.",
-        )
-    if function in _DESCRIBING and is_cut:
+        return shares.exchanged(call, function, args, attributes)
+    if function in DESCRIBING and is_cut:
         args = map_tensors(lambda x: wrap_tensor(_as_large(x)), args)
         return call(function, *args, **attributes)
     if function.spec.written:
@@ -58,7 +54,13 @@ def run(call: Call, function: Any, args: tuple[Any, ...], attributes: dict[str, 
         result._cast_from = _origin(tensors[0])
     for tensor in tensors_in(result) if of_slices and function not in _FLAGS else ():
         tensor._of_slices = True
+    if of_slices and not is_cut:
+        shares.follow(call, function, args, attributes, result)
     return result
+
+
+def written_by(function: Any, args: tuple[Any, ...]) -> list[Any]:
+    return tensors_in([args[i] for i in function.spec.written if i < len(args)])
 
 
 def _as_large(wrapper: Any) -> torch.Tensor:
@@ -186,7 +188,11 @@ def _on_slices(
     count = torch.Size(map(meshes.mesh().size, summed)).numel() if plan.is_mean else 1
 
     def whole(own: Any) -> Any:
-        return meshes.wrapped(meshes.joined(own._t / count if count > 1 else own._t, cuts, summed))
+        part = arithmetic.real_div(own._t, count) if count > 1 else own._t
+        found = meshes.wrapped(meshes.joined(part, cuts, summed))
+        if summed and function in _SUMS and cuts == meshes.uncut() and state.tape is None:
+            found._share = own
+        return found
 
     return result if labels == list(meshes.uncut()) else map_tensors(whole, result)
 
@@ -201,7 +207,7 @@ def _gathering_again(borrowed: dict[int, Any]) -> contextlib.AbstractContextMana
     A call that will be recomputed keeps nothing anyway.
     """
     tape = state.tape
-    if not borrowed or tape is None or tape.nested or tape.draws is not None:
+    if not borrowed or tape is None or tape.nested or tape.is_recomputing:
         return contextlib.nullcontext()
 
     def pack(x: torch.Tensor) -> Any:

@@ -17,13 +17,9 @@ from ms2torch.core.state import state
 _LARGE_BYTES = 1 << 20
 
 
-def settings() -> dict[str, Any]:
-    return context.snapshot().get("auto_parallel", {})
-
-
 def _with_optimizer(parameter: Any, cuts: Cuts) -> Cuts:
     """The ranks that would hold equal slices share out their first axis, as in FSDP."""
-    chosen = settings()
+    chosen = context.parallel_settings()
     chosen = chosen | chosen.get("parallel_optimizer_config", {})
     is_wanted = chosen.get("enable_parallel_optimizer", chosen["parallel_mode"] == "auto_parallel")
     if parameter._cuts is None and parameter.nbytes >= _LARGE_BYTES:
@@ -55,12 +51,6 @@ def adopt(parameter: Any, cuts: Cuts) -> None:
     """As in MindSpore, the first strategy that a Parameter meets is its own."""
     if parameter._cuts is None and not getattr(parameter, "layerwise_parallel", True):
         parameter._cuts = parameter.shape, cuts
-
-
-def settle_used(parameter: Any) -> None:
-    """After a step. One that has met no strategy has none."""
-    adopt(parameter, meshes.uncut())
-    settle(parameter)
 
 
 def settle(parameter: Any) -> None:

@@ -1,69 +1,76 @@
 """Outermost calls and gradients, and all else that the rest of the runtime asks of sharding."""
 
+import contextlib
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakSet
 
-import torch
 import torch.distributed as dist
 
+from ms2torch.core import context
+from ms2torch.core import dtype as mstype
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
-from ms2torch.core.hooks import run_tensor_hooks
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.primitive import Primitive
-from ms2torch.core.sharding import meshes, operations, parameters, strategies
+from ms2torch.core.sharding import consensus, loans, meshes, parameters, stages, strategies
+from ms2torch.core.sharding.consensus import Step
 from ms2torch.core.state import Execution, state
 from ms2torch.core.wrapping import TensorBase, map_tensors, tensors_in, wrap_tensor
-from ops_map.environment import current_device
+from ms2torch.options import options
+from ops_map.arrays import shapes
+from ops_map.math import arithmetic, clipping, reductions, unary
+from ops_map.optim import tensor_lists
 
-call, announce, settle = operations.run, strategies.announce, parameters.settle
+announce, settle = strategies.announce, stages.settle
+all_finite, Loan = consensus.all_finite, loans.Loan
 
-#: By id, the Cells that have been looked through, and the Parameters that all ranks agree on.
-_seen: "WeakValueDictionary[int, Any]" = WeakValueDictionary()
+#: The Cells that have been looked through.
+_seen: "WeakSet[Cell]" = WeakSet()
 
 
-class _Step:
-    #: The outermost call that is running has taken a gradient, or has made the ranks agree.
-    has_gradient = agrees = False
+def call(plain: Callable[..., Any], function: Any, args: Any, attributes: dict[str, Any]) -> Any:
+    """`plain` runs it on plain tensors."""
+    if state.walk is not None:
+        return state.walk.piece(
+            function, lambda: stages.run(plain, function, args, attributes), args
+        )
+    if function is tensor_lists.all_finite and any(map(residence.is_spread, args[0])):
+        return wrap_tensor(all_finite(args[0]))
+    if function is clipping.clip_by_global_norm and any(map(residence.is_spread, tensors_in(args))):
+        return _clipped(lambda own, *given: stages.run(plain, own, given, {}), *args)
+    return stages.run(plain, function, args, attributes)
+
+
+def _clipped(run: Callable[..., Any], tensors: Sequence[Any], limit: Any) -> tuple[Any, ...]:
+    """Only each Tensor's sum of squares leaves its ranks."""
+    wide = (run(shapes.cast, x, mstype.float32) for x in tensors)
+    squares = [run(reductions.reduce_sum, run(unary.square, x)) for x in wide]
+    scale = run(clipping.global_norm_scale, squares, limit)
+    return tuple([run(shapes.cast, run(arithmetic.mul, x, scale), x.dtype) for x in tensors])
+
+
+def pipelined(network: Cell, batches: Sequence[Any]) -> Any:
+    """The sum of its results for the micro-batches, or None if this rank must add them up."""
+    if meshes.stage_count() == 1 or state.walk is not None:
+        return None
+    return import_module("ms2torch.core.sharding.pipelines").total(network, batches)
 
 
 def zeros_like(parameter: Any) -> Any:
     twin = parameters.zeros_like(parameter)
-    _seen[id(twin)] = twin
+    consensus.agreed[id(twin)] = twin
     return twin
-
-
-def _agree(weights: Sequence[Any], shapes: Any = None) -> None:
-    """What is not cut is computed by every rank, from the first one's weights and random state."""
-    module = torch if current_device().type == "cpu" else torch.get_device_module(current_device())
-    if not _Step.agrees:
-        _Step.agrees, found = True, [None] * dist.get_world_size()
-        dist.all_gather_object(found, (shapes, None if dist.get_rank() else module.get_rng_state()))
-        module.set_rng_state(found[0][1])  # type: ignore[index]
-        for rank in [rank for rank, own in enumerate(found) if own[0] != found[0][0]]:  # type: ignore[index]
-            raise located(
-                ValueError,
-                f"rank {rank} has inputs of shapes {found[rank][0]}, and rank 0 {found[0][0]}.\n"  # type: ignore[index]
-                "Give every rank an equal batch, as with drop_remainder=True.",
-            )
-    for weight in weights:
-        if id(weight) not in _seen and not getattr(weight, "layerwise_parallel", True):
-            _seen[id(weight)], cuts = weight, meshes.cuts_of(weight)
-            if meshes.spread_of(weight) is None:
-                residence.note_write(weight)
-            for axis in [axis for axis, cut in enumerate(cuts) if cut is None]:
-                values = meshes.local(weight, cuts).detach()
-                dist.broadcast(values, group=meshes.mesh().get_group(axis), group_src=0)
 
 
 def _parameters_of(target: Any) -> list[Any]:
     holder = target._identity_()[0]
     if not isinstance(holder, Cell):
         return []
-    if id(holder) not in _seen:
-        _seen[id(holder)] = holder
+    if holder not in _seen:
+        _seen.add(holder)
         for _, cell in holder.cells_and_names():
             for value in [x for x in vars(cell).values() if isinstance(x, Primitive)]:
                 announce(value)
@@ -72,14 +79,14 @@ def _parameters_of(target: Any) -> list[Any]:
 
 def _batch_cuts(args: Sequence[Any]) -> dict[int, Any]:
     """By place, the inputs of which each rank has read a part."""
-    chosen = parameters.settings()
+    chosen = context.parallel_settings()
     strategy = "full_batch" if chosen.get("full_batch") else chosen.get("dataset_strategy", "")
     tensors = {i: x for i, x in enumerate(args) if isinstance(x, TensorBase) and x._has_values}
     if strategy == "full_batch":
         return {}
     found = {}
     for number, (place, x) in enumerate(tensors.items()):
-        if x._is_parameter or not x.ndim or x._of_slices or meshes.spread_of(x) is not None:  # type: ignore[attr-defined]
+        if x._is_parameter or not x.ndim or x._of_slices or residence.is_spread(x):  # type: ignore[attr-defined]
             continue
         counts: Sequence[int] = (meshes.mesh().size(),)
         if isinstance(strategy, tuple):
@@ -103,23 +110,30 @@ def _batch_cuts(args: Sequence[Any]) -> dict[int, Any]:
 def outermost(run: Callable[..., Any], target: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """The call sees the batch of all ranks. With no gradient, each gets its own rows back."""
     weights, given = _parameters_of(target), [*args, *kwargs.values()]
-    _Step.has_gradient = _Step.agrees = False
+    Step.has_gradient = Step.agrees = False
     if cuts := _batch_cuts(given):
-        _agree(weights, [given[place].shape for place in cuts])
+        consensus.agree(weights, [given[place].shape for place in cuts])
     for place, own in cuts.items():
         given[place] = meshes.wrapped(meshes.joined(given[place]._t, own))
     for weight in weights:
-        if weight._cut_like is None or meshes.spread_of(weight) is not None:
+        if weight._cut_like is None or residence.is_spread(weight):
             settle(weight)
-    with state.changed(forced=Execution(False, "never"), is_sharded=True):
+    is_told = options.explain and dist.get_rank() == 0
+    explaining = import_module("ms2torch.core.sharding.explaining") if is_told else None
+    traffic: Any = explaining.Traffic() if explaining else contextlib.nullcontext()
+    with state.changed(forced=Execution(False, "never"), is_sharded=True), traffic:
         keywords = dict(zip(kwargs, given[len(args) :], strict=True))
         result = run(target, tuple(given[: len(args)]), keywords)
-    for weight in weights if _Step.has_gradient else ():
-        parameters.settle_used(weight)
+    for weight in weights if Step.has_gradient else ():
+        settle(weight, is_used=True)
+    if explaining and Step.has_gradient and weights:
+        explaining.note_step(weights, traffic)
     rows = (0,) * meshes.mesh().ndim
-    gives_rows = rows in cuts.values() and not _Step.has_gradient and state.tape is None
+    gives_rows = rows in cuts.values() and not Step.has_gradient and state.tape is None
 
     def returned(x: Any) -> Any:
+        if (staged := stages.staged_of(x)) and not x._is_parameter:
+            return x if staged.of_gradients and x.size > 1 else returned(wrap_tensor(x._t))
         if x._is_parameter or x._of_slices:
             return x
         if gives_rows and x.ndim and x.shape[0] % meshes.mesh().size() == 0:
@@ -129,46 +143,33 @@ def outermost(run: Callable[..., Any], target: Any, args: Any, kwargs: dict[str,
     return map_tensors(returned, result) if tensors_in(result) else result
 
 
-def gradient(plain: Callable[..., Any], function: Any, weights: Sequence[Any]) -> Any:
-    """`plain(function, weights)` differentiates. A stand-in takes the gradient for each slice."""
-    if state.tape is not None:
-        return plain(function, weights)
-    _Step.has_gradient = True
-    _agree(weights)
-    for weight in weights:
-        settle(weight)
-    spreads = {i: own for i, w in enumerate(weights) if (own := meshes.spread_of(w)) is not None}
-    cuts, asked = {i: meshes.cuts_of(weights[i]) for i in spreads}, list(weights)
-    for i, spread in spreads.items():
-        asked[i] = Parameter(0.0, weights[i].name, weights[i].requires_grad)
-        asked[i]._t = spread.to_local()
+def place_of(tensor: Any) -> tuple[meshes.Cuts, stages.Stages]:
+    """Its cuts and its stages, as `own_slice` saves it."""
+    if not tensor._is_parameter and stages.staged_of(tensor):
+        return meshes.uncut(), stages.every()
+    if stages.staged_of(tensor):
+        settle(tensor)
+        return parameters.home_of(tensor), stages.holders(tensor)
+    return meshes.cuts_of(tensor), stages.every()
 
-    def bound(*args: Any, **kwargs: Any) -> Any:
-        for i in spreads:
-            meshes.hold(weights[i], meshes.joined(asked[i]._t, cuts[i]))
-        return function(*args, **kwargs)
 
-    try:
-        found = plain(bound if spreads else function, asked)
-    finally:
-        for i, spread in spreads.items():
-            if meshes.spread_of(weights[i]) is None:  # It was written to.
-                weights[i]._t = weights[i]._t.detach()
-            else:
-                meshes.hold(weights[i], spread)
-    results = list(found.weights)
-    for i, weight in enumerate(weights):
-        parameters.settle_used(weight)
-        if i in spreads:
-            whole = meshes.wrapped(meshes.joined(results[i]._t, cuts[i]))
-            results[i] = run_tensor_hooks(weight, whole)
-        if (home := meshes.cuts_of(weight)) != meshes.uncut():
-            if meshes.cuts_of(results[i]) != home:
-                results[i] = meshes.wrapped(
-                    meshes.joined(meshes.local(results[i], home).clone(), home)
-                )
-            results[i]._of_slices = True
-    return found._replace(weights=tuple(results))
+def own_slice(value: Any) -> Any:
+    """None for a Parameter of another stage."""
+    if not isinstance(value, TensorBase) or not residence.is_spread(value):
+        return value
+    if not value._is_parameter and stages.staged_of(value):
+        return value
+    if meshes.stage() not in stages.holders(value):
+        return None
+    with stages.opened([value]):
+        return wrap_tensor(meshes.local(value, meshes.cuts_of(value)))
+
+
+def whole_of(parameter: Any, cuts: meshes.Cuts | None, holders: stages.Stages) -> Any:
+    """Undoes `own_slice`. With no cuts, `parameter` only shows what another stage holds."""
+    values = residence.nearest(parameter) if cuts is None else meshes.joined(parameter._t, cuts)
+    meshes.hold(whole := Parameter(0.0, parameter.name), values)
+    return stages.stage(whole, holders)
 
 
 def place_inputs(owner: str, args: Sequence[Any], strategy: Sequence[Any] | None) -> list[Any]:

@@ -1,6 +1,6 @@
 """Elementwise writes to Parameters, which each rank makes to its own slices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ms2torch.core.sharding import meshes, parameters
@@ -12,19 +12,39 @@ from ops_map.optim import dense_primitives, rules, tensor_lists
 #: Their results match their first list, place by place.
 ON_LISTS = (tensor_lists.scale_all, tensor_lists.decay_all)
 _UPDATING_LISTS = (rules.update_all, tensor_lists.update_together)
+BY_PLACES = (*ON_LISTS, *_UPDATING_LISTS)
 _ASSIGNING = (assignment.assign, assignment.assign_add, assignment.assign_sub)
+
+
+def places_of(function: Any, args: Any) -> list[list[Any]]:
+    """For a function that goes `BY_PLACES`, the Tensors at each place of its lists."""
+    if function in _UPDATING_LISTS:
+        return [list(own) for own in zip(*args[0], args[1], strict=False)]
+    return [list(own)[::-1] for own in zip(*args[:-1], strict=False)]
+
+
+def at_places(function: Any, args: Any, places: Sequence[int]) -> tuple[Any, ...]:
+    """Its arguments, with only those places of the lists."""
+    lists = [*args[0], args[1]] if function in _UPDATING_LISTS else args[:-1]
+    *first, last = [[own[i] for i in places] for own in lists]
+    return *([first] if function in _UPDATING_LISTS else first), last, args[-1]
 
 
 def _groups(function: Any, args: Any, attributes: Any) -> list[list[Any]] | None:
     """The Tensors whose elements meet one to one. A rule with a layout takes norms of layers."""
-    if function in _UPDATING_LISTS and not hasattr(attributes["rule"], "layout"):
-        return [list(own) for own in zip(*args[0], args[1], strict=False)]
-    if function in ON_LISTS:
-        lists = args[:2] if function is tensor_lists.decay_all else args[:1]
-        return [list(own)[::-1] for own in zip(*lists, strict=False)]
+    if function in BY_PLACES:
+        return None if hasattr(attributes.get("rule"), "layout") else places_of(function, args)
     if function in _ASSIGNING or function.__module__ == dense_primitives.__name__:
         return [[x for x in tensors_in(args) if x.size > 1]]
     return None
+
+
+def link(function: Any, args: Any) -> None:
+    """An optimizer's state that is no clone of its weight lives with it all the same."""
+    for weight, *states, _ in places_of(function, args) if function in _UPDATING_LISTS else ():
+        for own in states:
+            if own._cut_like is None and own.shape == weight.shape and own is not weight:
+                own._cut_like = weight
 
 
 def run(call: Callable[..., Any], function: Any, args: Any, attributes: Any) -> Any:

@@ -182,9 +182,14 @@ def _layout_of(slicing: Slicing) -> Any:
 
 
 def message_of(strategy: Strategy) -> Any:
-    """For one pipeline stage."""
-    items = [{"param_name": k, "parallel_layouts": _layout_of(v)} for k, v in strategy.items()]
-    return _messages().ParallelStrategyMap(current_stage=0, parallel_layout_item=items)
+    """With several stages, it is a merged one."""
+    is_merged = any(own.last_stage for own in strategy.values())
+    items = [
+        {"param_name": f"{stage}-" * is_merged + name, "parallel_layouts": _layout_of(own)}
+        for name, own in strategy.items()
+        for stage in sorted(own.stages)
+    ]
+    return _messages().ParallelStrategyMap(current_stage=int(is_merged), parallel_layout_item=items)
 
 
 def read(source: Path) -> Strategy:

@@ -11,6 +11,7 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.hints import Nested
 from ms2torch.core.parallel import _is_in_auto_parallel_mode, get_auto_parallel_context
 from ms2torch.core.parameter import Parameter, ParameterTuple
@@ -145,6 +146,7 @@ class TrainOneStepCell(Cell):
         if name in ("grad", "accu_grads") and hasattr(self, "accu_grads"):
             parts = [cell for _, cell in self.network.cells_and_names()]
             is_cut = any(isinstance(cell, (_MicroBatch, _MicroBatches)) for cell in parts)
+            is_cut &= get_auto_parallel_context("pipeline_stages") == 1  # Else `clone` sees to it.
             if is_cut and _is_in_auto_parallel_mode():
                 plain = getattr(self.grad, "plain", self.grad)
                 super().__setattr__("grad", _Accumulating(plain, self.accu_grads))
@@ -226,7 +228,7 @@ class GradAccumulationCell(_MicroBatches):
 
 
 class PipelineCell(_MicroBatches):
-    """All stages run on one device, wherever the two settings would put them."""
+    """`stage_config` gives Cells, by name, their `pipeline_stage`. Segments are not interleaved."""
 
     def __init__(
         self,
@@ -236,6 +238,23 @@ class PipelineCell(_MicroBatches):
         segment_config: dict[str, int] | None = None,
     ) -> None:
         super().__init__(network, micro_size)
+        cells = dict(network.cells_and_names())
+        cells |= {
+            name.partition(".")[2]: x
+            for name, x in cells.items()
+            if name.partition(".")[2] not in cells
+        }
+        for name, stage in (stage_config or {}).items():
+            if name not in cells:
+                raise located(KeyError, f"PipelineCell: the network has no Cell named {name!r}.")
+            cells[name].pipeline_stage = stage
+
+    def construct(self, *inputs: Any) -> Any:
+        if switches.sharding is not None:
+            parts = [[self._part(x, number) for x in inputs] for number in range(self.micro_size)]
+            if (total := switches.sharding.pipelined(self.network, parts)) is not None:
+                return total
+        return super().construct(*inputs)
 
 
 class MicroBatchInterleaved(_MicroBatches):

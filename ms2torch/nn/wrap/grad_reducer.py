@@ -7,10 +7,10 @@ from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.dispatch import call
 from ms2torch.core.gradients.row_gradients import as_dense, is_rows, marked, row_marks
-from ms2torch.core.parallel import expect_one_process, get_auto_parallel_context
+from ms2torch.core.parallel import get_auto_parallel_context
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.tensor import Tensor
-from ops_map import collectives
+from ops_map import collectives, process_groups
 from ops_map.generations import means_old
 from ops_map.signatures import PositiveInt
 
@@ -26,7 +26,7 @@ class DistributedGradReducer(Cell):
         mean: bool | None = None,
         degree: int | None = None,
         fusion_type: int = 1,
-        group: str = collectives.WORLD,
+        group: str = process_groups.WORLD,
     ) -> None:
         super().__init__(auto_prefix=False)
         if mean is None:
@@ -41,7 +41,7 @@ class DistributedGradReducer(Cell):
         shared = [as_dense(gradient) for gradient, is_shared in pairs if is_shared]
         # The processes may have read different numbers of rows, so each sends the whole table.
         marks = [row_marks(g) for g, is_shared in pairs if is_shared and is_rows(g)]
-        divisor = (self.degree or collectives.process_group(self.group).size()) if self.mean else 1
+        divisor = (self.degree or 0) if self.mean else 1
         sums = call(collectives.reduce_gradients, shared + marks, divisor=divisor, group=self.group)
         totals, all_marks = iter(sums), iter(sums[len(shared) :])
 
@@ -54,7 +54,7 @@ class DistributedGradReducer(Cell):
 
 
 class PipelineGradReducer(Cell):
-    """With one stage, the gradients already are the sums over the micro-batches."""
+    """The gradients already are the sums over the micro-batches."""
 
     def __init__(
         self,
@@ -63,7 +63,6 @@ class PipelineGradReducer(Cell):
         opt_shard: bool | None = None,
     ) -> None:
         super().__init__(auto_prefix=False)
-        expect_one_process("PipelineGradReducer")
         self.scale_sense = Parameter(scale_sense, "scale_sense", requires_grad=False)
 
     def construct(self, grads: Sequence[Tensor]) -> tuple[Tensor, ...]:

@@ -120,8 +120,12 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
     def construct(self, *inputs: Any) -> Any:
         status_register.read()  # What another step left there is not this one's.
         found = differentiate(self._scaled_and_plain_loss, inputs, {}, (), self.weights, 1, True)
-        gradients = scaled(found.weights, F.reciprocal(self.scale_sense))
-        gradients = self.grad_reducer(gradients)
+        factor = F.reciprocal(self.scale_sense)
+        if self.reducer_flag and all(own.dtype == mstype.float32 for own in found.weights):
+            # Scaling waits for all gradients, so no reduction after it overlaps the backward pass.
+            gradients = scaled(self.grad_reducer(found.weights), factor)
+        else:
+            gradients = self.grad_reducer(scaled(found.weights, factor))
         overflow = self.get_overflow_status(F.zeros((8,), mstype.int32), gradients)
         self._update_unless(self.process_loss_scale(overflow), gradients)
         return found.output[1], overflow, self.scale_sense

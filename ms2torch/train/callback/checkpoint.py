@@ -1,5 +1,6 @@
 """`ModelCheckpoint`: when to save, under which name, and which files to keep."""
 
+import itertools
 import os
 import re
 import time
@@ -7,10 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
+from ms2torch.communication import get_group_size
 from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
 from ms2torch.train.callback.base import Callback, RunContext, is_validating, step_in_epoch
+from ms2torch.train.serialization import slices
 from ms2torch.train.serialization.saving import save_checkpoint, wait_for_saves
 from ms2torch.train.serialization.tools import _make_directory
 from ops_map.signatures import NonNegativeInt
@@ -124,6 +128,11 @@ class CheckpointManager:
             self.remove_ckpoint_file(path)
 
 
+#: How long the end of training waits for the other ranks' last checkpoint, to remove an older one.
+_PATIENCE_SECONDS = 10
+_sliced_saves = itertools.count()
+
+
 class ModelCheckpoint(Callback):
     """An old file is removed only once the new one is whole."""
 
@@ -148,6 +157,8 @@ class ModelCheckpoint(Callback):
         #: The files of this run that are still there, each with the time of its save.
         self._kept: dict[Path, float] = {}
         self._unsaved: Any = None
+        #: Those with one rank's slices: each one's number in the run, and if it was counted.
+        self._sliced: dict[Path, list[Any]] = {}
         # Subclasses that write their own `_save_ckpt` use these.
         self._manager, self._last_time_for_keep = (
             CheckpointManager(self._config.format),
@@ -166,11 +177,15 @@ class ModelCheckpoint(Callback):
         return self._latest_ckpt_file_name
 
     def step_end(self, run_context: RunContext) -> None:
+        if self._sliced and not self._config.async_save:
+            self._remove_surplus()
         self._save_ckpt(run_context.original_args())
 
     def end(self, run_context: RunContext) -> None:
         self._save_ckpt(run_context.original_args(), force_to_save=True)
-        self._remove_surplus()
+        end = time.monotonic() + _PATIENCE_SECONDS
+        while not self._remove_surplus() and time.monotonic() < end:
+            time.sleep(0.05)
 
     def __exit__(self, kind: object = None, *error: object) -> None:
         if kind is not None and self._config.exception_save and self._unsaved is not None:
@@ -193,6 +208,8 @@ class ModelCheckpoint(Callback):
             self._last_triggered_step, self._last_time = cb_params.cur_step_num, time.time()
             self._kept.pop(path, None)
             self._kept[path], self._unsaved = self._last_time, None
+            if switches.sharding is not None and not self._config.integrated_save:
+                self._sliced[path] = [next(_sliced_saves), False]
             if not self._config.async_save:
                 self._remove_surplus()
 
@@ -212,6 +229,7 @@ class ModelCheckpoint(Callback):
         save_checkpoint(
             params.train_network if config.saved_network is None else config.saved_network,
             path,
+            config.integrated_save,
             async_save=config.async_save,
             append_dict=appended,
             enc_key=config.enc_key,
@@ -222,17 +240,30 @@ class ModelCheckpoint(Callback):
         self._latest_ckpt_file_name = str(path)
         return path
 
-    def _remove_surplus(self) -> None:
+    def _is_outdone(self, path: Path) -> bool:
+        """Slices are of use only together, so all ranks that have these must have later ones."""
+        if path not in self._sliced:
+            return True
+        own, numbers = self._sliced[path][0], [number for number, _ in self._sliced.values()]
+        count = slices.savers(own) if own < max(numbers) - 1 else get_group_size()
+        return any(slices.savers(number) >= count for number in numbers if number > own)
+
+    def _remove_surplus(self) -> bool:
+        """Whether it could remove all that should go."""
         wait_for_saves()
         paths = list(self._kept)
         # A background save that failed must not cost an older file.
         if not paths or not paths[-1].exists() or callable(self._prefix):
-            return
+            return True
+        for entry in [entry for path, entry in self._sliced.items() if path.exists()]:
+            entry[1] = entry[1] or bool(slices.savers(entry[0], adds=True))
         if self._config.keep_checkpoint_max:
             surplus = paths[: -self._config.keep_checkpoint_max]
         else:
             since = time.time() - 60 * (self._config.keep_checkpoint_per_n_minutes or 0)
             surplus = [path for path in paths[:-1] if self._kept[path] > since][1:]
-        for path in surplus:
-            path.unlink(missing_ok=True)
+        for path in (outdone := [path for path in surplus if self._is_outdone(path)]):
+            slices.remove(path)
             del self._kept[path]
+            self._sliced.pop(path, None)
+        return outdone == surplus

@@ -183,7 +183,7 @@ def load_checkpoint_async(
 def _update_param(param: Parameter, new_param: Parameter, strict_load: bool = False) -> None:
     """Give `param` the values of `new_param`, which may have more axes of size 1 at its end."""
     _check_value(param.name, new_param, (Parameter,))
-    new_param = slices.as_whole(new_param)
+    new_param = slices.as_wholes({param.name: new_param}, dict)[param.name]
     extra = (1,) * (new_param.ndim - param.ndim)
     if new_param.shape != param.shape + extra:
         raise located(
@@ -262,6 +262,7 @@ def _load_into(net: Any, values: Any, strict_load: Any) -> tuple[list[str], list
             _check_value(name, value, (Parameter, str, bytes, list))
     if isinstance(values.get(ckpt.RANDOM_STATE), bytes):
         log.warning("The checkpoint's random state is MindSpore's own, and is not restored.")
+    values = slices.as_wholes(values, net.parameters_dict)
     waiting, used = [], {ckpt.RANDOM_STATE}
     for parameter in net.get_parameters():
         name = parameter.name

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
+import torch.distributed as dist
 
 from ms2torch.core.arguments import argument, expect_harmless
 from ms2torch.core.cell import Cell
@@ -195,13 +196,15 @@ def save_checkpoint(
     named, strategy = _named(save_obj), {}
     if switches.sharding is not None and not integrated_save:
         strategy = slices.strategy_for(dict(named))
-        named = [(name, slices.own_slice(value)) for name, value in named]
+        named = slices.own_slices(named)
     weights = _gathered(named, choice_func) | _appended(append_dict)
     check_held(weights, format)
     path = _target(ckpt_file_name, format)
     wait_for_saves()
     if switches.sharding is not None:
-        slices.keep_strategy(path, {name: strategy[name] for name in strategy if name in weights})
+        slices.keep_strategy(
+            path, {k: v for k, v in strategy.items() if k in weights or not v.on(dist.get_rank())}
+        )
     if async_save:
         weights = {name: _snapshot(value) for name, value in weights.items()}
         # Python waits for it at exit, as it is no daemon.

@@ -22,6 +22,7 @@ from ms2torch.commands.port.helpers.rewriting import Rewriting
 from ms2torch.commands.port.helpers.subjects import (
     TYPES,
     Subject,
+    is_of_mindir,
     is_ours,
     method_named,
     subject_of,
@@ -55,7 +56,7 @@ def _is_portable(subject: Subject) -> bool:
         if (current := waiting.pop()) not in seen:
             seen.add(current)
             found = _lowered(current)
-            if found.gaps:
+            if found.gaps or any(map(is_of_mindir, found.needs)):
                 return False
             is_base = isinstance(current, type)
             bases = [each for each in found.needs if is_base and each in current.__mro__]

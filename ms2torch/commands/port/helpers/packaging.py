@@ -20,7 +20,10 @@ _SUBJECTS = {
     "checkpoints": ("Saving and loading weights", r"checkpoints$|serialization|formats"),
     "optimizers": ("Optimizers and learning rates", r"optimizers|\.optim\.|_lr|learning_rate"),
     "gradients": ("Gradients, and maps over them", r"gradients$|composite"),
-    "distributed": ("Training in several processes", r"distributed|collectives"),
+    "distributed": (
+        "Training in several processes",
+        r"distributed|collectives|process_groups|ops_map.messages",
+    ),
     "training": (
         "Training steps, the loop, callbacks and metrics",
         r"train|\.wrap\.|metrics",

@@ -53,8 +53,14 @@ def subject_of(value: Any) -> Subject:
     return value
 
 
+def is_of_mindir(subject: Subject) -> bool:
+    return "mindir" in (subject[0] if isinstance(subject, tuple) else subject.__module__).split(".")
+
+
 def source_of(subject: Subject) -> tuple[str, Any]:
     """Its module and its statement."""
+    if is_of_mindir(subject):
+        raise Refused("a model file is ported by a command of its own")
     if isinstance(subject, tuple):
         return subject[0], ast.parse(ast.unparse(top_names(subject[0])[subject[1]].node)).body[0]  # type: ignore[union-attr]
     module, plain = subject.__module__, inspect.unwrap(subject)

@@ -15,7 +15,7 @@ from ms2torch.core.random.initializers import HeUniform, Normal, Uniform, initia
 from ms2torch.core.tensor import Tensor
 from ms2torch.mint.nn import functional
 from ms2torch.ops import assign_add
-from ops_map import collectives
+from ops_map import collectives, process_groups
 from ops_map.generations import means_old
 
 __all__ = [
@@ -279,7 +279,7 @@ class SyncBatchNorm(_BatchNorm):
         dtype: mstype.Type | None = None,
     ) -> None:
         super().__init__(num_features, eps, momentum, affine, track_running_stats, dtype)
-        self.process_group = process_group or collectives.WORLD
+        self.process_group = process_group or process_groups.WORLD
 
     def _normalized(self, input: Tensor, momentum: float) -> Tensor:
         if not (self.training and torch.distributed.is_initialized()):
