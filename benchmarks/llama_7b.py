@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from rich.filesize import decimal
-from torch.utils._pytree import tree_leaves
 
 import ms2torch as ms
 from ms2torch import nn, ops
@@ -100,8 +99,8 @@ class Memory(explaining.Traffic):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = super().__torch_dispatch__(op, types, args, kwargs)
-        self._known |= {x.untyped_storage() for x in tree_leaves(args) if type(x) is torch.Tensor}
-        for x in [x for x in tree_leaves(result) if type(x) is torch.Tensor]:
+        self._known |= {x.untyped_storage() for x in explaining.torch_tensors_in(args)}
+        for x in explaining.torch_tensors_in(result):
             if (storage := x.untyped_storage()) not in self._known:
                 self._known.add(storage)
                 self.now += storage.nbytes()

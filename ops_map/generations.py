@@ -18,6 +18,7 @@ CHANGES = {
     "default_mode": Change("no mode set", "graph mode", "PyNative mode", (2, 0)),
     "list_result": Change("a list of Tensors returned from a graph", "a tuple", "a list", (2, 0)),
     "packed_input": Change("a gradient for a tuple made in a graph", "none", "a tuple", (1, 8)),
+    "absent_attribute": Change("an unset attribute in a graph", "None", "AttributeError", (1, 9)),
     "no_construct": Change("calling a Cell with no construct", "None", "AttributeError", (2, 0)),
     "crossed_bounds": Change("clip_by_value(x, low, high), low > high", "low", "high", (2, 0)),
     "weak_factor": Change("x * y with a wider 0-d y", "y's dtype", "x's dtype", (2, 8)),

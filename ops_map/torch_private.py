@@ -106,6 +106,18 @@ def keep_in_order(*operations: Any) -> None:
         operation.register_effect(EffectType.ORDERED)
 
 
+def dispatch_mode() -> Any:
+    """The base of a context that is told of each aten operation."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    return TorchDispatchMode
+
+
+def flatten_mesh(mesh: Any) -> None:
+    """DTensor then sends one message over all its axes, and not one for each."""
+    mesh._flatten()
+
+
 def drop_groups(mesh: Any) -> None:
     """DTensors and torch's caches keep a DeviceMesh for good, and it would keep its groups."""
     getattr(mesh, "_pg_registry", {}).clear()

@@ -325,6 +325,9 @@ def convert(
         Path | None,
         typer.Option(metavar="FILE", help="How a folder of ranks was cut, if it does not say."),
     ] = None,
+    step: Annotated[
+        str, typer.Option(metavar="EPOCH_STEP", help="Which of each rank's checkpoints to merge.")
+    ] = "",
 ) -> None:
     """Convert weights to .ckpt, .safetensors or .pt, or a MindIR model to .onnx or .pt2.
 
@@ -335,7 +338,13 @@ def convert(
 
     try:
         status = converting.convert(
-            source, destination, names=names, rules=rename or (), like=like, strategy=strategy
+            source,
+            destination,
+            names=names,
+            rules=rename or (),
+            like=like,
+            strategy=strategy,
+            step=step,
         )
     except (ModuleNotFoundError, NotImplementedError, OSError, ValueError) as error:
         _fail(error)

@@ -156,6 +156,7 @@ def convert(
     rules: Sequence[str] = (),
     like: Path | None = None,
     strategy: Path | None = None,
+    step: str = "",
 ) -> int:
     """Returns the exit status: 1 if some of the weights in `like` could not be filled."""
     is_model = destination.suffix.lower() in _MODELS
@@ -165,6 +166,7 @@ def convert(
     if names is not None and names not in _NAMINGS:
         raise ValueError(f"--names takes {' or '.join(_NAMINGS)}, not {names!r}.")
     inputs = [path for own in filter(None, (source, like)) for path in sources.files_of(own)]
+    inputs += source.glob("rank_*/*") if step else ()
     for given in [*inputs, *filter(None, [strategy]), *source.glob("*strategy*")]:
         if destination.exists() and given.exists() and destination.samefile(given):
             raise ValueError(
@@ -173,7 +175,7 @@ def convert(
     if is_model:
         _convert_model(sources.file_in(source), destination)
         return 0
-    weights = sources.open_weights(source, strategy)
+    weights = sources.open_weights(source, strategy, step)
     if not weights:
         raise ValueError(f"'{source}' holds no weights.")
     for rule in rules:

@@ -104,10 +104,10 @@ def _strategy_near(folder: Path) -> strategies.Strategy:
     return strategies.slicings_of(strategies.layouts_in(strategies.merged(files)))
 
 
-def open_weights(source: Path, strategy: Path | None = None) -> Lazy:
+def open_weights(source: Path, strategy: Path | None = None, step: str = "") -> Lazy:
     """Large tensors stay in their files. Those of a folder of ranks are merged."""
-    if strategy or ranks.folders_in(source):
-        files = ranks.files_in(source)
+    if strategy or step or ranks.folders_in(source):
+        files = ranks.files_in(source, step)
         slicings = strategies.read(strategy) if strategy else _strategy_near(source)
         return ranks.Ranks(files, slicings, open_weights).merged()
     readers = {

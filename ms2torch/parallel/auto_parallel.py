@@ -1,12 +1,12 @@
-"""`AutoParallel`, which on one device has nothing to shard."""
+"""`AutoParallel`, the newer way to choose an automatic parallel mode."""
 
 from typing import Any, Literal
 
 from ms2torch.capture import jit
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
-from ms2torch.core.errors import located
-from ms2torch.core.parallel import expect_one_process
+from ms2torch.core.hardware.launching import process_count
+from ms2torch.core.parallel import set_auto_parallel_context
 from ops_map.signatures import PositiveInt
 
 __all__ = ["AutoParallel"]
@@ -14,14 +14,22 @@ __all__ = ["AutoParallel"]
 _Search = Literal["semi_auto", "sharding_propagation", "recursive_programming"]
 
 
+def _choose(**settings: object) -> None:
+    if process_count() > 1:
+        set_auto_parallel_context(**settings)
+
+
 class AutoParallel(Cell):
-    """Runs its network as a graph. The settings concern slices and messages, and there are none."""
+    """Runs its network as a graph. With several processes it sets the parallel context, which then
+    holds for every network of the process."""
 
     def __init__(self, network: Any, parallel_mode: str = "semi_auto") -> None:
         super().__init__(auto_prefix=False)
-        expect_one_process("AutoParallel")
         self.network = network
         self._parallel_mode = argument(self, "parallel_mode", parallel_mode, _Search)
+        self._stages = 1
+        is_searched = parallel_mode == "recursive_programming"
+        _choose(parallel_mode="auto_parallel" if is_searched else "semi_auto_parallel")
 
     @jit
     def construct(self, *args: object, **kwargs: object) -> Any:
@@ -34,26 +42,23 @@ class AutoParallel(Cell):
         interleave: bool = False,
         scheduler: str = "1f1b",
     ) -> None:
-        if argument(self, "stages", stages, PositiveInt) > 1:
-            raise located(
-                NotImplementedError, f"AutoParallel: one device cannot hold {stages} stages."
-            )
+        self._stages = argument(self, "stages", stages, PositiveInt)
+        _choose(pipeline_stages=stages)
 
     def get_pipeline_stages(self) -> int:
-        return 1
+        return self._stages
 
     def hsdp(
         self, shard_size: int = -1, threshold: int = 64, optimizer_level: str = "level1"
     ) -> None:
         argument(self, "optimizer_level", optimizer_level, Literal["level1", "level2", "level3"])
-        if argument(self, "shard_size", shard_size, int) > 1:
-            raise located(
-                NotImplementedError, f"AutoParallel: one device cannot hold {shard_size} shards."
-            )
+        sizes = {"optimizer_weight_shard_size": argument(self, "shard_size", shard_size, int)}
+        _choose(enable_parallel_optimizer=True, parallel_optimizer_threshold=threshold, **sizes)
 
     def dataset_strategy(self, config: str | tuple[Any, ...]) -> None:
         if isinstance(argument(self, "config", config, str | tuple | list), str):
             argument(self, "config", config, Literal["full_batch", "data_parallel"])
+        _choose(dataset_strategy=config if isinstance(config, str) else tuple(config))
 
     def comm_fusion(self, config: dict[str, Any] | None) -> None:
         argument(self, "config", config, dict | None)
@@ -61,7 +66,10 @@ class AutoParallel(Cell):
     def _take_file(self, file_path: str) -> None:
         argument(self, "file_path", file_path, str)
 
-    load_param_strategy_file = save_param_strategy_file = set_group_ckpt_save_file = _take_file
+    def save_param_strategy_file(self, file_path: str) -> None:
+        _choose(strategy_ckpt_save_file=argument(self, "file_path", file_path, str))
+
+    load_param_strategy_file = set_group_ckpt_save_file = _take_file
     load_operator_strategy_file = save_operator_strategy_file = _take_file
     dump_local_norm = transformer_opt = _take_file
 

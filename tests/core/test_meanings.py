@@ -51,6 +51,21 @@ def outcome(function):
         return type(error)
 
 
+def without_a_cache():
+    class Decoder(nn.Cell):
+        def __init__(self, has_cache):
+            super().__init__()
+            if has_cache:
+                self.cache = f32([5])
+
+        def construct(self, x):
+            return x * 2 if self.cache is None else x + self.cache
+
+    decoder = Decoder(False)
+    assert not hasattr(decoder, "cache")
+    return decoder.compile_and_run(f32([1]))
+
+
 def on(target, function):
     with mock.patch.object(environment, "target", target):
         return outcome(function)
@@ -174,6 +189,7 @@ MEANINGS = {
         (),
         (-2, 2),
     ),
+    "absent_attribute": (lambda: outcome(without_a_cache), [2], AttributeError),
     "no_construct": (lambda: outcome(nn.Cell()), None, AttributeError),
     "crossed_bounds": (lambda: ops.clip_by_value(f32(0), 2, 1).tolist(), 2, 1),
     "weak_factor": (lambda: (f32([1]).half() * f32(2)).dtype, ms.float32, ms.float16),

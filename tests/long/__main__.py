@@ -8,8 +8,8 @@ from pathlib import Path
 
 RUNS = (
     "ascend catalog differential fused-sweep fuzz gpu hosts libraries mindir official-models "
-    "planted-faults ported-calls ported-models ported-networks ported-programs ported-projects "
-    "public-projects release-names reported-faults tutorials zoo"
+    "pangu planted-faults ported-calls ported-models ported-networks ported-programs "
+    "ported-projects public-projects release-names reported-faults tutorials zoo"
 )
 
 

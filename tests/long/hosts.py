@@ -102,7 +102,9 @@ def trial(way, folder, wanted):
         np.testing.assert_allclose(losses, wanted, 1e-5)
         [cause] = [line for line in lines if "has not answered" in line]
         print(" ", cause)
-    merging = [sys.executable, "-m", "ms2torch", "convert", "run", "whole.ckpt"]
+    saved = [{path.stem for path in own.glob("*.ckpt")} for own in Path(folder, "run").iterdir()]
+    step = max(set.intersection(*saved)).partition("-")[2]
+    merging = [sys.executable, "-m", "ms2torch", "convert", "run", "whole.ckpt", "--step", step]
     subprocess.run(merging, cwd=folder, env=variables(), check=True)
 
 

@@ -151,12 +151,12 @@ def test_all_reduce_needs_a_group():
         ms.ops.AllReduce()(f32([1]))
 
 
-def test_too_few_processes_are_reported_and_a_pipeline_is_refused():
+def test_too_few_processes_are_reported():
     ms.set_auto_parallel_context(parallel_mode=ms.ParallelMode.AUTO_PARALLEL, device_num=8)
     assert ms.get_auto_parallel_context("parallel_mode") == "auto_parallel"
     assert "it ran on 1" in notices.take_summary()[1]
-    with pytest.raises(NotImplementedError, match="pipeline stages"):
-        ms.set_auto_parallel_context(pipeline_stages=2)
+    ms.set_auto_parallel_context(device_num=1, pipeline_stages=2)
+    assert "over 2 devices" in notices.take_summary()[1]
     ms.reset_auto_parallel_context()
     assert ms.get_auto_parallel_context("parallel_mode") == "stand_alone"
 

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import ms2torch as ms
-from ms2torch.parallel._transformer import encoder, loss
+from ms2torch.parallel import _transformer
+from ms2torch.parallel._transformer import encoder
 from tests.recorded import language_model
 
 RECORDED = json.loads(language_model.RECORDING.read_text())["values"]
-PARTS = type("Parts", (), vars(encoder) | {"CrossEntropyLoss": loss.CrossEntropyLoss})
 
 
 @pytest.mark.parametrize("is_post", [False, True])
 def test_loss_and_gradient_are_mindspores_to_float16s_precision(is_post):
-    for key, got in language_model.results(ms, PARTS, is_post).items():
+    for key, got in language_model.results(ms, _transformer, is_post).items():
         want = np.array(RECORDED[str(is_post)][key])
         np.testing.assert_allclose(np.array(got), want, 2e-3, 1e-3, err_msg=key)
         assert np.shape(got) == want.shape

@@ -16,7 +16,7 @@ RECORDING = Path(__file__).with_suffix(".json")
 #: Rows that no release shows on one CPU, and that were read in MindSpore's source.
 UNPROBED = {"whole_median", "matrix_diag", "index_order", "false_index", "bernoulli"}
 UNPROBED |= {"gpu_strays", "relu_nan", "reducer_mean", "amp_auto", "lamb_step", "sink_mode"}
-UNPROBED |= {"mint_norm_mode", "lone_rank", "comm_handle", "flat_map_row"}
+UNPROBED |= {"mint_norm_mode", "lone_rank", "comm_handle", "flat_map_row", "absent_attribute"}
 
 _MODULES = "dataset common.initializer train.callback ops.operations._grad_ops"
 #: In these, x is [[1, 5], [3, 2]] in float32, n the same in int32, and v is x's first row.

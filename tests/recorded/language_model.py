@@ -16,7 +16,11 @@ RECORDING = Path(__file__).with_suffix(".json")
 
 def results(ms, parts, is_post):
     encoder = parts.TransformerEncoder(2, 2, 8, 16, 4, 2, 0.0, 0.0, post_layernorm_residual=is_post)
-    for name, weight in encoder.parameters_and_names():
+    whole = parts.Transformer(8, 2, 16, 4, 3, 1, 1, 2, 0.0, 0.0, post_layernorm_residual=is_post)
+    for name, weight in [
+        *encoder.parameters_and_names(),
+        *[(p.name, p) for p in whole.get_parameters()],
+    ]:
         draws = np.random.RandomState(zlib.crc32(name.encode())).randn(*weight.shape)
         weight.set_data(ms.Tensor(np.float32(draws / 4 + name.endswith("gamma"))))
     x = ms.Tensor(np.float32(np.random.RandomState(0).randn(2, 4, 8)))
@@ -29,6 +33,7 @@ def results(ms, parts, is_post):
 
     value, slope = ms.value_and_grad(loss)(x)
     found = {"mask": mask, "loss": value, "slope": slope[:, 0]}
+    found["decoded"] = whole(x, mask, x[:, 1:], mask[:, :3, :3], mask[:, :3])[0][:, -1]
     return {key: np.round(t.asnumpy().astype(float), 5).tolist() for key, t in found.items()}
 
 

@@ -23,16 +23,13 @@ def test_a_layout_numbers_the_grids_axes_from_the_last():
         layout("dp", "dp")
 
 
-def test_one_device_runs_it_whole_and_several_are_refused(monkeypatch):
+def test_one_device_runs_it_whole():
     net, x = nn.Dense(1, 1, "ones", has_bias=False), f32([[1], [2]])
     assert parallel.shard(net, ((1, 1),)) is net
     assert ms.ops.reshard(x, parallel.Layout((1,), ("dp",))("dp", "None")) is x
     pipeline = AutoParallel(Pipeline(net, 2, {"": 0}))
     gradients = ms.grad(pipeline, None, net.trainable_params())(x)
     assert_close(PipelineGradReducer(net.trainable_params(), 2.0)(gradients), ([[1.5]],))
-    monkeypatch.setenv("RANK_SIZE", "2")
-    with pytest.raises(NotImplementedError, match="shard over 2 devices"):
-        AutoParallel(net)
 
 
 def test_the_searchs_settings_are_kept():

@@ -171,6 +171,12 @@ def test_a_fault_is_named_and_nothing_is_written(words):
     assert status == 2 and words in output and not Path("a.safetensors").exists(), output
 
 
+def test_the_step_that_every_rank_saved_can_be_chosen():
+    step_behind()
+    [step] = {path.stem.rpartition("-")[2] for path in Path("grid/rank_2").glob("*-*.ckpt")}
+    assert convert(f"grid a.safetensors --strategy grid.ckpt --step {step}")[0] == 0
+
+
 def test_no_input_is_overwritten_and_a_size_must_divide():
     with pytest.raises(ValueError, match="would be overwritten"):
         ms.transform_checkpoints("grid", "grid", "net", "grid.ckpt", "rows.ckpt")

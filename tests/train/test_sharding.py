@@ -131,8 +131,9 @@ try:
     ms.save_checkpoint(layer, "shared.ckpt", integrated_save=False)
 except ValueError as error:
     open(f"refused{rank}", "w").write(str(error))
+assert ops.AllReduce()(dw.square().sum() / 2) == 4 == dw.square().sum() / 2
 with pytest.raises(NotImplementedError, match="sharded gradients"):
-    ops.AllReduce()(dw.square().sum() / 2)
+    ops.AllReduce()(dw.max())
 
 world = weakref.ref(torch.distributed.group.WORLD)
 ms.communication.release()

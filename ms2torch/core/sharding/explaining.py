@@ -11,10 +11,9 @@ from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from ms2torch.core.sharding import meshes, parameters, stages
+from ops_map.torch_private import dispatch_mode
 
 _KINDS = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast", "send")
 #: A Parameter is listed if it has this share of the largest one's size.
@@ -22,7 +21,16 @@ _LEAST_SHARE = 0.01
 _tables: list[Table] = []
 
 
-class Traffic(TorchDispatchMode):
+_Mode: Any = dispatch_mode()
+
+
+def torch_tensors_in(value: object) -> list[torch.Tensor]:
+    if isinstance(value, (tuple, list)):
+        return [x for item in value for x in torch_tensors_in(item)]
+    return [value] if type(value) is torch.Tensor else []
+
+
+class Traffic(_Mode):
     """Counts this rank's messages, and the bytes that it hands to them."""
 
     def __init__(self) -> None:
@@ -39,9 +47,8 @@ class Traffic(TorchDispatchMode):
         )
         for kind in [kind for kind in _KINDS if kind.replace("_", "") in name]:
             has_output_first = op.namespace == "c10d" and kind in _KINDS[1:4]
-            given = tree_leaves(args[has_output_first])
             self.messages[kind] += 1
-            self.sizes[kind] += sum(x.nbytes for x in given if isinstance(x, torch.Tensor))
+            self.sizes[kind] += sum(x.nbytes for x in torch_tensors_in(args[has_output_first]))
         return op(*args, **(kwargs or {}))
 
 

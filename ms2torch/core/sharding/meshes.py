@@ -5,6 +5,7 @@ each prime factor of the number of ranks, and an axis of any grid is some of tho
 """
 
 import ctypes
+import itertools
 import math
 import platform
 from collections.abc import Iterable, Sequence
@@ -22,7 +23,7 @@ from ms2torch.core.state import state
 from ms2torch.core.wrapping import TensorBase, wrap_tensor
 from ops_map import process_groups
 from ops_map.environment import current_device
-from ops_map.torch_private import new_local_group
+from ops_map.torch_private import flatten_mesh, new_local_group
 
 #: For each axis of the mesh, the axis of a Tensor that it cuts, or None.
 Cuts = tuple[int | None, ...]
@@ -88,6 +89,8 @@ def _meshes() -> tuple[DeviceMesh, DeviceMesh]:
             (count, *_factors(size)),
             mesh_dim_names=("stage", *names),
         )
+        for start, end in itertools.combinations(range(len(names)), 2):
+            flatten_mesh(whole[names[start : end + 1]])
         process_groups.MESHES[kind, count] = whole[names], whole
     return process_groups.MESHES[kind, count]
 
@@ -142,6 +145,11 @@ def local(wrapper: TensorBase, cuts: Cuts, summed: Sequence[int] = ()) -> torch.
         if cuts == uncut() and not (summed and wrapper._t.requires_grad):
             return wrapper._t
         spread = _from_local(wrapper._t, _placements(uncut()))
+    elif spread.requires_grad and (own := getattr(spread, "_slice", None)) is not None:
+        # Autograd then adds slices. DTensor's search for a way to add is exponential in the axes.
+        if cuts == cuts_of(wrapper) and not summed:
+            return own.view_as(own)
+        spread = _from_local(own, list(spread.placements))
     moved = spread.redistribute(placements=_placements(cuts))
     return moved.to_local(grad_placements=_placements(cuts, summed))
 
@@ -150,9 +158,14 @@ def joined(values: torch.Tensor, cuts: Cuts, summed: Sequence[int] = ()) -> torc
     """The whole whose slice this is. It is a plain tensor if nothing cuts it."""
     if cuts == uncut() and not summed:
         return values
-    spread = _from_local(values.contiguous(), _placements(cuts, summed))
-    spread = spread.redistribute(placements=_placements(cuts)) if summed else spread
-    return spread.to_local() if cuts == uncut() else spread
+    values = values.contiguous()
+    if summed:
+        partial = _from_local(values, _placements(cuts, summed))
+        return joined(partial.redistribute(placements=_placements(cuts)).to_local(), cuts)
+    spread: Any = _from_local(values, _placements(cuts))
+    if spread.requires_grad:
+        spread._slice = values
+    return spread
 
 
 def hold(wrapper: TensorBase, values: torch.Tensor) -> None:

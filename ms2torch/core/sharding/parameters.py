@@ -12,6 +12,7 @@ from ms2torch.core.parameter import LIVE
 from ms2torch.core.sharding import meshes
 from ms2torch.core.sharding.meshes import Cuts
 from ms2torch.core.state import state
+from ms2torch.options import options
 
 #: Until its first step shows its strategy, a Parameter of this size is kept in slices.
 _LARGE_BYTES = 1 << 20
@@ -25,7 +26,8 @@ def _with_optimizer(parameter: Any, cuts: Cuts) -> Cuts:
     if parameter._cuts is None and parameter.nbytes >= _LARGE_BYTES:
         is_wanted, chosen = True, {}
     size = parameter.nbytes // (meshes.mesh().size() // meshes.parts(cuts, None))
-    is_small = size < chosen.get("parallel_optimizer_threshold", 64) * 1024 or not parameter.ndim
+    least = chosen.get("parallel_optimizer_threshold", 64 if options.release >= (1, 7) else 0)
+    is_small = size < least * 1024 or not parameter.ndim
     is_kept = not (parameter.requires_grad and getattr(parameter, "parallel_optimizer", False))
     if not is_wanted or is_small or is_kept or parameter.layerwise_parallel:
         return cuts

@@ -41,10 +41,23 @@ class Value:
 class Piece(NamedTuple):
     owner: Any
     stage: int
-    #: What it gives, with Values for all Tensors but Parameters.
+    #: What it gives, with an empty wrapper for each of `values`.
     result: Any
+    values: list[Value]
     #: By place among its inputs' Tensors, the new values of those that it writes to.
     changes: dict[int, Value]
+
+
+def results_in(result: Any) -> list[Any]:
+    found: list[Any] = []
+    map_tensors(found.append, result)
+    return [x for x in found if not x._is_parameter]
+
+
+def refilled(result: Any, tensors: Sequence[Any]) -> Any:
+    """With those in place of its `results_in`."""
+    remaining = iter(tensors)
+    return map_tensors(lambda x: x if x._is_parameter else next(remaining), result)
 
 
 def _tags(cell: Cell) -> set[int]:
@@ -148,9 +161,7 @@ class Partition:
             elif known not in (None, self._stage):
                 raise Uncuttable(f"a Tensor leaves stage {known} in another way than as a result")
 
-    def _value(self, wrapper: Any) -> Any:
-        if wrapper._is_parameter:
-            return wrapper
+    def _value(self, wrapper: Any) -> Value:
         if not isinstance(known := self._known.get(values := residence.holding(wrapper)), Value):
             known = self._known[values] = Value(wrapper, self._stage, self._is_learned)
             self.values.append(known)
@@ -181,7 +192,9 @@ class Partition:
             for place, x in enumerate(tensors)
             if not x._is_parameter and residence.holding(x) is not before[place]
         }
-        self.pieces.append(Piece(owner, self._stage, map_tensors(self._value, result), changes))
+        values = [self._value(x) for x in results_in(result)]
+        empty = refilled(result, [object.__new__(TensorBase._result_class) for _ in values])
+        self.pieces.append(Piece(owner, self._stage, empty, values, changes))
         return result
 
     def entering(self, stage: int) -> list[Value]:

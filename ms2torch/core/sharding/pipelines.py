@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 import torch
 import torch.distributed as dist
 from torch.distributed.pipelining import PipelineStage, Schedule1F1B, ScheduleGPipe
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ms2torch.core import notices
 from ms2torch.core.cell import Cell
@@ -87,20 +86,21 @@ class _Walk:
             raise _varying()
         if piece.stage > meshes.stage():
             raise _Over
-        made = [x for x in tree_leaves(piece.result) if isinstance(x, Value)]
-        is_skipped = made or piece.changes or isinstance(owner, Cell) or owner.spec.written
+        made = [*piece.values, *piece.changes.values()]
+        is_skipped = made or isinstance(owner, Cell) or owner.spec.written
         if piece.stage < meshes.stage() and is_skipped:
             for place, value in piece.changes.items():
                 meshes.hold(tensors[place], self._held(value))
-            return tree_map_only(Value, lambda x: meshes.wrapped(self._held(x)), piece.result)
+            return partitions.refilled(
+                piece.result, [meshes.wrapped(self._held(x)) for x in piece.values]
+            )
         self.is_inside = True
         try:
             result = run()
         finally:
             self.is_inside = False
-        given = [x for x in tensors_in(result) if not x._is_parameter]
-        given += [tensors[place] for place in piece.changes]
-        if len(given) != len(made := [*made, *piece.changes.values()]):
+        given = [*partitions.results_in(result), *[tensors[place] for place in piece.changes]]
+        if len(given) != len(made):
             raise _varying()
         for value, wrapper in zip(made, given, strict=True):
             if value.last > meshes.stage() == value.first:

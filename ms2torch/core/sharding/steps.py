@@ -90,7 +90,7 @@ def _batch_cuts(args: Sequence[Any]) -> dict[int, Any]:
             continue
         counts: Sequence[int] = (meshes.mesh().size(),)
         if isinstance(strategy, tuple):
-            counts = strategy[number] if number < len(strategy) else ()
+            counts = strategies.as_counts(strategy[number]) if number < len(strategy) else ()
         cuts: list[int] = []
         for axis, count in enumerate(counts):
             own = meshes.axes_for(count, range(len(cuts), meshes.mesh().ndim)) or []

@@ -12,10 +12,14 @@ from ms2torch.core.sharding.meshes import Cuts
 from ms2torch.core.state import state
 
 
+def as_counts(strategy: Any) -> list[int]:
+    is_layout = isinstance(strategy, Layout)
+    return _DistributedTensorInfo(strategy).sharding_strategy if is_layout else list(strategy)
+
+
 def counts_in(owner: str, strategy: Any, shape: tuple[int, ...]) -> list[int]:
     """Into how many parts one input's strategy cuts each axis."""
-    is_layout = isinstance(strategy, Layout)
-    counts = _DistributedTensorInfo(strategy).sharding_strategy if is_layout else list(strategy)
+    counts = as_counts(strategy)
     said, ranks = f"{owner}: the strategy {tuple(counts)}", meshes.mesh().size()
     if not all(type(count) is int and count > 0 for count in counts):
         raise located(ValueError, f"{said} must be of positive ints.")

@@ -30,17 +30,13 @@ def folders_in(folder: Path) -> dict[int, Path]:
 
 
 def files_in(folder: Path, ending: str = "") -> dict[int, Path]:
-    """Each rank's checkpoint. Of several, the one of the latest step that all ranks have."""
+    """Each rank's checkpoint. Of several, the one of the latest step."""
     chosen: dict[int, Path] = {}
     pattern = re.compile(rf"{'(?<![0-9])' * ending[:1].isdigit()}{re.escape(ending)}\Z")
-    found = {}
     for rank, own in folders_in(folder).items():
         paths = [p for p in sorted(own.iterdir()) if p.suffix in (".ckpt", ".safetensors")]
-        found[rank] = [p for p in paths if pattern.search(p.stem) and "strategy" not in p.name]
-    steps = [{_step(path) or () for path in paths} for paths in found.values() if paths]
-    for rank, paths in found.items():
-        own_steps, own = {_step(path) or () for path in paths}, folder / f"rank_{rank}"
-        latest = max(own_steps.intersection(*steps) or own_steps, default=())
+        paths = [p for p in paths if pattern.search(p.stem) and "strategy" not in p.name]
+        latest = max((_step(path) or () for path in paths), default=())
         if len(paths := [path for path in paths if (_step(path) or ()) == latest]) > 1:
             names = ", ".join(path.name for path in paths)
             raise ValueError(f"'{own}' has {names}.\nLeave one checkpoint in each rank's folder.")
@@ -105,7 +101,8 @@ class Ranks:
             for name, mark in [pair for pair in marks.items() if pair[1] is not None]:
                 first, known = seen.setdefault(name, (rank, mark))
                 if known != mark:
-                    raise self._mismatch(first, rank, f"{name} is {mark}, not {known}")
+                    way_out = " `ms2torch convert --step` takes an earlier one."
+                    raise self._mismatch(first, rank, f"{name} is {mark}, not {known}", way_out)
 
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for weights in self.held.values() for name in weights))

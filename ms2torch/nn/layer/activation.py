@@ -124,14 +124,17 @@ class ELU(Cell):
 class GELU(Cell):
     """The tanh approximation unless `approximate` is False."""
 
+    #: A pickle may have none of its own.
+    gelu = P.GeLU()
+
     def __init__(self, approximate: bool = True) -> None:
         super().__init__()
         if not isinstance(approximate, bool):
             raise located(TypeError, f"GELU: 'approximate' must be bool, not {approximate!r}.")
-        self.approximate = approximate
+        self.approximate, self.gelu = approximate, P.GeLU()
 
     def construct(self, x: Tensor) -> Tensor:
-        return call(activations.gelu if self.approximate else activations.exact_gelu, x)
+        return self.gelu(x) if self.approximate else call(activations.exact_gelu, x)
 
 
 class LeakyReLU(Cell):
@@ -178,8 +181,14 @@ class Mish(Cell):
 
 
 class SiLU(Cell):
+    silu = P.SiLU()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.silu = P.SiLU()
+
     def construct(self, x: Tensor) -> Tensor:
-        return call(activations.silu, x)
+        return self.silu(x)
 
 
 class Tanhshrink(Cell):

@@ -9,6 +9,7 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.hardware.launching import switches
 from ms2torch.core.hints import Init, Operand
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.random.initializers import initializer
@@ -52,8 +53,16 @@ class Embedding(Cell):
         self.expand, self.get_shp, self.shp_flat = P.ExpandDims(), P.Shape(), (-1,)
         self.reshape, self.reshape_flat = P.Reshape(), P.Reshape()
 
+    def _takes_flat_ids(self) -> bool:
+        """MindSpore's layer flattens them, and a strategy is written for that."""
+        strategy = getattr(self.gather, "attrs", {}).get("in_strategy") or [()]
+        return isinstance(strategy[-1], tuple) and len(strategy[-1]) == 1
+
     def construct(self, ids: Tensor) -> Tensor:
         if not self.use_one_hot:
+            if switches.sharding is not None and self._takes_flat_ids():
+                rows = self.gather(self.embedding_table, ids.reshape(-1), 0)
+                return rows.reshape((*ids.shape, self.embedding_size))
             return self.gather(self.embedding_table, ids, 0)
         rows = self.one_hot(ids.reshape(-1), self.vocab_size, self.on_value, self.off_value)
         return self.array_mul(rows, self.embedding_table).reshape((*ids.shape, self.embedding_size))

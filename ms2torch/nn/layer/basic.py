@@ -147,6 +147,9 @@ class BiDense(Cell):
 class Dropout(Cell):
     """The first argument is the share to keep; `p` is the share to drop."""
 
+    #: Programs for 1.x give these a strategy. A mask is drawn whole, so that has no effect.
+    dropout_gen_mask, dropout_do_mask = P.DropoutGenMask(), P.DropoutDoMask()
+
     def __init__(
         self, keep_prob: float = 0.5, p: float | None = None, dtype: mstype.Type = mstype.float32
     ) -> None:

@@ -1,5 +1,6 @@
-"""The parts of MindSpore's sharded transformer that libraries borrow, on one device."""
+"""MindSpore's sharded transformer."""
 
+from ms2torch.parallel._transformer.decoder import *
 from ms2torch.parallel._transformer.encoder import *
 from ms2torch.parallel._transformer.loss import *
 from ms2torch.parallel._transformer.op_parallel_config import *

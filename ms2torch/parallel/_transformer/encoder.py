@@ -1,4 +1,4 @@
-"""The transformer's stack of layers, and its causal mask."""
+"""The transformer's encoder, with its table of words and its causal mask."""
 
 from collections.abc import Callable
 
@@ -7,15 +7,20 @@ from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
+from ms2torch.core.hints import Init
 from ms2torch.core.parameter import Parameter
+from ms2torch.core.random.initializers import initializer
 from ms2torch.core.tensor import Tensor
 from ms2torch.ops import functional as F
+from ms2torch.ops import generated as P
 from ms2torch.parallel._transformer.layers import _LayerNorm
 from ms2torch.parallel._transformer.op_parallel_config import (
+    EmbeddingOpParallelConfig,
     MoEConfig,
     OpParallelConfig,
     TransformerOpParallelConfig,
     default_dpmp_config,
+    default_embedding_parallel_config,
     default_moe_config,
     default_transformer_config,
 )
@@ -26,10 +31,31 @@ from ms2torch.parallel._transformer.transformer import (
 )
 from ops_map.signatures import PositiveInt
 
-__all__ = ["AttentionMask", "TransformerEncoder", "TransformerEncoderLayer"]
+__all__ = ["AttentionMask", "TransformerEncoder", "TransformerEncoderLayer", "VocabEmbedding"]
 
 #: A layer's keys and values.
 Present = tuple[Tensor, Tensor]
+
+
+class VocabEmbedding(Cell):
+    """Gives the rows, and the table for the head to share."""
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        parallel_config: EmbeddingOpParallelConfig = default_embedding_parallel_config,
+        param_init: Init = "normal",
+    ) -> None:
+        super().__init__()
+        self.vocab_size, self.embedding_size = vocab_size, embedding_size
+        table = initializer(param_init, (vocab_size, embedding_size))
+        self.embedding_table = Parameter(table, "embedding_table", parallel_optimizer=False)
+        rows = 1 if parallel_config.vocab_emb_dp else parallel_config.model_parallel
+        self.gather = P.Gather().shard(((rows, 1), (parallel_config.data_parallel, 1)))
+
+    def construct(self, input_ids: Tensor) -> tuple[Tensor, Tensor]:
+        return self.gather(self.embedding_table, input_ids, 0), self.embedding_table
 
 
 class AttentionMask(Cell):
@@ -80,6 +106,7 @@ class TransformerEncoderLayer(Cell):
             softmax_compute_type=softmax_compute_type,
             param_init_type=param_init_type,
             use_past=use_past,
+            parallel_config=parallel_config,
         )
         self.output = FeedForward(
             hidden_size,
@@ -87,6 +114,7 @@ class TransformerEncoderLayer(Cell):
             hidden_dropout_rate,
             hidden_act,
             param_init_type=param_init_type,
+            parallel_config=parallel_config,
         )
         self.post_layernorm_residual, self.use_past = post_layernorm_residual, use_past
         self.key_past: Parameter | None = None
@@ -153,6 +181,7 @@ class TransformerEncoder(Cell):
                 *(attention_dropout_rate, hidden_dropout_rate, post_layernorm_residual),
                 *(layernorm_compute_type, softmax_compute_type, param_init_type),
                 *(hidden_act, use_past, moe_config),
+                parallel_config=parallel_config,
             )
             ready(
                 block, layer_id=i, layers=num_layers, offset=offset, parallel_config=parallel_config

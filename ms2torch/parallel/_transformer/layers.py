@@ -12,7 +12,6 @@ from ms2torch.core.parameter import Parameter
 from ms2torch.core.random.initializers import Initializer, initializer
 from ms2torch.core.tensor import Tensor
 from ms2torch.nn.layer.activation import get_activation
-from ms2torch.ops import functional as F
 from ms2torch.ops import generated as P
 
 Check = Callable[[Any, str], object]
@@ -158,13 +157,18 @@ class _Linear(Cell):
         self.activation = activation() if callable(activation) else get_activation(activation)
         self.rows = (outer_batch, *experts, -1, in_channels) if experts else (-1, in_channels)
         self.transpose_b, self.dtype = transpose_b, compute_dtype
+        self.matmul = (P.BatchMatMul if experts else P.MatMul)(transpose_b=transpose_b)
 
     def construct(self, x: Tensor) -> Tensor:
         weight = self.weight.astype(self.dtype)
-        y = F.matmul(x.reshape(self.rows), weight.swapaxes(-1, -2) if self.transpose_b else weight)
+        y = self.matmul(x.astype(self.dtype).reshape(self.rows), weight)
         y = y if self.bias is None else y + self.bias.astype(self.dtype)
         y = y if self.activation is None else self.activation(y)
         return y.reshape(*x.shape[:-1], -1)
 
-    def shard(self, *strategies: object, **named: object) -> "_Linear":
+    def shard(  # type: ignore[override]
+        self, strategy_matmul: Any, strategy_bias: Any = None, strategy_activation: Any = None
+    ) -> "_Linear":
+        """The bias and the activation are cut as the product leaves them."""
+        self.matmul.shard(strategy_matmul)
         return self

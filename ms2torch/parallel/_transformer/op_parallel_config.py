@@ -1,11 +1,18 @@
-"""Into how many parts a transformer is to be cut. Each process runs all of it."""
+"""Into how many parts a transformer is to be cut."""
 
 from dataclasses import dataclass
 
 from ms2torch.core.arguments import argument
 from ops_map.signatures import PositiveInt
 
-__all__ = ["MoEConfig", "MoEParallelConfig", "OpParallelConfig", "TransformerOpParallelConfig"]
+__all__ = [
+    "EmbeddingOpParallelConfig",
+    "MoEConfig",
+    "MoEParallelConfig",
+    "OpParallelConfig",
+    "TransformerOpParallelConfig",
+    "TransformerRecomputeConfig",
+]
 
 
 @dataclass(eq=False)
@@ -24,6 +31,25 @@ class OpParallelConfig:
 
 
 @dataclass(eq=False)
+class EmbeddingOpParallelConfig(OpParallelConfig):
+    vocab_emb_dp: bool = True
+
+    @property
+    def dp_mp_config(self) -> OpParallelConfig:
+        return OpParallelConfig(self.data_parallel, self.model_parallel)
+
+
+@dataclass(eq=False)
+class TransformerRecomputeConfig:
+    """All but the first choose which messages are repeated, and change no result."""
+
+    recompute: bool = False
+    parallel_optimizer_comm_recompute: bool = False
+    mp_comm_recompute: bool = True
+    recompute_slice_activation: bool = False
+
+
+@dataclass(eq=False)
 class MoEParallelConfig(OpParallelConfig):
     expert_parallel: int = 1
 
@@ -33,10 +59,16 @@ class TransformerOpParallelConfig(MoEParallelConfig):
     pipeline_stage: int = 1
     pipeline_segment: int = 1
     micro_batch_num: int = 1
-    recompute: bool = False
+    recompute: bool | TransformerRecomputeConfig = False
     optimizer_shard: bool = False
     gradient_aggregation_group: int = 4
     vocab_emb_dp: bool = True
+
+    @property
+    def embedding_dp_mp_config(self) -> EmbeddingOpParallelConfig:
+        config = EmbeddingOpParallelConfig(self.data_parallel, self.model_parallel)
+        config.vocab_emb_dp = self.vocab_emb_dp
+        return config
 
     @property
     def moe_parallel_config(self) -> MoEParallelConfig:
@@ -67,5 +99,6 @@ def _check_moe_config(
 
 
 default_dpmp_config, default_moe_config = OpParallelConfig(), MoEConfig()
+default_embedding_parallel_config = EmbeddingOpParallelConfig()
 default_moeparallel_config = MoEParallelConfig()
 default_transformer_config = TransformerOpParallelConfig()

@@ -1,6 +1,6 @@
 """The two halves of a transformer's layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ms2torch import nn
@@ -20,6 +20,14 @@ from ms2torch.parallel._transformer.op_parallel_config import (
 __all__ = ["FeedForward", "MultiHeadAttention", "default_transformer_config"]
 
 _HIDDEN_SCORE = -10000.0
+
+
+def _in_pairs(firsts: Sequence[_Linear], second: _Linear, config: OpParallelConfig) -> None:
+    """The first layers cut their outputs and the second its inputs, so only its sum is sent."""
+    dp, mp = config.data_parallel, config.model_parallel
+    for first in firsts:
+        first.shard(((dp, 1), (mp, 1) if first.transpose_b else (1, mp)))
+    second.shard(((dp, mp), (mp, 1)))
 
 
 class FeedForward(Cell):
@@ -46,6 +54,8 @@ class FeedForward(Cell):
         }
         self.mapping = _Linear(hidden_size, ffn_hidden_size, activation=hidden_act, **shared)
         self.projection = _Linear(ffn_hidden_size, hidden_size, **shared)
+        if expert_num == 1:
+            _in_pairs([self.mapping], self.projection, parallel_config)
         self.dropout = nn.Dropout(p=dropout_rate)
 
     def construct(self, x: Tensor) -> Tensor:
@@ -84,6 +94,7 @@ class MultiHeadAttention(Cell):
 
         self.projection = square(False)
         self.dense1, self.dense2, self.dense3 = square(), square(), square()
+        _in_pairs([self.dense1, self.dense2, self.dense3], self.projection, parallel_config)
         self.dropout = nn.Dropout(p=hidden_dropout_rate)
         self.prob_dropout = nn.Dropout(p=attention_dropout_rate)
         self.src_seq_length, self.tgt_seq_length = src_seq_length, tgt_seq_length
@@ -132,7 +143,7 @@ class MultiHeadAttention(Cell):
 
 
 def _get_lambda_func(total_layer: int | None = None) -> Callable[..., None]:
-    """The function that readies each layer. Of its settings, one device has only recomputation."""
+    """The function that gives each layer its stage, and has it recomputed."""
 
     def ready(
         network: Cell,
@@ -141,6 +152,10 @@ def _get_lambda_func(total_layer: int | None = None) -> Callable[..., None]:
         parallel_config: TransformerOpParallelConfig,
         layers: int,
     ) -> None:
+        count, stages = total_layer or layers, parallel_config.pipeline_stage
+        if count < stages:
+            raise located(ValueError, f"{count} layers cannot fill {stages} pipeline stages.")
+        network.pipeline_stage = min((layer_id + offset) // (count // stages), stages - 1)
         if getattr(parallel_config.recompute, "recompute", parallel_config.recompute):
             network.recompute()
 
