@@ -75,7 +75,12 @@ def init(backend_name: str | None = None) -> None:
         _stores.append(loopback.serve_store(port, host))
     join(int(rank or 0), int(size), backend_name)
     if get_local_rank_size() < int(size) or not (is_served or host in loopback.ADDRESSES):
-        _hearts.append(heartbeats.Heart(group_store(), int(rank or 0), int(size)))
+        watch_others(host)
+
+
+def watch_others(host: str) -> None:
+    """For a group over several machines, whose store is on `host`."""
+    _hearts.append(heartbeats.Heart(group_store(), host, dist.get_rank(), dist.get_world_size()))
 
 
 def join(

@@ -21,14 +21,15 @@ _FAULT = "fault"
 
 
 class Heart:
-    def __init__(self, store: Any, rank: int, size: int) -> None:
+    def __init__(self, store: Any, host: str, rank: int, size: int) -> None:
         if not (given := os.getenv(VARIABLE) or str(_SECONDS)).isdecimal() or not int(given):
             raise located(ValueError, f"{VARIABLE} must be a number of seconds, not {given!r}.")
         # A connection of its own, since the group's may be held by a wait.
-        self._store = dist.PrefixStore("ms2torch/heart", store.clone())
+        attempt = os.getenv("TORCHELASTIC_RESTART_COUNT", "0")
+        self._store = dist.PrefixStore(f"ms2torch/heart/{attempt}", store.clone())
         self._rank, self._size, self._seconds = rank, size, int(given)
         self._has_ended, self._silent_beats = threading.Event(), 0
-        self._first = f"rank 0's machine, {os.getenv('MASTER_ADDR')},"
+        self._first = f"rank 0's machine, {host},"
         self._store.set(f"host/{rank}", socket.gethostname())
         threading.Thread(target=self._beat, daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()

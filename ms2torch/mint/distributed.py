@@ -14,7 +14,7 @@ import torch.distributed as dist
 from ms2torch import communication
 from ms2torch.communication import buffers, loopback
 from ms2torch.communication.comm_func import CommHandle, filled
-from ms2torch.communication.groups import group_named, join
+from ms2torch.communication.groups import group_named, join, watch_others
 from ms2torch.communication.stores import TCPStore
 from ms2torch.core import writes
 from ms2torch.core.arguments import argument
@@ -153,9 +153,10 @@ def init_process_group(
             if place.scheme != "tcp" or place.hostname is None or place.port is None:
                 raise located(RuntimeError, f"{me}: {init_method!r} is not tcp://HOST:PORT.")
             store = TCPStore(str(place.hostname), place.port, world_size, rank == 0)
-        if store.host in loopback.ADDRESSES:
-            loopback.confine_collectives()
+        loopback.confine_collectives(store.host)
         join(rank, world_size, backend, store.instance, timeout)
+        if store.host not in loopback.ADDRESSES:
+            watch_others(store.host)
     communication.init(backend)
     if world_size not in (-1, get_world_size()) or rank not in (-1, get_rank()):
         raise located(ValueError, f"this is process {get_rank()} of {get_world_size()}.")

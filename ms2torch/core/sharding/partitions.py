@@ -152,9 +152,9 @@ class Partition:
             if tensor._is_parameter:
                 self._held.setdefault(id(tensor), residence.holding(tensor))
                 self.readers.setdefault(id(tensor), (tensor, set()))[1].add(self._stage)
-                self._is_learned |= (
-                    tensor.requires_grad or residence.nearest(tensor).is_floating_point()
-                )
+                self._is_learned |= residence.nearest(tensor).is_floating_point()
+            elif residence.nearest(tensor).grad_fn is not None:
+                raise Uncuttable("it reads a Tensor that was computed from weights outside it")
             elif isinstance(known := self._known.get(residence.holding(tensor)), Value):
                 known.last = self._stage
                 self._is_learned |= known.is_learned

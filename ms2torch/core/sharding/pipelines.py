@@ -100,21 +100,31 @@ class _Walk:
         finally:
             self.is_inside = False
         given = [*partitions.results_in(result), *[tensors[place] for place in piece.changes]]
-        if len(given) != len(made):
+        if [x.shape for x in given] != [x.shape for x in made]:
+            raise _varying()
+        if is_skipped and _numbers_in(result) != _numbers_in(piece.result):
             raise _varying()
         for value, wrapper in zip(made, given, strict=True):
             if value.last > meshes.stage() == value.first:
-                if wrapper.shape != value.shape or wrapper._shadow is not None:
+                if wrapper._shadow is not None:
                     raise _varying()
                 self.values.setdefault(value, residence.holding(wrapper))
         return result
+
+
+def _numbers_in(result: Any) -> list[Any]:
+    """Later stages take these from the trial call."""
+    if isinstance(result, (tuple, list, dict)):
+        items = result.values() if isinstance(result, dict) else result
+        return [number for item in items for number in _numbers_in(item)]
+    return [repr(result)] if isinstance(result, (int, float, str)) else []
 
 
 def _varying() -> Exception:
     return located(
         NotImplementedError,
         "between the stages of a pipeline, the network branches on data, reads a Tensor's values, "
-        "or passes on a Tensor whose size varies or an integer that has a gradient.\n"
+        "or passes on a size or number that varies, or an integer that has a gradient.\n"
         "Move that into a Cell that has a pipeline_stage.",
     )
 
@@ -226,10 +236,8 @@ class _Pass:
         """The sum of the results, and with the `seed` of each the gradients of those Parameters."""
         leaves = {id(p): x.detach().requires_grad_() for p, x, *_ in self.used if id(p) in asked}
         totals: list[Any] = []
-        forward, marks = (
-            self.pipeline.forward,
-            torch.zeros(len(self.batches), device=current_device()),
-        )
+        forward = self.pipeline.forward
+        marks = torch.zeros(len(self.batches), device=current_device())
         forward.run = functools.partial(self._micro_batch, iter(self.batches), seed, totals)
         try:
             with torch.set_grad_enabled(seed is not None), self._repeatable(leaves):

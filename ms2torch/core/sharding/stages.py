@@ -22,7 +22,9 @@ from ops_map.arrays.gathering import ROWS_READ
 from ops_map.environment import current_device, environment
 
 Stages = frozenset[int]
-_DESCRIPTION = "shape dtype ndim dim size numel nbytes element_size is_floating_point is_complex"
+_DESCRIPTION = (
+    "shape dtype ndim dim size numel nbytes element_size grad_fn is_floating_point is_complex"
+)
 
 
 class Staged:
