@@ -128,6 +128,33 @@ def _keeping_order() -> Iterator[None]:
         yield
 
 
+def _keeping_lists_apart() -> Any:
+    """On a GPU the parts of a foreach kernel run at once. Inductor fuses into one part what another
+    must wait for, such as a kernel that makes two weights' gradients."""
+    from unittest import mock
+
+    from torch._inductor.scheduler import ForeachKernelSchedulerNode as Foreach
+
+    plain = Foreach.can_fuse
+
+    def can_fuse(producer: Any, consumer: Any) -> bool:
+        if not plain(producer, consumer):
+            return False
+        if producer.is_foreach() and consumer.is_foreach():
+            firsts, seconds = producer.snodes, consumer.snodes
+        elif consumer.is_foreach():
+            joined, seconds = consumer.get_consumer_subnode_for(producer), consumer.snodes
+            firsts = [producer if part is joined else None for part in seconds]
+        else:
+            joined, firsts = producer.get_producer_subnode_for(consumer), producer.snodes
+            seconds = [consumer if part is joined else None for part in firsts]
+        places = {n: i for i, x in enumerate(firsts) if x for n in x.get_operation_names()}
+        awaited = [(i, places.keys() & x.ancestors) for i, x in enumerate(seconds) if x]
+        return all(places[name] == i for i, names in awaited for name in names)
+
+    return mock.patch.object(Foreach, "can_fuse", staticmethod(can_fuse))
+
+
 def _interpolated(x: Any, sizes: list[int], aligned: bool, scales: list[float | None]) -> Any:
     """Inductor adds a share of the difference of two cells, which is NaN beside an infinity, and
     reads the next cell along an axis that keeps its size. This weighs the cells as eager does."""
@@ -251,6 +278,7 @@ def build_with_inductor(
         _using_larger(),
         _mending_cpp(),
         _keeping_order(),
+        _keeping_lists_apart(),
         _interpolating_as_eager(),
         compiling_together(),
         config.patch(patches),

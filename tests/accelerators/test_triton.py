@@ -1,6 +1,7 @@
 """The source that Inductor writes for CUDA. It is not run, so the simulated GPU can show it."""
 
 import re
+import runpy
 
 import pytest
 import torch
@@ -13,7 +14,8 @@ from ms2torch.capture.roots import missing
 from ms2torch.core import notices
 from ms2torch.options import options
 from tests import steps
-from tests.support import Call, assert_whole, f32
+from tests.capture.generated_programs import program
+from tests.support import Call, assert_whole, f32, rand
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +125,16 @@ def test_without_triton_a_graph_runs_whole_and_unfused(monkeypatch):
 def test_what_triton_gets_wrong_runs_as_torchs_own_kernel(source_of, function, kernel):
     source = source_of(lambda: Call(function)(f32([0, 1, 2, 5])))
     assert f"torch.ops.aten.{kernel}" in source.partition("def call(")[2]
+
+
+def test_no_part_of_a_foreach_kernel_reads_what_another_writes(source_of, tmp_path):
+    (tmp_path / "program.py").write_text(program(197))
+    step = runpy.run_path(str(tmp_path / "program.py"), {"rand": rand})["step"]
+    source = source_of(lambda: step(rand(0, 2, 3), rand(2, 2, 3)))
+    [(name, names, body)] = re.findall(r"(?s)def (triton_for_\w+)\((.*?)\):(.*?)'''", source)
+    [given] = re.findall(rf"{name}\.run\((.*?), stream", source)
+    buffers = dict(zip(names.split(", "), given.split(", "), strict=True))
+    parts = [re.findall(r"tl\.(load|store)\((\w+)", part) for part in body.split("pid < ")]
+    for part in parts:
+        written = {buffers[own] for kind, own in part if kind == "store"}
+        assert not written & {buffers[own] for x in parts if x is not part for _, own in x}

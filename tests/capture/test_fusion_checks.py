@@ -219,6 +219,8 @@ SWEPT = (
 
 @pytest.mark.parametrize("key", SWEPT)
 def test_a_sample_of_the_sweep(key):
+    if "max_unpool" in key and options.device != "cpu":
+        pytest.skip("on an accelerator, either of two writes to one place may be the last")
     forms, differences = fused_sweep.sweep(key)
     assert forms > 3 and differences == []
 
@@ -239,7 +241,9 @@ def test_without_a_private_name_graphs_run_eagerly(monkeypatch, owner, name):
 
 
 @pytest.mark.parametrize("number", [173793, 175966, 189799, 196681, 197434, 198131])
-def test_a_sample_of_the_reported_faults(number):
+def test_a_sample_of_the_reported_faults(number, request):
+    if number == 173793 and options.device == "cuda":
+        request.applymarker(pytest.mark.xfail(reason="Triton's sum of a row of 1e37s overflows"))
     assert reported_faults.outcome(number) is None
 
 

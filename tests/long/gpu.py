@@ -23,6 +23,9 @@ from tests.support import ROOT, variables
 
 #: The share of the time that the tests get, and the seconds that a stopped job has to report.
 TESTS_SHARE, GRACE = 0.6, 12
+GENERAL = [f"tests/{name}" for name in ("nn", "functions", "mint", "core", "autodiff", "capture")]
+#: These start several processes, and NCCL needs a GPU for each.
+GENERAL += [f"--ignore=tests/nn/test_{name}.py" for name in ("collectives", "communication")]
 
 
 def run(words, seconds):
@@ -89,7 +92,8 @@ def jobs(given):
     ours = ["-m", "pytest", "--device", given.device]
     found = {
         "op records, eager and captured": [*ours, "tests/ops", "-k", "not test_fused", *workers(3)],
-        "op records, fused": [*ours, "tests/ops", "-k", "test_fused", "--all-fused", *workers(8)],
+        "op records, fused": [*ours, "tests/ops", "-k", "test_fused", "--all-fused", *workers(7)],
+        "layers, functions, gradients and capture": [*ours, *GENERAL, *workers(3)],
         "devices and launches": [*ours, "tests/accelerators", *workers(1)],
     }
     for fuse in ("never", "always") if given.seeds else ():
