@@ -157,7 +157,7 @@ class _Linear(Cell):
         self.activation = activation() if callable(activation) else get_activation(activation)
         self.rows = (outer_batch, *experts, -1, in_channels) if experts else (-1, in_channels)
         self.transpose_b, self.dtype = transpose_b, compute_dtype
-        self.matmul = (P.BatchMatMul if experts else P.MatMul)(transpose_b=transpose_b)
+        self.matmul = P.BatchMatMul(False, transpose_b) if experts else P.MatMul(False, transpose_b)
 
     def construct(self, x: Tensor) -> Tensor:
         weight = self.weight.astype(self.dtype)

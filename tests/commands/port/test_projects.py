@@ -387,3 +387,23 @@ def test_a_port_averages_gradients_under_torchrun_and_exports(tmp_path):
     assert ended.returncode == 0, ended.stderr
     assert [np.load(done.output / f"weight{rank}.npy").item() for rank in (0, 1)] == [-2, -2]
     assert torch.export.load(done.output / "net0.pt2").module()(torch.ones(1, 1)).item() == -2
+
+
+SHARDED = """
+    import mindspore as ms
+    from mindspore.parallel._transformer import Transformer
+
+    def infer(path):
+        return ms.load(path)
+
+    net, x = Transformer(8, None, 16, 4, 4, 1, 1), ms.ops.ones((2, 4, 8))
+    print(tuple(net(x, None, x, None, None)[0].shape))
+"""
+
+
+def test_a_port_runs_mindspore_s_transformer_whole_and_marks_a_model_file(tmp_path):
+    write(tmp_path / "old/main.py", SHARDED)
+    done = projects.port(tmp_path / "old", tmp_path / "new", "2.6", False)
+    ended = python("-c", f"{BLOCK}import main", cwd=done.output)
+    assert ended.stdout == "(2, 4, 8)\n", ended.stderr
+    assert (done.output / "main.py").read_text().count("TODO(port)") == 1

@@ -306,6 +306,8 @@ class Rewriting(Naming):
         return (is_private and not self.has_arrays) or name in ("_t", "_params", "_checked")
 
     def _call(self, node: ast.Call) -> ast.expr | None:
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "shard":
+            return self._visit(node.func.value)  # A port runs whole.
         callee = (self._global(node.func) or [UNKNOWN])[0]
         args: Any = node.args
 
