@@ -88,8 +88,7 @@ class TensorStorage(TensorBase):
         return wrap_host(torch.frombuffer(bytearray(data), dtype=unwrap(dtype)).reshape(shape))
 
     def is_shared(self) -> bool:
-        values = residence.nearest(self)
-        return values.is_cpu and values.is_shared()
+        return residence.nearest(self).is_cpu and residence.nearest(self).is_shared()
 
     def is_pinned(self) -> bool:
         return current_device().type != "cpu" and residence.nearest(self).is_pinned()

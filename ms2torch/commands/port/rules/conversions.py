@@ -45,7 +45,13 @@ def tensor(
     return to_tensor(input_data) if known(dtype is None) else to_tensor(input_data, dtype)
 
 
-def new_parameter(data: Any, name: str | None = None, requires_grad: bool = True) -> nn.Parameter:
+def new_parameter(
+    data: Any,
+    name: str | None = None,
+    requires_grad: bool = True,
+    *,
+    parallel_optimizer: bool = True,
+) -> nn.Parameter:
     values = to_tensor(data).detach()
     if isinstance(data, (float, list, tuple)) and values.is_floating_point():
         values = values.float()
@@ -53,7 +59,13 @@ def new_parameter(data: Any, name: str | None = None, requires_grad: bool = True
     return made if name is None else named(made, name)
 
 
-def parameter(default_input: Any, name: Any = None, requires_grad: Any = True) -> nn.Parameter:
+def parameter(
+    default_input: Any,
+    name: Any = None,
+    requires_grad: Any = True,
+    *,
+    parallel_optimizer: Any = True,
+) -> nn.Parameter:
     if floats(default_input) and name is None:
         return nn.Parameter(default_input.clone(), requires_grad=requires_grad)
     return new_parameter(default_input, name=name, requires_grad=requires_grad)
