@@ -44,8 +44,8 @@ def divide_truly(graph: Any) -> None:
 
 
 def keep_from_triton(graph: Any) -> None:
-    """Its search forgets where a slice of the boundaries starts. It takes the remainders of a range
-    to be of one sign, and so misses those that are negative. It negates a zero to +0."""
+    """Its search forgets where a slice of the boundaries starts. An index made by the remainder of
+    a negative integer has come out of range. It negates a zero to +0."""
     for node in graph.nodes:
         dtype = getattr(node.meta.get("val"), "dtype", None)
         is_float = dtype is not None and dtype.is_floating_point
