@@ -5,8 +5,8 @@ from typing import Any, Literal
 from ms2torch.capture import jit
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
-from ms2torch.core.hardware.launching import process_count
-from ms2torch.core.parallel import set_auto_parallel_context
+from ms2torch.core.hardware.launching import process_count, switches
+from ms2torch.core.parallel import _is_in_auto_parallel_mode, set_auto_parallel_context
 from ops_map.signatures import PositiveInt
 
 __all__ = ["AutoParallel"]
@@ -20,8 +20,10 @@ def _choose(**settings: object) -> None:
 
 
 class AutoParallel(Cell):
-    """Runs its network as a graph. With several processes it sets the parallel context, which then
-    holds for every network of the process."""
+    """Runs its network as a graph. With several processes it sets the parallel context, for the
+    calls that it is part of."""
+
+    _is_auto_parallel = True
 
     def __init__(self, network: Any, parallel_mode: str = "semi_auto") -> None:
         super().__init__(auto_prefix=False)
@@ -29,10 +31,14 @@ class AutoParallel(Cell):
         self._parallel_mode = argument(self, "parallel_mode", parallel_mode, _Search)
         self._stages = 1
         is_searched = parallel_mode == "recursive_programming"
+        if not _is_in_auto_parallel_mode():
+            _choose(auto_parallel_new_interface=True)
         _choose(parallel_mode="auto_parallel" if is_searched else "semi_auto_parallel")
 
     @jit
     def construct(self, *args: object, **kwargs: object) -> Any:
+        if switches.sharding is not None:
+            switches.sharding.Step.is_asked_for = True
         return self.network(*args, **kwargs)
 
     def pipeline(

@@ -287,12 +287,12 @@ def block_diag(inputs: Sequence[Tensor]) -> Tensor:
 
 @operation("column_stack", ops="column_stack")
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.column_stack(tensors)  # type: ignore[arg-type]
+    return torch.column_stack(tuple(tensors))
 
 
 @operation("dstack", ops="dstack(tensors|inputs)", mint="dstack")
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.dstack(tensors)  # type: ignore[arg-type]
+    return torch.dstack(tuple(tensors))
 
 
 @operation("tensor_split", view=True, ops="tensor_split", method="tensor_split")
@@ -303,17 +303,17 @@ def tensor_split(input: Tensor, indices_or_sections: Ints, axis: int = 0) -> Man
 
 @operation("cat", mint="cat concat")
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return torch.cat(tensors, dim=dim)  # type: ignore[arg-type]
+    return torch.cat(tuple(tensors), dim=dim)
 
 
 @operation("hstack", mint="hstack")
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.hstack(tensors)  # type: ignore[arg-type]
+    return torch.hstack(tuple(tensors))
 
 
 @operation("stack", mint="stack")
 def stack_ext(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return torch.stack(tensors, dim=dim)  # type: ignore[arg-type]
+    return torch.stack(tuple(tensors), dim=dim)
 
 
 @operation("tile", mint="tile")

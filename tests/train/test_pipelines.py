@@ -4,7 +4,7 @@ from tests.support import write
 from tests.train.test_sharding import launch
 
 PROGRAM = """
-import numpy as np, pytest, mindspore as ms
+import shutil, numpy as np, pytest, mindspore as ms
 from mindspore import nn, ops
 from mindspore.parallel.auto_parallel import AutoParallel
 from ms2torch.core import notices
@@ -92,8 +92,16 @@ with pytest.raises(KeyError, match="no Cell named.*middle"):
     nn.PipelineCell(Net(retaken), 2, {"middle": 0})
 wanted = nn.PipelineCell(Net(skipping), 2)(x)
 net = AutoParallel(nn.PipelineCell(Net(skipping), 2, {"last": 1}))
+assert nn.MSELoss()(x * 0 + rank, x * 0) == rank
 net.pipeline(2), net.dataset_strategy("full_batch")
 np.testing.assert_allclose(net(x).asnumpy(), wanted.asnumpy(), 1e-5)
+with pytest.raises(NotImplementedError, match="has no part in"):
+    ms.grad(nn.Tanh())(x)
+for number in (1.0, 2.0):
+    net.network.network.free.set_data(ops.ones(4) * number)
+    ms.save_checkpoint(net, f"net{rank}.ckpt", integrated_save=False)
+if rank:
+    assert ms.load_checkpoint(shutil.copy("net1.ckpt.previous", "old.ckpt"))["free"][0] == 1
 with pytest.raises(ValueError, match=r"name the stages \\[0, 5\\]"):
     nn.PipelineCell(Net(retaken), 2, {"last": 5})(x)
 stages(3)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ms2torch.core import context, notices
 from ms2torch.core.arguments import argument
-from ms2torch.core.cells import absences
+from ms2torch.core.cells import unset_attributes
 from ms2torch.core.errors import located
 from ms2torch.core.hardware.launching import switches
 from ms2torch.core.parallel import placed_inputs
@@ -40,7 +40,7 @@ class CellSettings:
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        absences.allow(cls)
+        unset_attributes.allow(cls)
 
     @property
     def pipeline_stage(self) -> int:

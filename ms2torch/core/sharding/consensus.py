@@ -21,6 +21,8 @@ agreed: "WeakValueDictionary[int, Any]" = WeakValueDictionary()
 class Step:
     #: The outermost call that is running has taken a gradient, or has made the ranks agree.
     has_gradient = agrees = False
+    #: The program wants it sharded: by the context, or by an `AutoParallel` that is part of it.
+    is_asked_for = True
 
 
 def generator() -> torch.Generator:

@@ -10,7 +10,7 @@ from ms2torch.core import writes
 from ms2torch.core.errors import located
 from ms2torch.core.hardware.residence import is_spread, nearest
 from ms2torch.core.precision import cast_operands
-from ms2torch.core.sharding import meshes, parameters, shares, strategies, updates
+from ms2torch.core.sharding import meshes, parameters, partial_sums, strategies, updates
 from ms2torch.core.sharding.meshes import Cuts
 from ms2torch.core.sharding.rules import RULES, Labels, Plan
 from ms2torch.core.state import state
@@ -35,7 +35,7 @@ def run(call: Call, function: Any, args: tuple[Any, ...], attributes: dict[str, 
     is_cut = any(meshes.spread_of(tensor) is not None for tensor in tensors)
     of_slices = any(tensor._of_slices for tensor in tensors)
     if (is_cut or of_slices) and function.__module__ == collectives.__name__:
-        return shares.exchanged(call, function, args, attributes)
+        return partial_sums.exchanged(call, function, args, attributes)
     if function in DESCRIBING and is_cut:
         args = map_tensors(lambda x: wrap_tensor(_as_large(x)), args)
         return call(function, *args, **attributes)
@@ -55,7 +55,7 @@ def run(call: Call, function: Any, args: tuple[Any, ...], attributes: dict[str, 
     for tensor in tensors_in(result) if of_slices and function not in _FLAGS else ():
         tensor._of_slices = True
     if of_slices and not is_cut:
-        shares.follow(call, function, args, attributes, result)
+        partial_sums.follow(call, function, args, attributes, result)
     return result
 
 

@@ -14,7 +14,7 @@ import torch.distributed as dist
 from ms2torch.core import writes
 from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
-from ms2torch.core.sharding import meshes, operations, parameters, shares, updates
+from ms2torch.core.sharding import meshes, operations, parameters, partial_sums, updates
 from ms2torch.core.state import state
 from ms2torch.core.wrapping import map_tensors, tensors_in, wrap_tensor
 from ops_map import collectives
@@ -185,11 +185,11 @@ def _on_holders(call: operations.Call, function: Any, args: Any, attributes: Any
 def _share(wrapper: Any) -> Any:
     """A stage has no part in another's gradients."""
     if not (staged := staged_of(wrapper)) or not staged.of_gradients:
-        return shares.of(wrapper)
-    if staged.own is None and wrapper.size <= shares.LARGEST:
+        return partial_sums.of(wrapper)
+    if staged.own is None and wrapper.size <= partial_sums.LARGEST:
         return wrap_tensor(torch.zeros_like(staged.example, device=staged.device))
     with opened([wrapper]):
-        share = shares.of(wrapper)
+        share = partial_sums.of(wrapper)
         return wrap_tensor(wrapper._t) if share is wrapper else share
 
 
@@ -218,7 +218,7 @@ def run(call: operations.Call, function: Any, args: Any, attributes: Any) -> Any
     own_shares = [(x, _share(x)) for x, own in staged if own.of_gradients]
     for wrapper, _ in staged:
         residence.upload(wrapper)
-    with shares.standing(own_shares):
+    with partial_sums.standing(own_shares):
         result = operations.run(call, function, args, attributes)
     for wrapper, own in staged:
         if wrapper._is_parameter and not is_shared_view and staged_of(wrapper):

@@ -15,7 +15,7 @@ from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
 from ms2torch.core.parameter import Parameter
 from ms2torch.core.primitive import Primitive
-from ms2torch.core.sharding import consensus, loans, meshes, parameters, stages, strategies
+from ms2torch.core.sharding import consensus, gradients, meshes, parameters, stages, strategies
 from ms2torch.core.sharding.consensus import Step
 from ms2torch.core.state import Execution, state
 from ms2torch.core.wrapping import TensorBase, map_tensors, tensors_in, wrap_tensor
@@ -25,7 +25,7 @@ from ops_map.math import arithmetic, clipping, reductions, unary
 from ops_map.optim import tensor_lists
 
 announce, settle = strategies.announce, stages.settle
-all_finite, Loan = consensus.all_finite, loans.Loan
+all_finite, Loan = consensus.all_finite, gradients.Loan
 
 #: The Cells that have been looked through.
 _seen: "WeakSet[Cell]" = WeakSet()
@@ -107,11 +107,20 @@ def _batch_cuts(args: Sequence[Any]) -> dict[int, Any]:
     return found
 
 
+def _stands_alone(target: Any, weights: Sequence[Any]) -> bool:
+    """A Cell beside an `AutoParallel` computes on this rank's own batch."""
+    holder = target._identity_()[0]
+    if Step.is_asked_for or not isinstance(holder, Cell) or any(map(residence.is_spread, weights)):
+        return False
+    return not any(hasattr(cell, "_is_auto_parallel") for cell in holder._all_cells())
+
+
 def outermost(run: Callable[..., Any], target: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """The call sees the batch of all ranks. With no gradient, each gets its own rows back."""
     weights, given = _parameters_of(target), [*args, *kwargs.values()]
     Step.has_gradient = Step.agrees = False
-    if cuts := _batch_cuts(given):
+    Step.is_asked_for = not context.parallel_settings().get("auto_parallel_new_interface")
+    if cuts := {} if _stands_alone(target, weights) else _batch_cuts(given):
         consensus.agree(weights, [given[place].shape for place in cuts])
     for place, own in cuts.items():
         given[place] = meshes.wrapped(meshes.joined(given[place]._t, own))

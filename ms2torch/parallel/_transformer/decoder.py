@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from ms2torch import nn
 from ms2torch.core import dtype as mstype
 from ms2torch.core.cell import Cell
 from ms2torch.core.errors import located
@@ -18,7 +17,7 @@ from ms2torch.parallel._transformer.op_parallel_config import (
     default_moe_config,
     default_transformer_config,
 )
-from ms2torch.parallel._transformer.transformer import MultiHeadAttention, _get_lambda_func
+from ms2torch.parallel._transformer.transformer import MultiHeadAttention, _get_lambda_func, stacked
 
 __all__ = ["Transformer", "TransformerDecoder", "TransformerDecoderLayer"]
 
@@ -110,19 +109,17 @@ class TransformerDecoder(Cell):
         parallel_config: TransformerOpParallelConfig = default_transformer_config,
     ) -> None:
         super().__init__()
-        self.num_layers, self.blocks = num_layers, nn.CellList()
-        ready = lambda_func or _get_lambda_func()
-        for i in range(num_layers):
-            block = TransformerDecoderLayer(
+
+        def make() -> Cell:
+            return TransformerDecoderLayer(
                 *(hidden_size, ffn_hidden_size, num_heads, batch_size),
                 *(src_seq_length, tgt_seq_length, attention_dropout_rate, hidden_dropout_rate),
                 *(post_layernorm_residual, use_past, layernorm_compute_type, softmax_compute_type),
                 *(param_init_type, hidden_act, moe_config, parallel_config),
             )
-            ready(
-                block, layer_id=i, layers=num_layers, offset=offset, parallel_config=parallel_config
-            )
-            self.blocks.append(block)
+
+        self.num_layers = num_layers
+        self.blocks = stacked(make, num_layers, lambda_func, offset, parallel_config)
 
     def construct(
         self,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from ms2torch import nn
 from ms2torch.core import dtype as mstype
 from ms2torch.core.arguments import argument
 from ms2torch.core.cell import Cell
@@ -27,7 +26,7 @@ from ms2torch.parallel._transformer.op_parallel_config import (
 from ms2torch.parallel._transformer.transformer import (
     FeedForward,
     MultiHeadAttention,
-    _get_lambda_func,
+    stacked,
 )
 from ops_map.signatures import PositiveInt
 
@@ -173,20 +172,18 @@ class TransformerEncoder(Cell):
         parallel_config: TransformerOpParallelConfig = default_transformer_config,
     ) -> None:
         super().__init__()
-        self.num_layers, self.blocks = num_layers, nn.CellList()
-        ready = lambda_func or _get_lambda_func()
-        for i in range(num_layers):
-            block = TransformerEncoderLayer(
+
+        def make() -> Cell:
+            return TransformerEncoderLayer(
                 *(batch_size, hidden_size, ffn_hidden_size, num_heads, seq_length),
                 *(attention_dropout_rate, hidden_dropout_rate, post_layernorm_residual),
                 *(layernorm_compute_type, softmax_compute_type, param_init_type),
                 *(hidden_act, use_past, moe_config),
                 parallel_config=parallel_config,
             )
-            ready(
-                block, layer_id=i, layers=num_layers, offset=offset, parallel_config=parallel_config
-            )
-            self.blocks.append(block)
+
+        self.num_layers = num_layers
+        self.blocks = stacked(make, num_layers, lambda_func, offset, parallel_config)
 
     def construct(
         self,

@@ -160,3 +160,19 @@ def _get_lambda_func(total_layer: int | None = None) -> Callable[..., None]:
             network.recompute()
 
     return ready
+
+
+def stacked(
+    make: Callable[[], Cell],
+    count: int,
+    lambda_func: Callable[..., None] | None,
+    offset: int,
+    config: TransformerOpParallelConfig,
+) -> nn.CellList:
+    """Each layer gets its stage before the next is made."""
+    blocks, ready = nn.CellList(), lambda_func or _get_lambda_func()
+    for i in range(count):
+        block = make()
+        ready(block, layer_id=i, layers=count, offset=offset, parallel_config=config)
+        blocks.append(block)
+    return blocks

@@ -87,6 +87,8 @@ def keep_strategy(path: Path, strategy: strategies.Strategy) -> None:
     is_cut = any(x.copies < x.devices or len(x.stages) < count for x in strategy.values())
     if is_cut:
         _claim(path)
+        if path.is_file():  # Another rank may fail before it has replaced its own.
+            path.replace(path.with_name(f"{path.name}.previous"))
     _remove_strategies(path)
     if not strategy:
         return

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ms2torch.core.errors import located
 from ms2torch.core.hardware import residence
 from ms2torch.core.hooks import run_tensor_hooks
 from ms2torch.core.parameter import Parameter
@@ -73,6 +74,12 @@ class Loan:
 
     def gradients(self, weights: Sequence[Any], found: Sequence[Any]) -> tuple[Any, ...]:
         """Those of `weights`, from those of what stood for them. Each is where its weight is."""
+        if not consensus.Step.is_asked_for:
+            raise located(
+                NotImplementedError,
+                "this process has an AutoParallel, and takes a gradient that it has no part in.\n"
+                "Wrap this network too, or call reset_auto_parallel_context() first.",
+            )
         consensus.Step.has_gradient, remaining, results = True, iter(found), []
         for weight in weights:
             holders = getattr(self.held.get(id(weight), [0, 0])[1], "stages", stages.every())
